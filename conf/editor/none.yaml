@@ -1,0 +1,2 @@
+_target_: knowsweep_editing.editors.none.NoEditor
+name: none

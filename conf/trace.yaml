@@ -1,0 +1,16 @@
+defaults:
+  - quiet_hydra
+  - backbone: smollm2-135m
+  - _self_
+
+prompt: ???
+subject: null        # guessed from surprisal if not given
+answer: null         # the model's own next token if not given
+out: trace.png       # .png, .pdf or .svg
+seed: 0
+prompt_format: plain
+tracing: exact       # exact or fast
+isolation: window    # window or sever
+window: 10
+noise: 3.0
+noise_samples: 10

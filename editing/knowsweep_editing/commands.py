@@ -1,0 +1,14 @@
+"""The editing task's subcommands."""
+
+from knowsweep.settings import Config
+from knowsweep.task import Command
+
+
+def _trace(config: Config) -> None:
+    from knowsweep_editing.tracing.command import trace_and_draw
+
+    trace_and_draw(config)
+
+
+EDIT = Command("edit facts in a model and score the edits; add -m for a grid or search", "edit")
+TRACE = Command("draw the causal trace of one prompt", "trace", _trace)

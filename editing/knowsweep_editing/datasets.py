@@ -1,0 +1,93 @@
+"""From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import PositiveInt
+
+from knowsweep.errors import InputError
+from knowsweep.settings import Settings
+from knowsweep.toolkit.artefacts import cache_folder
+from knowsweep.toolkit.files import digest, file_digest, seed_from
+from knowsweep_editing.cases import Case
+from knowsweep_editing.reader import read_cases
+
+SplitName = Literal["train", "valid", "test"]
+SAMPLE = Path(__file__).parent / "sample"
+_FIFTHS: tuple[SplitName, ...] = ("train", "train", "train", "valid", "test")
+
+
+class Checksums(Settings):
+    """SHA-256 of each downloaded file, where it is known."""
+
+    train: str | None = None
+    valid: str | None = None
+    test: str | None = None
+
+
+class DatasetSettings(Settings):
+    """Cases come from `path`, else from `url`, else from the sample in the package."""
+
+    name: str
+    path: Path | None = None
+    url: str | None = None
+    checksums: Checksums = Checksums()
+    split: SplitName = "valid"
+    limit: PositiveInt | None = None
+    instruction: str = ""
+    max_target_tokens: PositiveInt = 200
+
+
+@dataclass(frozen=True)
+class Split:
+    cases: list[Case]  # in one fixed shuffle, since the published files are sorted by topic
+    checksum: str
+
+
+def load_split(dataset: DatasetSettings, split: SplitName, searching: bool) -> Split:
+    """A search must not select on the cases that it reports, so it cuts a lone file into splits."""
+    path = dataset.path or (_download(dataset.url, dataset, split) if dataset.url else SAMPLE)
+    path = path.expanduser().resolve()
+    keep: set[SplitName] = set(_FIFTHS)
+    if path.is_dir():
+        path, keep = _in_folder(path, split)
+    elif not path.is_file():
+        raise InputError(f"dataset.path={dataset.path} does not exist.")
+    elif searching and dataset.path:
+        keep = {split}
+    cases = [case for case in read_cases(path) if _cut(case) in keep]
+    if not cases:
+        raise InputError(f"{path} has too few prompts to cut a {split} split from. Supply {split}.json.")
+    cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
+    return Split(cases, file_digest(path))
+
+
+def _cut(case: Case) -> SplitName:
+    return _FIFTHS[seed_from("split", case.request.prompt.text) % len(_FIFTHS)]
+
+
+def _in_folder(folder: Path, split: SplitName) -> tuple[Path, set[SplitName]]:
+    """The file that holds `split`, and which of its cuts do. The first file gives up the missing splits."""
+    by_name = {file.name.lower(): file for file in folder.iterdir()}
+    files = {name: by_name[f"{name}.json"] for name in get_args(SplitName) if f"{name}.json" in by_name}
+    if not files or (split == "train" and split not in files):
+        raise InputError(f"{folder} holds no {split}.json. Name the files train.json, valid.json, test.json.")
+    donor = next(iter(files))
+    if split not in files:
+        return files[donor], {split}
+    missing = {"valid", "test"} - set(files) if split == donor else set()
+    return files[split], {name for name in _FIFTHS if name not in missing}
+
+
+def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:
+    import pooch
+
+    address, checksum = f"{url}/{split}.json", getattr(dataset.checksums, split)
+    folder = cache_folder() / "datasets" / digest(url)[:16]
+    try:
+        return Path(pooch.retrieve(address, checksum, f"{split}.json", folder))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not download {address}: {error}\nTo read a local copy, set dataset.path to its folder."
+        ) from None

@@ -1,0 +1,1 @@
+"""Editing methods. Each is one module here and one file in `conf/editor`."""

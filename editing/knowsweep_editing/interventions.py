@@ -1,0 +1,130 @@
+"""Applies many independent low-rank updates in one pass, each row through its own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from knowsweep.toolkit.backbone import Hook, Weight
+from knowsweep.toolkit.packing import Grid, Pack
+
+BRANCH_PARTS = ("attention", "mlp")
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One weight's LoRA factors for every slot, in fp32: h = W₀x + (α / r)·BAx."""
+
+    weight: Weight
+    a: Tensor  # [slots, rank, inputs]
+    b: Tensor  # [slots, rank, outputs], that is Bᵀ
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """The updates of edits that were trained together, one slot each."""
+
+    branches: Sequence[Branch]
+    slots: int
+
+
+@dataclass(frozen=True, eq=False)
+class Intervention:
+    """One edit's update, at the strength that it has for one input."""
+
+    stack: Stack
+    slot: int
+    alphas: np.ndarray  # [attention and MLP, layers]
+
+
+def hooks_for(pack: Pack, interventions: Sequence[Intervention | None]) -> list[tuple[nn.Module, Hook]]:
+    """Hooks for `Backbone.logits` that send row i through `interventions[i]`."""
+    rows_of: dict[Stack, dict[int, Intervention]] = {}
+    for row, intervention in enumerate(interventions):
+        if intervention:
+            rows_of.setdefault(intervention.stack, {})[row] = intervention
+    return [hook for stack, rows in rows_of.items() for hook in _stack_hooks(pack, stack, rows)]
+
+
+def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, Intervention]) -> Iterator[tuple[nn.Module, Hook]]:
+    members = torch.tensor(list(rows))
+    tokens = torch.isin(pack.row_of_token, members).nonzero()[:, 0]
+    member_of_token = torch.searchsorted(members, pack.row_of_token[tokens])
+    slots = torch.tensor([intervention.slot for intervention in rows.values()])
+    grid = Grid(slots[member_of_token], stack.slots, pack.ids.device)
+    alphas = torch.tensor(np.stack([each.alphas for each in rows.values()])).float()[member_of_token]
+    # [part, layer, slot, cell, 1]. Zero in spare cells keeps them out of the gradients.
+    cell_alphas = grid.spread(alphas.to(pack.ids.device)).permute(2, 3, 0, 1) * grid.filled
+    cell_alphas = cell_alphas.contiguous()[..., None]
+
+    cells = _Cells(grid)
+
+    def add(branch: Branch, scale: Tensor, source: Tensor, output: Tensor) -> Tensor:
+        rest = (branch.a, branch, scale, cells)
+        if len(rows) == len(pack.ends):
+            updated: Tensor = _AddBranch.apply(source, output, *rest)
+            return updated
+        index = tokens.to(output.device)
+        return output.index_copy(0, index, _AddBranch.apply(source[index], output[index], *rest))
+
+    for branch in stack.branches:
+        weight = branch.weight
+        scale = cell_alphas[BRANCH_PARTS.index(weight.part), weight.layer] / branch.a.shape[1]
+        yield weight.module, partial(add, branch, scale.to(weight.device))
+
+
+class _Cells:
+    """Batched products over a grid, through a few reused buffers that stay in the processor's cache."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._buffers: dict[tuple[int, torch.dtype, torch.device], Tensor] = {}
+
+    def spread(self, packed: Tensor) -> Tensor:
+        """In fp32, and valid until the next call."""
+        return self._grid.spread_into(packed, self._buffer(packed)).float()
+
+    def product(self, low: Tensor, factor: Tensor) -> Tensor:
+        """[slots, cells, rank] @ [slots, rank, features], as packed tokens."""
+        buffer = None if self._grid.is_view else self._buffer(factor)
+        return self._grid.collect(torch.bmm(low, factor, out=buffer))
+
+    def _buffer(self, like: Tensor) -> Tensor:
+        key = (like.shape[-1], like.dtype, like.device)
+        if key not in self._buffers:
+            self._buffers[key] = like.new_empty(*self._grid.shape, like.shape[-1])
+        return self._buffers[key]
+
+
+class _AddBranch(torch.autograd.Function):
+    """output + scale·BAx for packed tokens.
+
+    Written by hand to spare memory traffic, which costs more here than arithmetic. The backward pass keeps
+    one packed x, shared by q, k and v, and overwrites the factors' own `grad` tensors, which must exist.
+    `trainable` only tells autograd that there is a backward pass to run.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, output: Tensor, trainable: Tensor, branch: Branch, scale: Tensor, cells: _Cells
+    ) -> Tensor:
+        low = torch.bmm(cells.spread(x), branch.a.mT).mul_(scale)
+        ctx.save_for_backward(x, low)
+        ctx.branch, ctx.scale, ctx.cells = branch, scale, cells
+        return cells.product(low, branch.b).add_(output).to(output.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, low), branch, cells = ctx.saved_tensors, ctx.branch, ctx.cells
+        cell_grad = cells.spread(grad)
+        torch.bmm(low.mT, cell_grad, out=branch.b.grad)
+        if branch.weight.columns is not None:
+            branch.b.grad *= branch.weight.columns  # B starts at zero, so a fused weight's other parts stay put
+        grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
+        torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
+        grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None
+        return grad_x, grad, None, None, None, None

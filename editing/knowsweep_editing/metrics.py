@@ -1,0 +1,113 @@
+"""From observations to each case's scores, and from those to a trial's metrics. Shares are in per cent."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from knowsweep.report.statistics import Resamples, interval
+from knowsweep.settings import Settings
+from knowsweep.task import Record, Summary
+from knowsweep_editing.cases import Case
+
+
+class MetricSettings(Settings):
+    fluency: bool = True
+    generation: bool = True
+
+
+class Observation(Settings):
+    """What one model said about one case. The token lists follow the case's probes."""
+
+    target: str  # as scored: cut at the token limit
+    expected: list[list[int]]
+    predicted: list[list[int]]
+    finite: bool
+    answer: str | None
+    sample: str | None
+
+
+def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, float]:
+    shares: dict[str, list[float]] = {}
+    for index, probe in enumerate(case.probes):
+        is_locality = probe.metric.startswith("locality")
+        wanted = unedited.predicted[index] if is_locality else seen.expected[index]
+        share = 100 * fmean(a == b for a, b in zip(seen.predicted[index], wanted, strict=True))
+        shares.setdefault(probe.metric, []).append(share)
+        if is_locality and probe.prompt.text != case.request.prompt.text:
+            shares.setdefault(f"distinct_{probe.metric}", []).append(share)
+    scores = {metric: fmean(values) for metric, values in shares.items()}
+    if seen.answer is not None:
+        answer, target = words(seen.answer), words(seen.target)
+        # A target of punctuation alone has no words, and would match any answer that has none.
+        matched = answer == target if target else seen.answer == seen.target
+        scores |= {"exact_match": 100.0 * matched, "rouge_l": rouge_l(answer, target)}
+    if seen.sample is not None:
+        scores["fluency"] = fluency(seen.sample)
+    return scores if seen.finite else dict.fromkeys(scores, 0.0)
+
+
+def words(text: str) -> list[str]:
+    """Case, spacing and punctuation go, but not a decimal point or a sign: 0.5 is not 05, nor Rh+ Rh-."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return re.findall(r"\w+(?:\.\d+)*|[+<>=≤≥]|(?<=\w)-(?!\S)|(?<!\S)-(?=\d)", folded)
+
+
+def rouge_l(answer: Sequence[str], target: Sequence[str]) -> float:
+    """F1 of the longest common subsequence."""
+    previous = [0] * (len(target) + 1)
+    for word in answer:
+        current = [0]
+        for index, other in enumerate(target):
+            current.append(previous[index] + 1 if word == other else max(previous[index + 1], current[-1]))
+        previous = current
+    return 200 * previous[-1] / (len(answer) + len(target) or 1)
+
+
+def fluency(text: str) -> float:
+    from nltk.tokenize import TreebankWordTokenizer
+
+    tokens = TreebankWordTokenizer().tokenize(text)
+
+    def entropy(n: int) -> float:
+        counts = Counter(tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1))
+        total = counts.total()
+        return sum(count / total * math.log2(total / count) for count in counts.values())
+
+    return 100 * (entropy(2) + 2 * entropy(3)) / 3
+
+
+def resampled_metrics(scores: Sequence[Mapping[str, float]], resamples: Resamples) -> dict[str, np.ndarray]:
+    """Each metric on the cases as they are, then on every resample. A metric with no probes is absent."""
+    names = dict.fromkeys(name for case in scores for name in case)
+    means = {name: resamples.mean([case.get(name, math.nan) for case in scores]) for name in names}
+    success = [means[name] for name in ("efficacy", "generality") if name in means]
+    for prefix in ("", "distinct_"):
+        if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
+            means[f"{prefix}locality"] = np.mean(kinds, axis=0)
+            means[f"{prefix}avg"] = (np.mean(success, axis=0) + means[f"{prefix}locality"]) / 2
+    return means
+
+
+def summarise(records: Sequence[Record]) -> Summary:
+    resamples = Resamples(len(records))
+    after = resampled_metrics([record["after"] for record in records], resamples)
+    before = resampled_metrics([record["before"] for record in records], resamples)
+    repeated = sum(record["repeated_probes"] for record in records)
+    after = {name: values for name, values in after.items() if repeated or not name.startswith("distinct_")}
+
+    metrics = {name: float(values[0]) for name, values in after.items()}
+    # Locality compares with the unedited model, so before the edit it is 100 by definition.
+    metrics |= {
+        f"before_{name}": float(values[0])
+        for name, values in before.items()
+        if "locality" not in name and not name.startswith("distinct_")
+    }
+    metrics |= {"repeated_probes": repeated, "diverged": sum(record["diverged"] for record in records)}
+    routes = Counter(route for record in records for route in record.get("subject_routes", []))
+    metrics |= {f"subject_{route}": 100 * count / routes.total() for route, count in sorted(routes.items())}
+    return Summary(metrics, {name: interval(values[1:]) for name, values in after.items()})

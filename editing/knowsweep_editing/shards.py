@@ -1,0 +1,42 @@
+"""What the driver hands a worker: a group of cases, and the names of the artefacts that it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from knowsweep.settings import Settings
+from knowsweep.toolkit.artefacts import Artefact
+from knowsweep_editing.cases import Case
+from knowsweep_editing.editors.base import Editor
+from knowsweep_editing.metrics import MetricSettings
+from knowsweep_editing.workbench import Setup
+
+
+class BaselineSpec(Settings):
+    """The item's facts are the unedited model's `Observation` of the case."""
+
+    version: Literal[1] = 1  # raise it with any change to what scoring observes
+    setup: Setup
+    metrics: MetricSettings
+    case: Case
+
+
+@dataclass(frozen=True)
+class EditShard:
+    setup: Setup
+    editor: Editor
+    metrics: MetricSettings
+    shared: Sequence[Artefact]
+    cases: Sequence[Case]
+
+    def baseline(self, case: Case) -> Artefact:
+        spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
+        return Artefact("baseline", spec.model_dump(mode="json"))
+
+    def needs(self) -> list[Artefact]:
+        inputs = [(case.request, probe.prompt) for case in self.cases for probe in case.probes]
+        return [
+            *map(self.baseline, self.cases),
+            *self.shared,
+            *(need for request, prompt in inputs for need in self.editor.input_needs(self.setup, request, prompt)),
+        ]

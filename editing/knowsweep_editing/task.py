@@ -1,0 +1,118 @@
+"""The editing task as the engine sees it. Planning and reducing import no torch."""
+
+import pkgutil
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ConfigDict, PositiveInt
+
+from knowsweep.errors import InputError
+from knowsweep.settings import Config, Settings
+from knowsweep.task import Items, Plan, Record, Resident, Shard, Summary
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
+from knowsweep.toolkit.files import digest
+from knowsweep_editing.datasets import DatasetSettings, load_split
+from knowsweep_editing.editors.base import Editor
+from knowsweep_editing.encoding import PromptFormat, TextSettings
+from knowsweep_editing.metrics import MetricSettings, summarise
+from knowsweep_editing.shards import EditShard
+from knowsweep_editing.workbench import Setup
+
+if TYPE_CHECKING:
+    from knowsweep.toolkit.backbone import Backbone
+
+
+class EditingSettings(Settings):
+    model_config = ConfigDict(extra="ignore")  # the engine's own keys lie beside these
+
+    backbone: BackboneSettings
+    dataset: DatasetSettings
+    editor: dict[str, Any]
+    metrics: MetricSettings = MetricSettings()
+    prompt_format: PromptFormat = "plain"
+    shard_cases: PositiveInt = 32
+    seed: int = 0
+    search: Any = None
+
+
+class EditingTask:
+    headline: Sequence[str] = ("avg", "efficacy", "generality", "locality", "exact_match", "fluency")
+
+    def __init__(self) -> None:
+        # A sweep plans many trials on the same files.
+        self._locate, self._load_split = cache(locate), cache(load_split)
+
+    def plan(self, config: Config) -> Plan:
+        settings = EditingSettings.parse(config)
+        editor, dataset, searching = _editor(settings.editor), settings.dataset, bool(settings.search)
+        split = self._load_split(dataset, dataset.split, searching)
+        validation = self._load_split(dataset.model_copy(update={"split": "valid"}), "valid", searching)
+        checkpoint = self._locate(settings.backbone)
+        editor.check(checkpoint)
+
+        text = TextSettings(
+            prompt_format=settings.prompt_format,
+            instruction=dataset.instruction,
+            max_target_tokens=dataset.max_target_tokens,
+        )
+        setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
+        shared = editor.shared_needs(setup, [case.request for case in validation.cases])
+        cases, size = split.cases[: dataset.limit], settings.shard_cases
+        shards = [
+            EditShard(setup, editor, settings.metrics, shared, cases[start : start + size])
+            for start in range(0, len(cases), size)
+        ]
+        protocol = {
+            "dataset": dataset.name,
+            "split": dataset.split,
+            "cases": len(cases),
+            "prompt_format": text.prompt_format,
+            "max_target_tokens": text.max_target_tokens,
+            "content": digest([case.model_dump(exclude={"id"}) for case in cases])[:8],
+        }
+        backbone = settings.backbone
+        return Plan(
+            resident=Resident(checkpoint, backbone.cpus, backbone.gpus, checkpoint.host_bytes),
+            shards=[Shard(shard, shard.needs()) for shard in shards],
+            protocol=protocol,
+            settings={
+                "editor": editor.model_dump(mode="json"),
+                "backbone": {"name": checkpoint.name, "dtype": backbone.dtype},
+                "seed": settings.seed,
+            },
+            data={
+                f"{dataset.name} {dataset.split}": split.checksum,
+                f"{dataset.name} valid": validation.checksum,
+                f"{checkpoint.name} {backbone.dtype}": checkpoint.fingerprint,
+            },
+        )
+
+    def reduce(self, records: Sequence[Record]) -> Summary:
+        return summarise(records)
+
+    def load(self, source: Checkpoint) -> "Backbone":
+        from knowsweep.toolkit.backbone import Backbone
+
+        return Backbone(source)
+
+    def prepare(self, loaded: "Backbone", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+        from knowsweep_editing.running import prepare
+
+        return prepare(loaded, artefacts)
+
+    def run(self, loaded: "Backbone", payload: EditShard, items: Items) -> list[Record]:
+        from knowsweep_editing.running import run_shard
+
+        return run_shard(loaded, payload, items)
+
+
+def _editor(config: Config) -> Editor:
+    settings = dict(config)
+    target = settings.pop("_target_", "")
+    try:
+        kind: type[Editor] = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"editor._target_={target} does not name an editor class: {error}") from None
+    return kind.parse(settings, "editor")

@@ -1,0 +1,40 @@
+"""What identifies a trace."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from knowsweep.settings import Settings
+from knowsweep.toolkit.artefacts import Artefact
+from knowsweep_editing.subjects import Span
+from knowsweep_editing.workbench import Setup
+
+
+class TraceSettings(Settings):
+    tracing: Literal["exact", "fast"] = "exact"
+    isolation: Literal["window", "sever"] = "window"
+    window: PositiveInt = 10
+    noise: PositiveFloat = 3.0  # in standard deviations of the embeddings
+    noise_samples: PositiveInt = 10
+
+    def trace_settings(self) -> "TraceSettings":
+        """These fields alone, without those of a subclass."""
+        return TraceSettings(**{name: getattr(self, name) for name in TraceSettings.model_fields})
+
+
+class TraceSpec(Settings):
+    """The item's `probabilities` are [attention and MLP, subject tokens, layers].
+
+    With `whole`, they are [attention, MLP and hidden state, all tokens, layers].
+    """
+
+    version: Literal[1] = 1  # raise it with any change to what tracing computes
+    setup: Setup
+    method: TraceSettings
+    prompt: str
+    span: Span | None  # of the subject; guessed if absent
+    answer: str | None = None  # its first token is traced; by default, the model's own next token
+    whole: bool = False
+
+    def artefact(self) -> Artefact:
+        return Artefact("trace", self.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""Distributed experiment sweeps for putting medical knowledge into language models."""

@@ -1,0 +1,1 @@
+"""Plans trials, schedules them on workers and stores the results. It knows no method."""

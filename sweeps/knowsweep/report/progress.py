@@ -1,0 +1,56 @@
+"""Progress on standard error: live bars on a terminal, plain lines in a log."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+
+from knowsweep.report.results import Result
+from knowsweep.report.tables import shown
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False)
+        self._display = rich.progress.Progress(
+            rich.progress.SpinnerColumn(),
+            rich.progress.TextColumn("{task.description}"),
+            rich.progress.BarColumn(),
+            rich.progress.MofNCompleteColumn(),
+            rich.progress.TimeElapsedColumn(),
+            console=self._console,
+            refresh_per_second=2,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._bars: dict[str, rich.progress.TaskID] = {}
+        self._expected: Counter[str] = Counter()
+        self._done: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        self._display.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._display.__exit__(None, None, None)
+
+    def expect(self, kind: str, count: int) -> None:
+        if kind not in self._bars:
+            self._bars[kind] = self._display.add_task(f"{kind}s")
+        self._expected[kind] += count
+        self._display.update(self._bars[kind], total=self._expected[kind])
+
+    def advance(self, kind: str, count: int, message: str = "") -> None:
+        self._done[kind] += count
+        self._display.advance(self._bars[kind], count)
+        if message or not self._console.is_terminal:
+            line = f"{kind}s {self._done[kind]}/{self._expected[kind]}  {message}"
+            self._console.print(line.rstrip(), soft_wrap=True)
+
+    def finished(self, result: Result, headline: Sequence[str]) -> None:
+        settings = " ".join(f"{key}={shown(value)}" for key, value in result.swept.items())
+        scores = [f"{name} {result.metrics[name]:.1f}" for name in headline if name in result.metrics]
+        outcome = f"failed: {result.cause}" if result.error else "".join(scores[:1])
+        self.advance("trial", 1, f"#{result.trial} {outcome}  {settings}")

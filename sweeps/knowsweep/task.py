@@ -1,0 +1,78 @@
+"""The contract between the engine and a task.
+
+`plan` and `reduce` run on the driver and import no torch. `load`, `prepare` and `run` run on workers.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from knowsweep.settings import Config
+from knowsweep.toolkit.artefacts import Artefact, Item
+
+Record = dict[str, Any]
+Items = Mapping[str, Item]  # by `Artefact.key`
+
+
+@dataclass(frozen=True)
+class Resident:
+    """What a worker keeps loaded between jobs, and what a worker needs in order to hold it."""
+
+    source: Any  # given to `Task.load`; a worker loads again only when this compares unequal
+    cpus: int = 1
+    gpus: int = 0  # where there are any
+    host_bytes: int = 0  # where there are none
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A fixed piece of a trial, the same for any number of workers."""
+
+    payload: Any
+    needs: Sequence[Artefact] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    resident: Resident
+    shards: Sequence[Shard]
+    protocol: Config  # how results are measured; trials whose protocols differ are never ranked together
+    settings: Config  # what W&B may see: no paths and no user text
+    data: Mapping[str, str] = field(default_factory=dict)  # the hash of each input
+
+
+@dataclass(frozen=True)
+class Summary:
+    metrics: Mapping[str, float]
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+class Task(Protocol):
+    headline: Sequence[str]  # the metrics that tables show; the first, maximised, ranks trials
+
+    def plan(self, config: Config) -> Plan:
+        """Check the config and all input, raising `InputError`, and split the trial into shards."""
+
+    def reduce(self, records: Sequence[Record]) -> Summary:
+        """Metrics from the records of all shards, in shard order."""
+
+    def load(self, source: Any) -> Any:
+        """Load what a `Resident` names."""
+
+    def prepare(self, loaded: Any, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
+        """Compute artefacts of one kind, from their specs and the items that they need."""
+
+    def run(self, loaded: Any, payload: Any, items: Items) -> Sequence[Record]:
+        """Run one shard, giving a JSON record for each case."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A subcommand, registered under the entry point group `knowsweep.commands`.
+
+    `config` is a primary Hydra config. Unless `action` takes it, it names a `task` for the engine to run.
+    """
+
+    summary: str
+    config: str
+    action: Callable[[Config], None] | None = None

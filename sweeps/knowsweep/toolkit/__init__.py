@@ -1,0 +1,1 @@
+"""What tasks share: backbones, packed passes, files and the artefact cache."""

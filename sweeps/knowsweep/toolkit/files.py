@@ -1,0 +1,32 @@
+"""Hashes and atomic writes."""
+
+import hashlib
+import json
+import uuid
+from pathlib import Path
+
+
+def digest(*content: object) -> str:
+    """A stable SHA-256 of JSON-like content."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def seed_from(*content: object) -> int:
+    """A seed that depends on `content` alone, and so not on batch, shard or worker."""
+    return int(digest(*content)[:15], 16)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

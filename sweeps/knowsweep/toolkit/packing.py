@@ -1,0 +1,178 @@
+"""Rows of unequal length in one pass, with no padding in the model's matrix products.
+
+The model sees one long sequence. Only attention needs to know where rows end, so it is swapped, through
+transformers' own attention interface, for one that lays the rows side by side. A block-diagonal mask
+would cost the square of the pack's length, and would spread one row's NaN to all.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+
+class Grid:
+    """Lays packed tokens out as a [groups, width] rectangle, and back.
+
+    A spare cell repeats its own group's first token, so groups never see each other's values.
+    """
+
+    def __init__(self, group_of_token: Tensor, groups: int, device: torch.device) -> None:
+        counts = torch.bincount(group_of_token, minlength=groups)
+        order = torch.argsort(group_of_token, stable=True)
+        columns = torch.arange(int(counts.max()))
+        filled = columns < counts[:, None]
+        first = (counts.cumsum(0) - counts).clamp(max=len(order) - 1)
+        token_of_cell = order[first[:, None] + columns * filled].flatten()
+        cell_of_token = torch.empty_like(order)
+        cell_of_token[order] = filled.flatten().nonzero()[:, 0]
+
+        self.shape = (groups, len(columns))
+        self.filled = filled.to(device)
+        self.is_view = torch.equal(token_of_cell, torch.arange(len(order)))
+        self._token_of_cell = token_of_cell.to(device)
+        self._cell_of_token = cell_of_token.to(device)
+        self._spare_cells = (~filled).flatten().nonzero()[:, 0].to(device)
+
+    def spread(self, packed: Tensor) -> Tensor:
+        """[tokens, …] → [groups, width, …]. Gradients that reach spare cells are dropped."""
+        return self._gather(packed, self._token_of_cell, self._cell_of_token, None).unflatten(0, self.shape)
+
+    def collect(self, grid: Tensor) -> Tensor:
+        """[groups, width, …] → [tokens, …]"""
+        return self._gather(grid.flatten(0, 1), self._cell_of_token, self._token_of_cell, self._spare_cells)
+
+    def spread_into(self, packed: Tensor, buffer: Tensor) -> Tensor:
+        """`spread` outside autograd, which writes to `buffer`, [groups, width, …], if it must copy."""
+        if self.is_view:
+            return packed.unflatten(0, self.shape)
+        torch.index_select(packed, 0, self._token_of_cell.to(packed.device), out=buffer.flatten(0, 1))
+        return buffer
+
+    def _gather(self, source: Tensor, index: Tensor, inverse: Tensor, unread: Tensor | None) -> Tensor:
+        if self.is_view:
+            return source
+        if source.requires_grad and torch.is_grad_enabled():
+            gathered: Tensor = _Gather.apply(source, index, inverse, unread)
+            return gathered
+        return source.index_select(0, index.to(source.device))
+
+
+class _Gather(torch.autograd.Function):
+    """`index_select` whose backward pass is another `index_select`, not a slow scatter-add."""
+
+    @staticmethod
+    def forward(ctx: Any, source: Tensor, index: Tensor, inverse: Tensor, unread: Tensor | None) -> Tensor:
+        ctx.inverse, ctx.unread = inverse, unread
+        return source.index_select(0, index.to(source.device))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        grad = grad.index_select(0, ctx.inverse.to(grad.device))
+        if ctx.unread is not None:
+            grad.index_fill_(0, ctx.unread.to(grad.device), 0)
+        return grad, None, None, None
+
+
+class KeyValues:
+    """Each attention module's keys and values, [rows, capacity, heads, head size], indexed by position."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.stored: dict[nn.Module, list[Tensor]] = {}
+
+    def keep(self, rows: Sequence[int]) -> None:
+        """Drop, reorder or repeat rows."""
+        index = torch.tensor(rows)
+        for module, pair in self.stored.items():
+            self.stored[module] = [part.index_select(0, index.to(part.device)) for part in pair]
+
+
+class Pack:
+    """Token rows laid end to end.
+
+    Row i starts at position `starts[i]` and finds its earlier tokens in row i of `past`, to which it adds
+    its own. With `borrow`, it reads row `borrow[i]` instead and leaves `past` as it was.
+    """
+
+    def __init__(
+        self,
+        rows: Sequence[Sequence[int]],
+        device: torch.device,
+        starts: Sequence[int] | None = None,
+        past: KeyValues | None = None,
+        borrow: Sequence[int] | None = None,
+    ) -> None:
+        lengths = torch.tensor([len(row) for row in rows])
+        self.row_of_token = torch.repeat_interleave(lengths)
+        self.ends = lengths.cumsum(0)
+        self.firsts = self.ends - lengths
+        shifts = self.firsts if starts is None else self.firsts - torch.tensor(starts)
+        positions = torch.arange(len(self.row_of_token)) - shifts[self.row_of_token]
+
+        self.ids = torch.tensor([token for row in rows for token in row], device=device)
+        self.positions = positions.to(device)
+        self._reach = int(positions.max()) + 1
+        self._rows = self.row_of_token.to(device)
+        self._grid = Grid(self.row_of_token, len(rows), device)
+        self._past = past
+        self._borrow = None if borrow is None else torch.tensor(borrow, device=device)
+        self._masks: dict[tuple[int | None, torch.device], Tensor] = {}
+
+    def attend(
+        self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
+        """Causal attention within each row. All tensors are [tokens, heads, head size]."""
+        if self._past is None:
+            key, value = self._grid.spread(key), self._grid.spread(value)
+        else:
+            key, value = self._with_past(self._past, module, [key, value])
+        # Each key head serves several query heads. Passing those as more queries spares copying the keys.
+        shared = query.shape[1] // key.shape[2]
+        query = self._grid.spread(query).unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3)
+        mask = self._mask(window, shared, query)
+        mixed = scaled_dot_product_attention(
+            query, key.transpose(1, 2), value.transpose(1, 2), mask, scale=scale
+        )
+        return self._grid.collect(mixed.unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3))
+
+    def _with_past(self, past: KeyValues, module: nn.Module, pair: list[Tensor]) -> list[Tensor]:
+        device = pair[0].device
+        if module not in past.stored:
+            shape = (len(self.ends), past.capacity)
+            past.stored[module] = [part.new_zeros(*shape, *part.shape[1:]) for part in pair]
+        where = (self._rows.to(device), self.positions.to(device))
+        joined = []
+        for stored, new in zip(past.stored[module], pair, strict=True):
+            if self._borrow is not None:
+                stored = stored.detach().index_select(0, self._borrow.to(device))
+            joined.append(stored.index_put_(where, new)[:, : self._reach])
+        return joined
+
+    def _mask(self, window: int | None, shared: int, query: Tensor) -> Tensor:
+        """Additive, [rows, 1, width × shared, keys]."""
+        if (window, query.device) not in self._masks:
+            positions = self._grid.spread(self.positions).repeat_interleave(shared, 1).to(query.device)
+            distance = positions[:, None, :, None] - torch.arange(self._reach, device=query.device)
+            hidden = (distance < 0) | (distance >= (window or self._reach))
+            self._masks[window, query.device] = query.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+        return self._masks[window, query.device]
+
+
+def packed_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    pack: Pack,
+    scaling: float,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """transformers' attention interface: [1, heads, tokens, size] in, [1, tokens, heads, size] out."""
+    query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
+    return pack.attend(module, query, key, value, scaling, sliding_window).unsqueeze(0), None
