@@ -41,7 +41,9 @@ class Encoder:
         """Tokenise prompt and continuation together: apart, a space or BOS would land inside the target."""
         chat = self.settings.prompt_format == "chat"
         if chat and any(token in prompt + continuation for token in self.tokenizer.all_special_tokens):
-            raise InputError("With prompt_format=chat, text must not spell out the tokenizer's special tokens.")
+            raise InputError(
+                "With prompt_format=chat, text must not spell out the tokenizer's special tokens."
+            )
         head = self._before + prompt + self._after
         joint = " " if continuation and not head[-1].isspace() else ""
         tokens = self.tokenizer(

@@ -1,6 +1,6 @@
 """Applies many independent low-rank updates in one pass, each row through its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -64,12 +64,13 @@ def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, Intervention]) -> Ite
     cells = _Cells(grid)
 
     def add(branch: Branch, scale: Tensor, source: Tensor, output: Tensor) -> Tensor:
-        rest = (branch.a, branch, scale, cells)
+        apply: Callable[..., Tensor] = _AddBranch.apply
         if len(rows) == len(pack.ends):
-            updated: Tensor = _AddBranch.apply(source, output, *rest)
-            return updated
+            return apply(source, output, branch.a, branch, scale, cells)
         index = tokens.to(output.device)
-        return output.index_copy(0, index, _AddBranch.apply(source[index], output[index], *rest))
+        return output.index_copy(
+            0, index, apply(source[index], output[index], branch.a, branch, scale, cells)
+        )
 
     for branch in stack.branches:
         weight = branch.weight
@@ -123,7 +124,9 @@ class _AddBranch(torch.autograd.Function):
         cell_grad = cells.spread(grad)
         torch.bmm(low.mT, cell_grad, out=branch.b.grad)
         if branch.weight.columns is not None:
-            branch.b.grad *= branch.weight.columns  # B starts at zero, so a fused weight's other parts stay put
+            branch.b.grad *= (
+                branch.weight.columns
+            )  # B starts at zero, so a fused weight's other parts stay put
         grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
         torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
         grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None

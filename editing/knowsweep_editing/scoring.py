@@ -64,7 +64,9 @@ class Scorer:
     def longest_row(self, case: Case) -> int:
         """The most positions that observing the case, or training on it, can use."""
         probes = self._encode(case)
-        generated = [len(job.prompt) + job.max_new_tokens for job in self._generations(case, probes[0], None).values()]
+        generated = [
+            len(job.prompt) + job.max_new_tokens for job in self._generations(case, probes[0], None).values()
+        ]
         return max(generated + [len(row.inputs) + 1 for row in probes])
 
     def _encode(self, case: Case) -> list[Encoded]:
@@ -83,7 +85,10 @@ class Scorer:
     def _natural_stop(self, row: Encoded) -> Callable[[list[int]], bool]:
         backbone, decode = self.bench.backbone, self.bench.encoder.decode
         configured = backbone.model.generation_config.eos_token_id
-        stops = {backbone.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+        stops = {
+            backbone.tokenizer.eos_token_id,
+            *(configured if isinstance(configured, list) else [configured]),
+        }
         breaks = decode(row.continuation).strip().count("\n")
         return lambda made: made[-1] in stops or decode(made).lstrip().count("\n") > breaks
 

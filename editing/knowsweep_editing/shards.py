@@ -31,12 +31,16 @@ class EditShard:
 
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
-        return Artefact("baseline", spec.model_dump(mode="json"))
+        return Artefact("baseline", spec.model_dump(mode="json"), together=32)
 
     def needs(self) -> list[Artefact]:
         inputs = [(case.request, probe.prompt) for case in self.cases for probe in case.probes]
         return [
             *map(self.baseline, self.cases),
             *self.shared,
-            *(need for request, prompt in inputs for need in self.editor.input_needs(self.setup, request, prompt)),
+            *(
+                need
+                for request, prompt in inputs
+                for need in self.editor.input_needs(self.setup, request, prompt)
+            ),
         ]

@@ -34,12 +34,17 @@ def training_bytes(backbone: Backbone, ranks: Mapping[Weight, int], example: Enc
     """One case's factors, gradients and two Adam moments, its activations, and its logits' four copies."""
     sizes = backbone.token_bytes
     state = 4 * 4 * sum(rank * (weight.inputs + weight.outputs) for weight, rank in ranks.items())
-    activations = len(example.inputs) * (sizes.backward + 4 * sum(ranks.values()))
+    activations = len(example.inputs) * (sizes.backward + sizes.forward + 4 * sum(ranks.values()))
     return state + activations + 4 * len(example.continuation) * sizes.logits
 
 
 def train(
-    backbone: Backbone, stack: Stack, examples: Sequence[Encoded], alphas: Sequence[np.ndarray], lr: float, steps: int
+    backbone: Backbone,
+    stack: Stack,
+    examples: Sequence[Encoded],
+    alphas: Sequence[np.ndarray],
+    lr: float,
+    steps: int,
 ) -> list[list[float]]:
     """Adam on each case's mean cross-entropy. Returns each case's loss before every step.
 

@@ -8,8 +8,12 @@ from knowsweep.task import Command
 
 
 def main() -> None:
-    commands: dict[str, Command] = {entry.name: entry.load() for entry in entry_points(group="knowsweep.commands")}
-    parser = argparse.ArgumentParser("knowsweep", description="Sweeps for putting knowledge into language models.")
+    commands: dict[str, Command] = {
+        entry.name: entry.load() for entry in entry_points(group="knowsweep.commands")
+    }
+    parser = argparse.ArgumentParser(
+        "knowsweep", description="Sweeps for putting knowledge into language models."
+    )
     parser.add_argument("--version", action="version", version=version("knowsweep"))
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="command")
     for name, command in commands.items():

@@ -8,7 +8,7 @@ import torch
 from nltk import FreqDist, ngrams
 from nltk.tokenize import TreebankWordTokenizer
 from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from transformers.pytorch_utils import Conv1D
 
 
@@ -30,8 +30,12 @@ class PlainModel:
         """`ranks`, `alphas` and `initial_a` are by module path. Yields PEFT's layers, by path."""
         config = LoraConfig(
             target_modules=list(ranks),
-            rank_pattern={re.escape(path): rank for path, rank in ranks.items() if rank != max(ranks.values())},
-            alpha_pattern={re.escape(path): alpha for path, alpha in alphas.items() if alpha != max(alphas.values())},
+            rank_pattern={
+                re.escape(path): rank for path, rank in ranks.items() if rank != max(ranks.values())
+            },
+            alpha_pattern={
+                re.escape(path): alpha for path, alpha in alphas.items() if alpha != max(alphas.values())
+            },
             r=max(ranks.values()),
             lora_alpha=max(alphas.values()),
             fan_in_fan_out=isinstance(self.model.get_submodule(next(iter(ranks))), Conv1D),
@@ -82,12 +86,12 @@ class PlainModel:
     @torch.no_grad()
     def fluency(self, prompt, draws):
         ids = self.tokenizer(prompt).input_ids
-        unseen, cache = list(ids), None
+        unseen, cache = list(ids), DynamicCache(config=self.model.config)
         for draw in draws[: max(0, 100 - len(ids))]:
-            output = self.model(self.tensor(unseen), cache=cache, use_cache=True, logits_to_keep=1)
+            output = self.model(self.tensor(unseen), past_key_values=cache, use_cache=True, logits_to_keep=1)
             top, tokens = output.logits[0, -1].float().topk(5)
             choice = min(4, int(np.searchsorted(top.softmax(-1).cumsum(-1).cpu().numpy(), draw)))
-            unseen, cache = [tokens[choice].item()], output.cache
+            unseen = [tokens[choice].item()]
             ids += unseen
         words = TreebankWordTokenizer().tokenize(self.tokenizer.decode(ids, skip_special_tokens=True))
         entropies = []

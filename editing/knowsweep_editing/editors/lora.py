@@ -59,11 +59,11 @@ class Lora(Editor):
         present = checkpoint.architecture.weights
         for role in () if isinstance(self.weights, str) else self.weights:
             if role not in present:
-                raise InputError(f"editor.weights: this backbone has no {role}. {alternatives(role, present)}")
+                raise InputError(
+                    f"editor.weights: this backbone has no {role}. {alternatives(role, present)}"
+                )
         if self.layers and max(self.layers) >= checkpoint.layers:
-            raise InputError(
-                f"editor.layers: this backbone has layers 0 to {checkpoint.layers - 1}, not {max(self.layers)}."
-            )
+            raise InputError(f"editor.layers: this backbone has only layers 0 to {checkpoint.layers - 1}.")
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
         from knowsweep_editing.training import training_bytes
@@ -99,7 +99,9 @@ class Lora(Editor):
         weights = bench.backbone.weights(roles, sorted(set(self.layers or range(bench.backbone.layers))))
         ranks = {weight: math.ceil(self.rank * shares[weight.part][weight.layer]) for weight in weights}
         if not any(ranks.values()):
-            raise InputError("Every chosen layer has rank 0. Choose more editor.layers or raise editor.floor.")
+            raise InputError(
+                "Every chosen layer has rank 0. Choose more editor.layers or raise editor.floor."
+            )
         return {weight: rank for weight, rank in ranks.items() if rank}
 
     def _encode(self, bench: Workbench, request: Request) -> Encoded:
@@ -130,4 +132,8 @@ class LoraEdit:
             by_layer = ranks.setdefault(branch.weight.part, [0] * self.bench.backbone.layers)
             by_layer[branch.weight.layer] = branch.a.shape[1]
         losses = [loss if math.isfinite(loss) else None for loss in self.losses]  # JSON has no NaN
-        return {"losses": losses, "ranks": ranks, **self.editor.input_notes(self.bench, self.request, prompts)}
+        return {
+            "losses": losses,
+            "ranks": ranks,
+            **self.editor.input_notes(self.bench, self.request, prompts),
+        }

@@ -30,13 +30,16 @@ class MedLasa(Lora, TraceSettings):
         return self._shares(shared)
 
     def alphas(self, bench: Workbench, request: Request, prompt: Prompt) -> np.ndarray:
-        return self.alpha * self._shares([bench.items[self._trace(bench.setup, request, prompt).key]])
+        trace = bench.items[self._trace(bench.setup, request, prompt).key]
+        return np.asarray(self.alpha * self._shares([trace]))
 
     def input_notes(self, bench: Workbench, request: Request, prompts: Sequence[Prompt]) -> Record:
         subject, instruction = request.prompt.subject, bench.setup.text.instruction
         return {
             "subject_routes": [locate_subject(prompt, subject, instruction)[1] for prompt in prompts],
-            "traced_token": bench.items[self._trace(bench.setup, request, request.prompt).key].facts["answer"],
+            "traced_token": bench.items[self._trace(bench.setup, request, request.prompt).key].facts[
+                "answer"
+            ],
         }
 
     def _trace(self, setup: Setup, request: Request, prompt: Prompt) -> Artefact:
@@ -48,4 +51,5 @@ class MedLasa(Lora, TraceSettings):
         profile = np.sum([trace.arrays["probabilities"].sum(1, dtype=np.float64) for trace in traces], axis=0)
         above = profile - profile.min(-1, keepdims=True)
         spread = above.max(-1, keepdims=True)
-        return np.maximum(np.divide(above, spread, out=np.ones_like(above), where=spread > 0), self.floor)
+        normalised = np.divide(above, spread, out=np.ones_like(above), where=spread > 0)
+        return np.asarray(np.maximum(normalised, self.floor))

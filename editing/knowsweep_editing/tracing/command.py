@@ -65,7 +65,9 @@ def trace_and_draw(config: Config) -> None:
 
 def heat_maps(trace: Item, title: str) -> Figure:
     subject, maps = range(*trace.facts["subject"]), trace.arrays["probabilities"]
-    labels = [repr(token)[1:-1] + "*" * (index in subject) for index, token in enumerate(trace.facts["tokens"])]
+    labels = [
+        repr(token)[1:-1] + "*" * (index in subject) for index, token in enumerate(trace.facts["tokens"])
+    ]
     figure = Figure(figsize=(13, 1.8 + 0.25 * len(labels)), layout="constrained")
     # Users' text is never read as mathematics.
     figure.suptitle(title, parse_math=False)

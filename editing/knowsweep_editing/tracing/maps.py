@@ -9,7 +9,8 @@ import torch
 
 from knowsweep.toolkit.backbone import Part
 from knowsweep_editing.tracing.estimate import Estimate
-from knowsweep_editing.tracing.runs import PARTS, Runs, Site
+from knowsweep_editing.tracing.reruns import Site, restore
+from knowsweep_editing.tracing.runs import PARTS, Runs
 from knowsweep_editing.tracing.spec import TraceSettings
 
 _TOKENS_AN_ESTIMATE = 12  # its solve is cubic, so longer subjects are estimated in pieces
@@ -23,22 +24,23 @@ class Rows:
     part: Part
     tokens: range
 
-    def site(self, token: int, layer: int, layers: int, method: TraceSettings) -> Site:
+    def site(self, sample: int, token: int, layer: int, layers: int, method: TraceSettings) -> Site:
+        where = (self.prompt, sample, token)
         if self.part != "hidden" and method.isolation == "window":
             start = layer - method.window // 2
-            return Site(self.prompt, token, self.part, range(max(0, start), min(layers, start + method.window)))
+            return Site(*where, self.part, range(max(0, start), min(layers, start + method.window)))
         other: dict[Part, Part] = {"attention": "mlp", "mlp": "attention"}
-        return Site(self.prompt, token, "hidden", range(layer, layer + 1), other.get(self.part))
+        return Site(*where, "hidden", range(layer, layer + 1), other.get(self.part))
 
 
 def exact_maps(runs: Runs, wanted: Sequence[Rows], method: TraceSettings) -> list[np.ndarray]:
     layers, samples = runs.backbone.layers, method.noise_samples
-    reruns = [
-        (rows.site(token, layer, layers, method), sample)
+    sites = [
+        rows.site(sample, token, layer, layers, method)
         for rows in wanted
         for token, layer, sample in product(rows.tokens, range(layers), range(samples))
     ]
-    means = runs.restore(reruns).view(-1, layers, samples).mean(-1)
+    means = restore(runs, sites).view(-1, layers, samples).mean(-1)
     return [each.numpy() for each in means.split([len(rows.tokens) for rows in wanted])]
 
 
@@ -54,12 +56,12 @@ def fast_maps(runs: Runs, wanted: Sequence[Rows], method: TraceSettings, by_toke
     corrupted = [probability.detach().numpy() for probability in runs.corrupted_probability]
 
     while asked := {rows: cells for rows, estimate in estimates.items() if (cells := estimate.wanted())}:
-        reruns = [
-            (rows.site(rows.tokens[token], layer, layers, method), sample)
+        sites = [
+            rows.site(sample, rows.tokens[token], layer, layers, method)
             for rows, cells in asked.items()
             for sample, token, layer in cells
         ]
-        answers = runs.restore(reruns).split([len(cells) for cells in asked.values()])
+        answers = restore(runs, sites).split([len(cells) for cells in asked.values()])
         for (rows, cells), restored in zip(asked.items(), answers, strict=True):
             estimates[rows].update(restored.numpy() - corrupted[rows.prompt][[cell[0] for cell in cells]])
     return [
@@ -72,10 +74,14 @@ def _first_order_effects(runs: Runs) -> dict[tuple[int, Part], np.ndarray]:
     """(clean − corrupted) · gradient for each prompt and part, as [samples, tail, layers]."""
     # Only relative sizes matter, and dividing keeps small probabilities from underflowing in fp16.
     objective = [each.sum() / each.detach().mean().clamp(min=1e-30) for each in runs.corrupted_probability]
-    gradients = dict(zip(runs.corrupted, torch.autograd.grad(objective, [*runs.corrupted.values()]), strict=True))
+    gradients = dict(
+        zip(runs.corrupted, torch.autograd.grad(objective, [*runs.corrupted.values()]), strict=True)
+    )
 
     def effect(prompt: int, key: tuple[Part, int]) -> torch.Tensor:
-        change = runs.clean_tail(runs.clean[key], prompt) - runs.by_sample(runs.corrupted[key].detach(), prompt)
+        change = runs.clean_tail(runs.clean[key], prompt) - runs.by_sample(
+            runs.corrupted[key].detach(), prompt
+        )
         return (change.float() * runs.by_sample(gradients[key], prompt)).sum(-1).nan_to_num(0, 0, 0).cpu()
 
     layers = range(runs.backbone.layers)
@@ -85,9 +91,11 @@ def _first_order_effects(runs: Runs) -> dict[tuple[int, Part], np.ndarray]:
     }
 
 
-def _prior(runs: Runs, terms: dict[tuple[int, Part], np.ndarray], rows: Rows, method: TraceSettings) -> Estimate:
+def _prior(
+    runs: Runs, terms: dict[tuple[int, Part], np.ndarray], rows: Rows, method: TraceSettings
+) -> Estimate:
     layers, prompt = runs.backbone.layers, runs.prompts[rows.prompt]
-    sites = [rows.site(0, layer, layers, method) for layer in range(layers)]
+    sites = [rows.site(0, 0, layer, layers, method) for layer in range(layers)]
     tokens = np.array(rows.tokens)
     effects = terms[rows.prompt, sites[0].part][:, tokens - prompt.subject.start]
     if sites[0].part == "hidden":

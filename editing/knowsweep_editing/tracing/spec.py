@@ -37,4 +37,6 @@ class TraceSpec(Settings):
     whole: bool = False
 
     def artefact(self) -> Artefact:
-        return Artefact("trace", self.model_dump(mode="json"))
+        # An exact trace fills large passes by itself; a fast one needs company to.
+        together = 16 if self.method.tracing == "fast" else 1
+        return Artefact("trace", self.model_dump(mode="json"), together=together)

@@ -32,7 +32,9 @@ def corruptions(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Corrupti
     encoder = Encoder(backbone.tokenizer, specs[0].setup.text)
     encoded = [encoder.encode(spec.prompt, spec.answer or "") for spec in specs]
     if (longest := max(len(row.prompt) for row in encoded)) > backbone.max_positions:
-        raise InputError(f"A prompt of {longest} tokens is past the backbone's {backbone.max_positions} positions.")
+        raise InputError(
+            f"A prompt of {longest} tokens is past the backbone's {backbone.max_positions} positions."
+        )
     guessed = iter(guess_subjects(backbone, encoder, [spec.prompt for spec in specs if not spec.span]))
     made = []
     for spec, row in zip(specs, encoded, strict=True):
@@ -52,7 +54,9 @@ def _bytes(backbone: Backbone, method: TraceSettings, prompt: Corruption) -> int
     return prompt.samples * a_sample + len(prompt.ids) * recorded
 
 
-def _trace_batch(backbone: Backbone, method: TraceSettings, whole: bool, prompts: Sequence[Corruption]) -> list[Item]:
+def _trace_batch(
+    backbone: Backbone, method: TraceSettings, whole: bool, prompts: Sequence[Corruption]
+) -> list[Item]:
     fast, parts = method.tracing == "fast", PARTS if whole else PARTS[:2]
     runs = Runs(backbone, prompts, differentiable=fast)
     wanted = [

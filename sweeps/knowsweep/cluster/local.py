@@ -36,7 +36,9 @@ def local_pool(residents: Sequence[Resident], workers: int | None) -> Iterator["
         from ray._private import ray_constants
 
         if ray_constants.ENABLE_RAY_CLUSTER:
-            raise InputError("Ray was imported before knowsweep could keep it on loopback. Use a new process.")
+            raise InputError(
+                "Ray was imported before knowsweep could keep it on loopback. Use a new process."
+            )
         # Opted out of usage statistics or not, Ray asks cloud metadata addresses where it is running,
         # unless this file is in HOME. Its processes get a HOME of their own, so that the user's stays clean.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")

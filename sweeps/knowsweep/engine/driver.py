@@ -16,17 +16,25 @@ from knowsweep.engine.studies import Once, Search, Source
 from knowsweep.engine.sweep import Point, RunSettings
 from knowsweep.engine.tracking import Tracker
 from knowsweep.engine.trials import Trial
-from knowsweep.report.results import Result
 from knowsweep.engine.worker import InlinePool, Outcome, Pool, load_task
 from knowsweep.errors import alternatives
 from knowsweep.report.progress import Progress
+from knowsweep.report.results import Result
 from knowsweep.report.tables import print_leaderboards
 from knowsweep.settings import flatten
 from knowsweep.task import Record, Resident, Task
 from knowsweep.toolkit.files import digest
 
 # These change how a run goes, not what its trials give.
-_FREE_TO_CHANGE = ("out", "workers", "wandb", "search.trials", "backbone.batch_gb", "backbone.cpus", "backbone.gpus")
+_FREE_TO_CHANGE = (
+    "out",
+    "workers",
+    "wandb",
+    "search.trials",
+    "backbone.batch_gb",
+    "backbone.cpus",
+    "backbone.gpus",
+)
 
 
 def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
@@ -35,7 +43,9 @@ def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
     settings = RunSettings.parse(points[0].config())
     task = load_task(settings.task)
     sources: list[Source] = [
-        Search(task, point, f"{index}-" if len(points) > 1 else "") if point.space else Once(task, point, str(index))
+        Search(task, point, f"{index}-" if len(points) > 1 else "")
+        if point.space
+        else Once(task, point, str(index))
         for index, point in enumerate(points)
     ]
     data: dict[str, str] = {}

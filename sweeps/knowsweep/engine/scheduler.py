@@ -10,8 +10,6 @@ from knowsweep.report.progress import Progress
 from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
 
-ITEMS_A_JOB = 32
-
 
 @dataclass(eq=False)
 class Running:
@@ -62,7 +60,9 @@ class Scheduler:
             self._collect(*self._pool.wait())
 
     def _admit(self, trial: Trial, done: dict[int, Outcome]) -> None:
-        running = Running(trial, done, [index for index in range(len(trial.plan.shards)) if index not in done])
+        running = Running(
+            trial, done, [index for index in range(len(trial.plan.shards)) if index not in done]
+        )
 
         def require(artefacts: Iterable[Artefact]) -> None:
             for artefact in artefacts:
@@ -97,7 +97,7 @@ class Scheduler:
                 return False
             alike = [artefact for artefact in possible if artefact.kind == possible[0].kind]
             # Jobs shrink as the work runs out, so that workers finish it together.
-            batch = alike[: min(ITEMS_A_JOB, math.ceil(len(possible) / self._pool.size))]
+            batch = alike[: min(alike[0].together, math.ceil(len(possible) / self._pool.size))]
             self._preparing.update(artefact.key for artefact in batch)
             items = self._items(need for artefact in batch for need in artefact.needs)
             job = Job(task, plan.resident.source, items, artefacts=batch)

@@ -13,10 +13,10 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from knowsweep.engine.trials import Trial
-from knowsweep.report.results import Result
 from knowsweep.engine.worker import Outcome
 from knowsweep.errors import InputError
 from knowsweep.report.page import render_page
+from knowsweep.report.results import Result
 from knowsweep.report.tables import results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
@@ -64,7 +64,9 @@ def _check_unchanged(folder: Path, stored: Config, current: Config) -> None:
 class RunFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        stored = (Result.model_validate_json(file.read_bytes()) for file in folder.glob("trials/*/result.json"))
+        stored = (
+            Result.model_validate_json(file.read_bytes()) for file in folder.glob("trials/*/result.json")
+        )
         self.results = {result.trial: result for result in stored}
 
     def journal(self) -> JournalStorage:
@@ -74,7 +76,9 @@ class RunFolder:
         """Write the trial's config, and return the shards that it finished earlier."""
         folder = self._folder(trial)
         write_atomically(folder / "config.yaml", yaml.safe_dump(trial.config, sort_keys=False))
-        return {int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in folder.glob("shards/*.json")}
+        return {
+            int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in folder.glob("shards/*.json")
+        }
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
         content = json.dumps({"values": outcome.values, "seconds": outcome.seconds})

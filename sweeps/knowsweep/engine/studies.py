@@ -10,8 +10,8 @@ from optuna.trial import TrialState
 
 from knowsweep.engine.sweep import MAX_TRIALS, Point, SearchSettings
 from knowsweep.engine.trials import Trial
-from knowsweep.report.results import Result
 from knowsweep.errors import InputError
+from knowsweep.report.results import Result
 from knowsweep.settings import Config, flatten
 from knowsweep.task import Task
 from knowsweep.toolkit.files import seed_from
@@ -71,7 +71,9 @@ class Search:
         settings = flatten(config)
         for key, value in flatten(self._settings.select).items():
             if settings[key] != value or key in point.space:
-                raise InputError(f"A search selects with {key}={value}, then scores its winner. Leave {key} out.")
+                raise InputError(
+                    f"A search selects with {key}={value}, then scores its winner. Leave {key} out."
+                )
 
     def examples(self) -> Iterator[Trial]:
         extremes = {key: _extremes(distribution) for key, distribution in self._point.space.items()}
@@ -83,7 +85,9 @@ class Search:
     def open(self, storage: BaseStorage) -> None:
         """Continue the stored study. Trials that were running are asked for again, with the same settings."""
         name = ",".join(f"{key}={value}" for key, value in self._point.swept.items()) or "search"
-        study = optuna.create_study(storage=storage, study_name=name, direction="maximize", load_if_exists=True)
+        study = optuna.create_study(
+            storage=storage, study_name=name, direction="maximize", load_if_exists=True
+        )
         # The same seed on a resumed study would draw its first points again.
         seed = seed_from(self._seed, len(study.trials)) % 2**32
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=self._settings.startup_trials)

@@ -123,7 +123,9 @@ def _combinations(grid: Sequence[Override]) -> list[tuple[str, ...]]:
     return list(product(*choices))
 
 
-def _space(composed: DictConfig, searched: Sequence[Override], pinned: Sequence[str]) -> dict[str, BaseDistribution]:
+def _space(
+    composed: DictConfig, searched: Sequence[Override], pinned: Sequence[str]
+) -> dict[str, BaseDistribution]:
     """The preset's space, less what the command line sets, plus what it sweeps."""
     config = resolved(composed)
     preset = flatten(SearchSettings.parse(config.pop("search"), "search").space)
@@ -137,7 +139,9 @@ def _space(composed: DictConfig, searched: Sequence[Override], pinned: Sequence[
         if (key := override.key_or_group) not in known:
             raise InputError(f"The search varies {key}, which this config lacks. {alternatives(key, known)}")
     if not overrides:
-        raise InputError("The search has nothing to vary. Add a range, such as 'editor.alpha=interval(2,64)'.")
+        raise InputError(
+            "The search has nothing to vary. Add a range, such as 'editor.alpha=interval(2,64)'."
+        )
     return {override.key_or_group: _distribution(override) for override in overrides}
 
 
@@ -146,10 +150,10 @@ def _distribution(override: Override) -> BaseDistribution:
     if not override.is_sweep_override():
         raise InputError(f"search.space: {override.input_line} is not a choice, range or interval.")
     if isinstance(sweep, IntervalSweep):
+        kind: Any = IntDistribution if isinstance(sweep.start, int) else FloatDistribution
         try:
-            if isinstance(sweep.start, int) and isinstance(sweep.end, int):
-                return IntDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
-            return FloatDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
+            distribution: BaseDistribution = kind(sweep.start, sweep.end, log="log" in sweep.tags)
+            return distribution
         except ValueError as error:
             raise InputError(f"{override.input_line}: {error}") from None
     labels = [line.partition("=")[2] for line in _choices(override)]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from knowsweep.engine.sweep import WandbSettings
 from knowsweep.engine.trials import Trial
-from knowsweep.report.results import Result
 from knowsweep.errors import InputError
+from knowsweep.report.results import Result
 
 
 class Tracker:

@@ -100,5 +100,6 @@ def _cell(value: object) -> object:
 def _in_trial_order(results: Sequence[Result]) -> list[Result]:
     """By number, with the final scores of searches last."""
     return sorted(
-        results, key=lambda each: (each.trial.endswith("final"), list(map(int, re.findall(r"\d+", each.trial))))
+        results,
+        key=lambda each: (each.trial.endswith("final"), list(map(int, re.findall(r"\d+", each.trial)))),
     )

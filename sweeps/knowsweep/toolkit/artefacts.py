@@ -29,6 +29,7 @@ class Artefact:
     kind: str
     spec: Mapping[str, Any]
     needs: tuple["Artefact", ...] = ()
+    together: int = 1  # how many like it are worth one job; an interruption loses the job under way
 
     @cached_property
     def key(self) -> str:

@@ -16,8 +16,8 @@ from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.checkpoints import CPU_BATCH_GB, Checkpoint, Role
-from knowsweep.toolkit.packing import Pack, packed_attention
+from knowsweep.toolkit.checkpoints import Checkpoint, Role, cpu_batch_bytes
+from knowsweep.toolkit.packing import KeyValues, Pack, packed_attention
 
 Part = Literal["attention", "mlp", "hidden"]
 # Takes a module's input and output, each [tokens, features], and returns the output to use.
@@ -68,12 +68,13 @@ class Backbone:
                 f"{settings.path} does not fit the GPUs, and offloaded layers cannot train. "
                 "Raise backbone.gpus or use a 16-bit backbone.dtype."
             )
-        self.embeddings: nn.Embedding = self.model.get_input_embeddings()
-        self.device = self.embeddings.weight.device
+        self.embeddings: Any = self.model.get_input_embeddings()
+        self.device: torch.device = self.embeddings.weight.device
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
         self.layers = checkpoint.layers
         self.max_positions: int = self.model.config.max_position_embeddings
         self._switch_to_packed_attention()
+        self.token_bytes = self._measure_token_bytes()
         self.batch_bytes = int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes()
 
     def part(self, layer: int, part: Part) -> nn.Module:
@@ -137,23 +138,35 @@ class Backbone:
 
     @cached_property
     def embedding_deviation(self) -> float:
-        return self.embeddings.weight.float().std().item()
+        return float(self.embeddings.weight.float().std())
 
-    @cached_property
-    def token_bytes(self) -> "TokenBytes":
-        matrices = self.weights(get_args(Role), [0])
-        features = sum(weight.inputs + weight.outputs for weight in matrices)
-        config = self.model.config
-        shared = config.num_attention_heads // getattr(
-            config, "num_key_value_heads", config.num_attention_heads
-        )
-        attention_width = self.weights(["o"], [0])[0].inputs
-        # Norms and activation functions keep fp32 values even in a 16-bit model.
+    def _measure_token_bytes(self) -> "TokenBytes":
+        """Measured on a short row, since activation functions and norms differ widely in what they keep."""
+        tokens = 16
+        kept: dict[int, Tensor] = {}
+
+        def keep(tensor: Tensor) -> Tensor:
+            # Detached: an output that is saved as itself would hold its own graph alive for ever.
+            return kept.setdefault(tensor.untyped_storage().data_ptr(), tensor.detach())
+
+        def keep_input(source: Tensor, output: Tensor) -> Tensor:
+            keep(source)  # as an update to the weight would
+            return output
+
+        matrices = self.weights(get_args(Role), range(self.layers))
+        hooks: list[tuple[nn.Module, Hook]] = [(weight.module, keep_input) for weight in matrices]
+        hooks.append((self.embeddings, lambda _, embedded: embedded.requires_grad_()))
+        past = KeyValues(tokens)
+        with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            logits = self.logits(Pack([[1] * tokens], self.device, past=past), torch.tensor([0]), hooks)
+        for parameter in self.model.parameters():
+            kept.pop(parameter.untyped_storage().data_ptr(), None)
+        backward = sum(tensor.untyped_storage().nbytes() for tensor in kept.values()) // tokens
         return TokenBytes(
-            forward=2 * 4 * features,
-            backward=2 * (2 + self.dtype.itemsize) * features * self.layers // 3,
-            past=2 * self.dtype.itemsize * attention_width // shared * self.layers,
-            logits=4 * config.vocab_size,
+            forward=2 * backward // self.layers,
+            backward=backward,
+            past=sum(part.nbytes for pair in past.stored.values() for part in pair) // tokens,
+            logits=logits.nbytes,
         )
 
     def _weight(self, layer: int, path: str, chosen: list[bool], role: Role) -> Weight:
@@ -193,7 +206,7 @@ class Backbone:
     def _spare_bytes(self) -> int:
         gpus = {parameter.device for parameter in self.model.parameters() if parameter.is_cuda}
         if not gpus:
-            return int(CPU_BATCH_GB * 1e9)
+            return cpu_batch_bytes()
         free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
         return int(_GPU_SHARE_FOR_BATCHES * free * len(gpus))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import psutil
 import yaml
 from pydantic import PositiveFloat, PositiveInt
 
@@ -15,7 +16,6 @@ from knowsweep.toolkit.files import digest, file_digest
 
 Role = Literal["q", "k", "v", "o", "up", "down", "gate"]
 
-CPU_BATCH_GB = 3.0
 _MODEL_FILES = ("*.safetensors", "*.json", "*.txt", "*.model", "*.jinja")
 
 
@@ -59,7 +59,13 @@ class Checkpoint:
     @property
     def host_bytes(self) -> int:
         """What a CPU worker may need: 16-bit files widened to fp32, a batch, and the libraries."""
-        return 2 * self.file_bytes + int(((self.settings.batch_gb or CPU_BATCH_GB) + 1) * 1e9)
+        batch = self.settings.batch_gb * 1e9 if self.settings.batch_gb else cpu_batch_bytes()
+        return int(2 * self.file_bytes + batch + 1e9)
+
+
+def cpu_batch_bytes() -> int:
+    """A processor gains nothing from batches past a few gigabytes."""
+    return min(6_000_000_000, psutil.virtual_memory().total // 4)
 
 
 def locate(settings: BackboneSettings) -> Checkpoint:
@@ -75,7 +81,9 @@ def locate(settings: BackboneSettings) -> Checkpoint:
     config = json.loads((folder / "config.json").read_bytes())
     architecture = _architecture(config.get("model_type"), settings.architectures)
     if architecture.layer_count not in config:
-        raise InputError(f"{folder}/config.json has no {architecture.layer_count}. Set the map's layer_count.")
+        raise InputError(
+            f"{folder}/config.json has no {architecture.layer_count}. Set the map's layer_count."
+        )
     contents = {file.name: _remembered_digest(file) for file in files}
     fingerprint = digest(contents, settings.dtype, architecture.model_dump())
     size = sum(file.stat().st_size for file in files)

@@ -38,7 +38,9 @@ class Grid:
 
     def spread(self, packed: Tensor) -> Tensor:
         """[tokens, …] → [groups, width, …]. Gradients that reach spare cells are dropped."""
-        return self._gather(packed, self._token_of_cell, self._cell_of_token, None).unflatten(0, self.shape)
+        return torch.unflatten(
+            self._gather(packed, self._token_of_cell, self._cell_of_token, None), 0, self.shape
+        )
 
     def collect(self, grid: Tensor) -> Tensor:
         """[groups, width, …] → [tokens, …]"""
@@ -47,7 +49,7 @@ class Grid:
     def spread_into(self, packed: Tensor, buffer: Tensor) -> Tensor:
         """`spread` outside autograd, which writes to `buffer`, [groups, width, …], if it must copy."""
         if self.is_view:
-            return packed.unflatten(0, self.shape)
+            return torch.unflatten(packed, 0, self.shape)
         torch.index_select(packed, 0, self._token_of_cell.to(packed.device), out=buffer.flatten(0, 1))
         return buffer
 
@@ -55,7 +57,7 @@ class Grid:
         if self.is_view:
             return source
         if source.requires_grad and torch.is_grad_enabled():
-            gathered: Tensor = _Gather.apply(source, index, inverse, unread)
+            gathered: Tensor = _Gather.apply(source, index, inverse, unread)  # type: ignore[no-untyped-call]
             return gathered
         return source.index_select(0, index.to(source.device))
 

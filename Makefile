@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: sweep test lint
+
+sweep: .venv/installed
+	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
+		search.startup_trials=4 editor.tracing=fast editor.profile_cases=4 editor.steps=15
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

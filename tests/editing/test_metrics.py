@@ -1,0 +1,88 @@
+import math
+
+import numpy as np
+import pytest
+
+from knowsweep_editing.cases import Case, Probe, Prompt, Request
+from knowsweep_editing.metrics import Observation, fluency, rouge_l, score, summarise
+
+PROMPT = Prompt(text="p")
+CASE = Case(
+    id="1",
+    request=Request(prompt=PROMPT, target="t"),
+    probes=(
+        Probe(metric="efficacy", prompt=PROMPT, continuation="t"),
+        Probe(metric="locality_em", prompt=PROMPT, continuation="u"),
+        Probe(metric="locality_ts", prompt=Prompt(text="q"), continuation="v"),
+    ),
+)
+
+
+def observation(predicted, target="t", answer=None):
+    expected = [[1, 2, 3, 4], [5, 6], [7, 8]]
+    return Observation(
+        target=target, expected=expected, predicted=predicted, finite=True, answer=answer, sample=None
+    )
+
+
+def record(repeated=0, **after):
+    return {"after": after, "before": after, "repeated_probes": repeated, "diverged": False}
+
+
+def test_locality_compares_with_the_unedited_model_and_not_the_answer():
+    scores = score(CASE, observation([[1, 2, 3, 0], [5, 6], [9, 8]]), observation([[0] * 4, [0, 0], [9, 9]]))
+    assert scores == {"efficacy": 75, "locality_em": 0, "locality_ts": 50, "distinct_locality_ts": 50}
+
+
+@pytest.mark.parametrize(
+    ("answer", "target", "matched"),
+    [
+        (" Beta-blockers. ", "beta  blockers", 100),
+        ("gout and more", "gout", 0),
+        ("", "gout", 0),
+        ("5 mg", "0.5 mg", 0),
+        ("Rh+", "Rh-", 0),
+        ("", "?", 0),
+    ],
+)
+def test_exact_match(answer, target, matched):
+    seen = observation([[0] * 4, [0, 0], [0, 0]], target, answer)
+    assert score(CASE, seen, seen)["exact_match"] == matched
+
+
+def test_rouge_l():
+    assert rouge_l(["a", "x", "b", "c", "y"], ["a", "b", "z", "c"]) == pytest.approx(
+        100 * 2 * (3 / 5) * (3 / 4) / (3 / 5 + 3 / 4)
+    )
+
+
+def test_fluency():
+    # Words: a b a b . Bigrams: ab twice, ba, b. Trigrams: three different ones.
+    assert fluency("a b a b.") == pytest.approx(100 * (1.5 + 2 * math.log2(3)) / 3)
+    assert fluency("") == 0
+
+
+def test_avg_and_the_figures_without_repeated_probes():
+    metrics = summarise(
+        [
+            record(1, efficacy=100, generality=60, locality_em=0, locality_ts=80, distinct_locality_ts=80),
+            record(efficacy=80, locality_em=40, distinct_locality_em=40),
+        ]
+    ).metrics
+    assert (metrics["locality"], metrics["avg"]) == (50, ((90 + 60) / 2 + 50) / 2)
+    assert (metrics["repeated_probes"], metrics["distinct_locality"], metrics["distinct_avg"]) == (
+        1,
+        60,
+        67.5,
+    )
+
+
+def test_a_metric_without_probes_is_absent():
+    assert not {"generality", "locality", "avg"} & set(summarise([record(efficacy=50)]).metrics)
+
+
+def test_the_interval_agrees_with_the_normal_approximation():
+    values = np.random.default_rng(1).normal(50, 10, 400)
+    reach = 1.96 * values.std() / 20
+    interval = summarise([record(efficacy=value) for value in values]).intervals["efficacy"]
+    assert interval == pytest.approx((values.mean() - reach, values.mean() + reach), abs=0.15 * reach)

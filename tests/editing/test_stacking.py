@@ -1,0 +1,171 @@
+"""Cases in one stack stay independent, and the backbone never changes."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.packing import Pack
+from knowsweep_editing import training
+from knowsweep_editing.encoding import Encoded
+from knowsweep_editing.interventions import Intervention, hooks_for
+from tests.harness import Experiment
+
+QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}
+TRACING = {"tracing": "fast", "window": 2, "profile_cases": 2}
+
+
+def assert_same_scores(records, others):
+    for record, other in zip(records, others, strict=True):
+        assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
+        assert record | {"losses": None} == other | {"losses": None}
+
+
+def checksum(model):
+    tensors = [tensor.cpu().numpy().tobytes() for tensor in model.state_dict().values()]
+    return hashlib.sha256(b"".join(tensors)).hexdigest(), [type(module) for module in model.modules()]
+
+
+@pytest.mark.parametrize("editor", ["lora", "medlasa"])
+def test_a_case_scores_the_same_alone_and_in_any_batch(any_folder, editor):
+    settings = QUICK | (TRACING if editor == "medlasa" else {}) | {"dataset": {"limit": 3}}
+    together = Experiment(any_folder, editor, **settings)
+    records = together.run()
+    assert_same_scores(records, Experiment(any_folder, editor, backbone={"batch_gb": 1e-9}, **settings).run())
+    backwards = replace(together.shard, cases=together.shard.cases[:0:-1])
+    assert_same_scores(records[:0:-1], together.task.run(together.backbone, backwards, together.items))
+
+
+def test_the_backbone_is_unchanged_after_a_trial_and_after_an_exception(any_folder):
+    experiment = Experiment(any_folder, "medlasa", dataset={"limit": 2}, **QUICK, **TRACING)
+    model = experiment.backbone.model
+    before, records = checksum(model), experiment.run()
+    for kind in ("trace", None):
+        items = dict(experiment.items)
+        if kind:
+            experiment.items = {}
+        with model.lm_head.register_forward_hook(lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
+            experiment.run()
+        experiment.items = items
+    assert checksum(model) == before
+    assert experiment.run() == records
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+def test_a_diverged_case_is_counted_and_leaves_its_batch_mates_alone(llama, monkeypatch, dtype):
+    experiment = Experiment(llama, dataset={"limit": 4}, backbone={"dtype": dtype}, **QUICK)
+    healthy, new_stack = experiment.run(), training.new_stack
+
+    def poisoned(ranks, seeds):
+        stack = new_stack(ranks, seeds)
+        stack.branches[0].a[0] = torch.inf
+        return stack
+
+    monkeypatch.setattr(training, "new_stack", poisoned)
+    records = experiment.run()
+    (diverged,) = [record for record in records if record["diverged"]]
+    assert set(diverged["after"].values()) == {0}
+    assert [each for each in records if each is not diverged] == [
+        each for each in healthy if each["case"] != diverged["case"]
+    ]
+    assert experiment.task.reduce(records).metrics["diverged"] == 1
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "fp16"])
+def test_16_bit_backbones_follow_fp32(any_folder, dtype):
+    settings = QUICK | {"dataset": {"limit": 2}, "config": {"metrics": {"fluency": False}}}
+    narrow = Experiment(any_folder, backbone={"dtype": dtype}, **settings)
+    assert narrow.backbone.embeddings.weight.element_size() == 2
+    for record, wide in zip(narrow.run(), Experiment(any_folder, **settings).run(), strict=True):
+        assert record["losses"] == pytest.approx(wide["losses"], rel=0.1)
+
+
+def test_an_fp16_overflow_repeats_the_step_at_a_lower_scale(llama, monkeypatch):
+    experiment = Experiment(llama, dataset={"limit": 3}, backbone={"dtype": "fp16"}, **QUICK)
+    usual = experiment.run()
+    monkeypatch.setattr(training, "_FP16_SCALED_LOSS", 2.0**30)
+    for record, other in zip(experiment.run(), usual, strict=True):
+        assert record["losses"] == pytest.approx(other["losses"], rel=0.02)
+
+
+def test_rows_of_different_stacks_and_unedited_rows_share_a_pass(llama):
+    backbone = Experiment(llama).backbone
+    stacks = [
+        training.new_stack(dict.fromkeys(backbone.weights(["v", "up"], [1, 2]), r), [1, 2]) for r in (2, 3)
+    ]
+    for stack in stacks:
+        for branch in stack.branches:
+            branch.b.normal_()
+    alphas = np.ones((2, 4))
+    applied = [Intervention(stacks[1], 1, alphas), None, Intervention(stacks[0], 1, alphas)]
+    applied += [Intervention(stacks[1], 0, alphas), Intervention(stacks[1], 1, 2 * alphas)]
+
+    def last_logits(interventions):
+        pack = Pack([[5, 6, 7]] * len(interventions), backbone.device)
+        return backbone.logits(pack, pack.ends - 1, hooks_for(pack, interventions))
+
+    together = last_logits(applied)
+    torch.testing.assert_close(together, torch.cat([last_logits([each]) for each in applied]))
+    assert len({round(row[0].item(), 3) for row in together}) == len(applied)
+
+
+def test_the_memory_estimate_covers_what_training_keeps(any_folder):
+    backbone = Experiment(any_folder).backbone
+    ranks = dict.fromkeys(backbone.weights(backbone.architecture.weights, range(4)), 8)
+    example, stack = Encoded(list(range(2, 30)), [3, 4, 5], []), training.new_stack(ranks, [0])
+    frozen = {parameter.untyped_storage().data_ptr() for parameter in backbone.model.parameters()}
+    kept = {}
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        training.train(backbone, stack, [example], [np.ones((2, 4))], 1e-3, 1)
+    used = sum(tensor.untyped_storage().nbytes() for key, tensor in kept.items() if key not in frozen)
+    used += 4 * sum(branch.a.nbytes + branch.b.nbytes for branch in stack.branches)
+    assert used <= training.training_bytes(backbone, ranks, example) <= 2 * used
+
+
+def test_an_edit_is_learnt_and_no_edit_changes_nothing(llama):
+    edited = Experiment(llama, lr=1e-2, steps=40)
+    metrics = edited.task.reduce(edited.run()).metrics
+    assert (metrics["efficacy"], metrics["exact_match"], metrics["before_exact_match"]) == (100, 100, 0)
+    assert metrics["locality"] < 100
+
+    control = Experiment(llama, "none")
+    metrics = control.task.reduce(control.run()).metrics
+    assert metrics["locality"] == 100
+    assert (metrics["efficacy"], metrics["fluency"]) == (
+        metrics["before_efficacy"],
+        metrics["before_fluency"],
+    )
+
+
+def test_only_the_chosen_layers_get_a_branch(llama):
+    (record,) = Experiment(llama, layers=[2], weights="down", dataset={"limit": 1}, **QUICK).run()
+    assert record["ranks"] == {"mlp": [0, 0, 4, 0]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"weights": ["up", "gate"]}, "has no gate"),
+        ({"weights": "atention"}, "Did you mean attention"),
+        ({"layers": [4]}, "layers 0 to 3"),
+        ({"layers": []}, "editor.layers"),
+        ({"rank": 0}, "editor.rank=0"),
+    ],
+)
+def test_settings_that_do_not_fit_are_refused(tiny_folders, settings, message):
+    with pytest.raises(InputError, match=message):
+        Experiment(tiny_folders["gpt2"], **settings)
+
+
+def test_a_case_past_the_context_length_is_named(llama, write_rows):
+    path = write_rows([{"prompt": "a", "target_new": "b"}, {"prompt": "x y z " * 60, "target_new": "b"}])
+    with pytest.raises(InputError, match=r"128 positions: cases cases:2\."):
+        Experiment(llama, dataset={"path": path}).run()

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from knowsweep_editing.encoding import Encoder, TextSettings
+from knowsweep_editing.tracing.guess import guess_subjects
+from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
+from knowsweep_editing.tracing.tracer import corruptions, trace
+from tests.harness import Experiment
+from tests.reference.plain_editing import PlainModel
+from tests.reference.plain_tracing import PlainTracer
+from tests.tiny import save_tiny_model
+
+PROMPTS = [
+    ("Which condition does metformin treat?", (21, 30)),
+    ("warfarin is", (0, 8)),
+    ("It is gout", (6, 10)),
+]
+
+
+def specs(experiment, whole=False, answer=None, prompts=PROMPTS, **method):
+    setup, method = experiment.shard.setup, TraceSettings(**method)
+    return [
+        TraceSpec(setup=setup, method=method, prompt=prompt, span=span, whole=whole, answer=answer)
+        for prompt, span in prompts
+    ]
+
+
+@pytest.mark.parametrize(("isolation", "answer"), [("window", None), ("sever", "gout")])
+def test_exact_maps_equal_one_pass_for_each_site(any_folder, isolation, answer):
+    experiment, plain = Experiment(any_folder), PlainModel(any_folder)
+    backbone, method = experiment.backbone, {"isolation": isolation, "window": 3}
+    wholes = specs(experiment, whole=True, answer=answer, noise_samples=2, **method)
+    subjects = trace(backbone, specs(experiment, answer=answer, noise_samples=2, **method))
+
+    for spec, whole, rows in zip(wholes, trace(backbone, wholes), subjects, strict=True):
+        (noised,) = corruptions(backbone, [spec])
+        token = plain.tokens(spec.prompt, answer)[1][0] if answer else None
+        tracer = PlainTracer(
+            plain.model, backbone.architecture, noised.ids, noised.subject, noised.noise, token
+        )
+        expected = np.stack([tracer.map(part, **method) for part in ("attention", "mlp", "hidden")])
+        assert np.ptp(expected) > 0.05 * expected.max()
+        np.testing.assert_allclose(whole.arrays["probabilities"], expected, rtol=2e-4)
+        np.testing.assert_allclose(rows.arrays["probabilities"], expected[:2, noised.subject], rtol=2e-4)
+        assert (
+            plain.tokenizer.decode([noised.ids[i] for i in noised.subject]).strip()
+            == spec.prompt[slice(*spec.span)]
+        )
+
+
+def test_noise_is_three_deviations_of_the_embeddings(llama):
+    experiment = Experiment(llama)
+    noised = corruptions(experiment.backbone, specs(experiment))[0]
+    assert noised.noise.shape == (10, len(noised.subject), 32)
+    assert noised.noise.std().item() == pytest.approx(3 * 0.2, rel=0.1)
+
+
+def correlations(experiment, **settings):
+    exact, fast = (
+        trace(experiment.backbone, specs(experiment, tracing=t, **settings)) for t in ("exact", "fast")
+    )
+    return [
+        np.corrcoef(a.sum(0), b.sum(0))[0, 1]
+        for one, other in zip(exact, fast, strict=True)
+        for a, b in zip(one.arrays["probabilities"], other.arrays["probabilities"], strict=True)
+    ]
+
+
+@pytest.mark.parametrize("settings", [{"window": 4}, {"isolation": "sever"}, {"window": 4, "whole": True}])
+def test_fast_profiles_follow_exact_ones(tmp_path, settings):
+    experiment = Experiment(save_tiny_model("llama", tmp_path, num_hidden_layers=12, initializer_range=0.1))
+    assert np.mean(correlations(experiment, **settings)) > 0.8
+
+
+def test_fast_profiles_follow_exact_ones_on_a_real_model():
+    prompts = [("Insulin is made in the organ called the", (0, 7)), ("The usual drug for gout is", (19, 23))]
+    assert np.mean(correlations(Experiment("openai-community/gpt2"), prompts=prompts, window=4)) > 0.85
+
+
+def test_subjects_are_guessed_on_a_real_model():
+    backbone = Experiment("openai-community/gpt2").backbone
+    encoder = Encoder(backbone.tokenizer, TextSettings(instruction="Explain Xylographically:"))
+    subjects = {
+        "What side effect is caused by Azacitidine?": "Azacitidine",
+        "Explain Xylographically: Pheochromocytoma is a cause of high blood pressure": "Pheochromocytoma",
+        "Why?": "Why?",
+    }
+    spans = guess_subjects(backbone, encoder, list(subjects))
+    assert {prompt: prompt[slice(*span)] for prompt, span in zip(subjects, spans, strict=True)} == subjects
+
+
+def test_each_route_to_a_subject_is_reported(llama):
+    experiment = Experiment(llama, "medlasa", steps=1, noise_samples=1, profile_cases=1, dataset={"limit": 2})
+    metrics = experiment.task.reduce(experiment.run()).metrics
+    assert (metrics["subject_given"], metrics["subject_edit"], metrics["subject_guessed"]) == (25, 50, 25)
+
+
+def test_a_trace_key_covers_its_inputs_and_not_the_training_settings(tiny_folders):
+    def key(model="llama", **settings):
+        return Experiment(tiny_folders[model], "medlasa", **settings).shard.shared[0].key
+
+    assert key() == key(rank=2, alpha=1, lr=1.0, floor=0.0, backbone={"batch_gb": 1})
+    changed = [
+        key("qwen2"),
+        key(tracing="fast"),
+        key(isolation="sever"),
+        key(backbone={"dtype": "bf16"}),
+        key(config={"seed": 1}),
+        key(config={"prompt_format": "qa"}),
+    ]
+    assert len({key(), *changed}) == 1 + len(changed)

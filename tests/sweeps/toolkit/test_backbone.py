@@ -1,0 +1,83 @@
+import shutil
+
+import pytest
+import torch
+import yaml
+from transformers import AutoModelForCausalLM
+
+from knowsweep.errors import InputError
+from knowsweep.settings import CONF
+from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep.toolkit.packing import KeyValues, Pack
+from tests.tiny import save_tiny_model
+
+ROWS = [list(range(5, 20)), [7], list(range(30, 39))]
+
+
+def load(folder, **settings):
+    return Backbone(locate(BackboneSettings(path=str(folder), **settings)))
+
+
+def stock_logits(folder):
+    model = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+    return [model(torch.tensor([row])).logits[0].detach() for row in ROWS]
+
+
+def own_map(folder, model_type, **changes):
+    llama = yaml.safe_load((CONF / "architectures.yaml").read_text())["llama"]
+    (folder / "map.yaml").write_text(yaml.safe_dump({model_type: llama | changes}))
+    return folder / "map.yaml"
+
+
+def test_packed_rows_give_the_stock_logits(any_folder):
+    backbone = load(any_folder)
+    logits = backbone.logits(Pack(ROWS, backbone.device), torch.arange(25))
+    torch.testing.assert_close(logits.cpu(), torch.cat(stock_logits(any_folder)), atol=1e-4, rtol=0)
+
+
+def test_rows_continue_from_their_past(any_folder):
+    backbone, past, expected = load(any_folder), KeyValues(15), stock_logits(any_folder)
+    backbone.logits(Pack([ROWS[0][:11], ROWS[2][:2]], backbone.device, past=past), torch.tensor([0]))
+    pack = Pack([ROWS[2][2:], ROWS[0][11:]], backbone.device, [2, 11], past, borrow=[1, 0])
+    logits = backbone.logits(pack, torch.arange(11))
+    torch.testing.assert_close(
+        logits.cpu(), torch.cat([expected[2][2:], expected[0][11:]]), atol=1e-4, rtol=0
+    )
+
+
+def test_a_yaml_file_adds_an_architecture(tmp_path):
+    folder = save_tiny_model("granite", tmp_path / "model", intermediate_size=48, logits_scaling=4.0)
+    with pytest.raises(InputError, match=r"No module map for model_type 'granite'.*backbone\.architectures"):
+        load(folder)
+    with pytest.raises(InputError, match="does not fit"):
+        load(folder, architectures=own_map(tmp_path, "granite", blocks="model.h"))
+    backbone = load(folder, architectures=own_map(tmp_path, "granite"))
+    logits = backbone.logits(Pack(ROWS, backbone.device), torch.arange(25))
+    torch.testing.assert_close(logits.cpu(), torch.cat(stock_logits(folder)), atol=1e-4, rtol=0)
+
+
+def test_a_model_that_would_leak_between_rows_is_refused(tmp_path):
+    folder = save_tiny_model(
+        "lfm2", tmp_path / "model", num_key_value_heads=2, full_attn_idxs=[1], intermediate_size=48
+    )
+    with pytest.raises(InputError, match="cannot be stacked"):
+        load(folder, architectures=own_map(tmp_path, "lfm2"))
+
+
+def test_the_fingerprint_follows_content_and_not_place(llama, tmp_path):
+    def fingerprint(folder):
+        return locate(BackboneSettings(path=str(folder))).fingerprint
+
+    copy = shutil.copytree(llama, tmp_path / "copy")
+    assert fingerprint(copy) == fingerprint(llama)
+    weights = (copy / "model.safetensors").read_bytes()
+    (copy / "model.safetensors").write_bytes(weights[:-1] + bytes([weights[-1] ^ 1]))
+    assert fingerprint(copy) != fingerprint(llama)
+
+
+def test_pickled_weights_are_refused(llama, tmp_path):
+    copy = shutil.copytree(llama, tmp_path / "copy")
+    (copy / "model.safetensors").rename(copy / "pytorch_model.bin")
+    with pytest.raises(InputError, match="safetensors"):
+        load(copy)

@@ -1,0 +1,58 @@
+"""Tiny random models of each supported architecture, with tokenizers of both common kinds."""
+
+import json
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from knowsweep_editing.datasets import SAMPLE
+
+_GATED = {"intermediate_size": 48, "num_key_value_heads": 2}
+ARCHITECTURES = {
+    "llama": _GATED,
+    "mistral": _GATED | {"sliding_window": 6},
+    "qwen2": _GATED | {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 2},
+    "qwen3": _GATED | {"head_dim": 16},
+    "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+    "gpt_neox": {"intermediate_size": 48},
+}
+
+
+def tiny_tokenizer(sentencepiece=False, bos=False, eos=False):
+    rows = [row for file in SAMPLE.glob("*.json") for row in json.loads(file.read_text())]
+    tokenizer = Tokenizer(models.BPE())
+    if sentencepiece:
+        tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+        alphabet = ["\n", *map(chr, range(33, 127))]
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder, alphabet = decoders.ByteLevel(), pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=420, special_tokens=["<s>", "</s>"], initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator(sorted(text for row in rows for text in row.values()), trainer)
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> " * bos + "$A" + " </s>" * eos, special_tokens=[("<s>", 0), ("</s>", 1)]
+    )
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>")
+
+
+def save_tiny_model(model_type, folder, **changes):
+    tokenizer = tiny_tokenizer(sentencepiece=model_type == "mistral", bos=model_type in ("llama", "mistral"))
+    settings = {
+        "vocab_size": len(tokenizer) + 4,
+        "hidden_size": 32,
+        "num_hidden_layers": 4,
+        "num_attention_heads": 4,
+        "max_position_embeddings": 128,
+        "initializer_range": 0.2,
+        "bos_token_id": 0,
+        "eos_token_id": 1,
+        "pad_token_id": None,
+    }
+    config = AutoConfig.for_model(model_type, **settings | ARCHITECTURES.get(model_type, {}) | changes)
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

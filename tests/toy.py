@@ -1,0 +1,54 @@
+"""A task with no model: it scores x against a parabola, using artefacts that depend on each other."""
+
+import os
+from pathlib import Path
+
+from knowsweep.task import Plan, Resident, Shard, Summary
+from knowsweep.toolkit.artefacts import Artefact, Item
+
+
+class Toy:
+    headline = ("score",)
+
+    def plan(self, config):
+        diary = config["diary"]
+        base = Artefact("base", {"diary": diary})
+        shards = [
+            Shard((config, case), [Artefact("offset", {"case": case}, needs=(base,))]) for case in range(3)
+        ]
+        return Plan(Resident(diary), shards, {"split": config["split"]}, {"x": config["x"]})
+
+    def reduce(self, records):
+        return Summary({"score": sum(record["score"] for record in records)})
+
+    def load(self, source):
+        _note(source, "load")
+        return source
+
+    def prepare(self, loaded, artefacts, items):
+        for artefact in artefacts:
+            _note(loaded, artefact.kind)
+        return [
+            Item(
+                {"value": sum(items[need.key].facts["value"] * each.spec["case"] for need in each.needs) + 1}
+            )
+            for each in artefacts
+        ]
+
+    def run(self, loaded, payload, items):
+        config, case = payload
+        _note(loaded, "run")
+        if config["x"] == 13:
+            raise ValueError("unlucky")
+        if config["x"] == 66:
+            os._exit(1)
+        stop = Path(f"{loaded}.stop")
+        if stop.exists() and Path(loaded).read_text().count("run") > int(stop.read_text()):
+            raise KeyboardInterrupt
+        (offset,) = items.values()
+        return [{"case": case, "score": offset.facts["value"] - (config["x"] - 2) ** 2}]
+
+
+def _note(diary, event):
+    with Path(diary).open("a") as stream:
+        stream.write(f"{event}\n")
