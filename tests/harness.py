@@ -26,8 +26,8 @@ class Experiment:
         )
         self.checkpoint = self.plan.resident.source
         self.backbone = self.task.load(self.checkpoint)
-        self.shard = self.plan.shards[0].payload
-        self.cases = [case for shard in self.plan.shards for case in shard.payload.cases]
+        self.shard = self.plan.shards[0]
+        self.cases = [case for shard in self.plan.shards for case in shard.cases]
         self.items = {}
 
     def prepare(self, shard):
@@ -42,5 +42,5 @@ class Experiment:
         records = []
         for shard in self.plan.shards:
             self.prepare(shard)
-            records += self.task.run(self.backbone, shard.payload, self.items)
+            records += self.task.run(self.backbone, shard, self.items)
         return records

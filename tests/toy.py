@@ -1,10 +1,18 @@
 """A task with no model: it scores x against a parabola, using artefacts that depend on each other."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
-from knowsweep.task import Plan, Resident, Shard, Summary
+from knowsweep.task import Plan, Resident, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
+
+
+@dataclass
+class ToyShard:
+    x: float
+    case: int
+    needs: list
 
 
 class Toy:
@@ -14,7 +22,7 @@ class Toy:
         diary = config["diary"]
         base = Artefact("base", {"diary": diary})
         shards = [
-            Shard((config, case), [Artefact("offset", {"case": case}, needs=(base,))]) for case in range(3)
+            ToyShard(config["x"], case, [Artefact("offset", {"case": case}, (base,))]) for case in range(3)
         ]
         return Plan(Resident(diary), shards, {"split": config["split"]}, {"x": config["x"]})
 
@@ -35,18 +43,17 @@ class Toy:
             for each in artefacts
         ]
 
-    def run(self, loaded, payload, items):
-        config, case = payload
+    def run(self, loaded, shard, items):
         _note(loaded, "run")
-        if config["x"] == 13:
+        if shard.x == 13:
             raise ValueError("unlucky")
-        if config["x"] == 66:
+        if shard.x == 66:
             os._exit(1)
         stop = Path(f"{loaded}.stop")
         if stop.exists() and Path(loaded).read_text().count("run") > int(stop.read_text()):
             raise KeyboardInterrupt
         (offset,) = items.values()
-        return [{"case": case, "score": offset.facts["value"] - (config["x"] - 2) ** 2}]
+        return [{"case": shard.case, "score": offset.facts["value"] - (shard.x - 2) ** 2}]
 
 
 def _note(diary, event):

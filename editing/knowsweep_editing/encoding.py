@@ -1,6 +1,7 @@
 """Text to tokens, the same way for tracing, editing and scoring."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal
 
 from knowsweep.errors import InputError
@@ -60,6 +61,8 @@ class Encoder:
         start = next((i for i, (_, end) in enumerate(offsets) if end > len(head)), len(ids))
         target = ids[start:][: self.settings.max_target_tokens]
         if stop_token:
+            if self.tokenizer.eos_token_id is None:
+                raise InputError("This tokenizer has no end-of-text token. Set editor.stop_token=false.")
             target.append(self.tokenizer.eos_token_id)
         shift = len(self._before)
         return Encoded(ids[:start], target, [(begin - shift, end - shift) for begin, end in offsets[:start]])
@@ -74,6 +77,9 @@ class Encoder:
             raise InputError("prompt_format=chat needs a tokenizer with a chat template. Use plain or qa.")
         marker = "\ue000"
         message = [{"role": "user", "content": marker}]
-        text = self.tokenizer.apply_chat_template(message, tokenize=False, add_generation_prompt=True)
+        # Some templates print today's date, which would part cached predictions from tomorrow's.
+        text = self.tokenizer.apply_chat_template(
+            message, tokenize=False, add_generation_prompt=True, strftime_now=date(2025, 1, 1).strftime
+        )
         before, after = text.split(marker)
         return before, after

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from knowsweep.settings import Settings
@@ -33,6 +34,7 @@ class EditShard:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
         return Artefact("baseline", spec.model_dump(mode="json"), together=32)
 
+    @cached_property
     def needs(self) -> list[Artefact]:
         inputs = [(case.request, probe.prompt) for case in self.cases for probe in case.probes]
         return [

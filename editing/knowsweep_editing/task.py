@@ -9,7 +9,7 @@ from pydantic import ConfigDict, PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings
-from knowsweep.task import Items, Plan, Record, Resident, Shard, Summary
+from knowsweep.task import Items, Plan, Record, Resident, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
 from knowsweep.toolkit.files import digest
@@ -75,11 +75,11 @@ class EditingTask:
         backbone = settings.backbone
         return Plan(
             resident=Resident(checkpoint, backbone.cpus, backbone.gpus, checkpoint.host_bytes),
-            shards=[Shard(shard, shard.needs()) for shard in shards],
+            shards=shards,
             protocol=protocol,
             settings={
                 "editor": editor.model_dump(mode="json"),
-                "backbone": {"name": checkpoint.name, "dtype": backbone.dtype},
+                "backbone": {"name": checkpoint.name, "dtype": backbone.dtype, "id": setup.backbone[:8]},
                 "seed": settings.seed,
             },
             data={
@@ -102,10 +102,10 @@ class EditingTask:
 
         return prepare(loaded, artefacts)
 
-    def run(self, loaded: "Backbone", payload: EditShard, items: Items) -> list[Record]:
+    def run(self, loaded: "Backbone", shard: EditShard, items: Items) -> list[Record]:
         from knowsweep_editing.running import run_shard
 
-        return run_shard(loaded, payload, items)
+        return run_shard(loaded, shard, items)
 
 
 def _editor(config: Config) -> Editor:

@@ -24,12 +24,11 @@ class Resident:
     host_bytes: int = 0  # where there are none
 
 
-@dataclass(frozen=True)
-class Shard:
-    """A fixed piece of a trial, the same for any number of workers."""
+class Shard(Protocol):
+    """A fixed piece of a trial, the same for any number of workers. It is sent to `Task.run`."""
 
-    payload: Any
-    needs: Sequence[Artefact] = ()
+    @property
+    def needs(self) -> Sequence[Artefact]: ...
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Task(Protocol):
     def prepare(self, loaded: Any, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
         """Compute artefacts of one kind, from their specs and the items that they need."""
 
-    def run(self, loaded: Any, payload: Any, items: Items) -> Sequence[Record]:
+    def run(self, loaded: Any, shard: Any, items: Items) -> Sequence[Record]:
         """Run one shard, giving a JSON record for each case."""
 
 

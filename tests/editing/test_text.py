@@ -32,6 +32,15 @@ def test_prompt_formats(prompt_format, text):
     assert tokenizer.decode([row.prompt[i] for i in row.tokens_in((3, 7))]).strip() == "gout"
 
 
+def test_a_chat_template_does_not_see_todays_date():
+    tokenizer = tiny_tokenizer()
+    tokenizer.chat_template = "{{ strftime_now('%Y') }} {{ messages[0].content }}"
+    assert (
+        tokenizer.decode(Encoder(tokenizer, TextSettings(prompt_format="chat")).encode("a").prompt)
+        == "2025 a"
+    )
+
+
 def test_chat_needs_a_template():
     with pytest.raises(InputError, match="chat template"):
         Encoder(tiny_tokenizer(), TextSettings(prompt_format="chat"))

@@ -89,7 +89,7 @@ class Scheduler:
         if shard is not None:
             running.waiting.remove(shard)
             items = self._items(plan.shards[shard].needs)
-            job = Job(task, plan.resident.source, items, payload=plan.shards[shard].payload)
+            job = Job(task, plan.resident.source, items, shard=plan.shards[shard])
         else:
             unclaimed = [each for key, each in running.missing.items() if key not in self._preparing]
             possible = [artefact for artefact in unclaimed if ready(artefact.needs)]

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from knowsweep.errors import InputError
-from knowsweep.task import Items, Task
+from knowsweep.task import Items, Shard, Task
 from knowsweep.toolkit.artefacts import Artefact
 
 
 @dataclass(frozen=True)
 class Job:
-    """Prepare `artefacts` if there are any; otherwise run the shard `payload`."""
+    """Prepare `artefacts` if there are any; otherwise run `shard`."""
 
     task: str
     source: Any
     items: Items
     artefacts: Sequence[Artefact] = ()
-    payload: Any = None
+    shard: Shard | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Worker:
             values: Sequence[Any] = (
                 task.prepare(self._loaded, job.artefacts, job.items)
                 if job.artefacts
-                else task.run(self._loaded, job.payload, job.items)
+                else task.run(self._loaded, job.shard, job.items)
             )
             return Outcome(values, time.perf_counter() - start)
         except InputError as error:

@@ -78,7 +78,10 @@ def locate(settings: BackboneSettings) -> Checkpoint:
             f"backbone.path={settings.path} lacks config.json or safetensors weights. "
             "Save the model with `save_pretrained`; pickled .bin weights are not read."
         )
-    config = json.loads((folder / "config.json").read_bytes())
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except ValueError as error:
+        raise InputError(f"{folder}/config.json is not JSON: {error}") from None
     architecture = _architecture(config.get("model_type"), settings.architectures)
     if architecture.layer_count not in config:
         raise InputError(
