@@ -60,7 +60,6 @@ def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, Intervention]) -> Ite
     # [part, layer, slot, cell, 1]. Zero in spare cells keeps them out of the gradients.
     cell_alphas = grid.spread(alphas.to(pack.ids.device)).permute(2, 3, 0, 1) * grid.filled
     cell_alphas = cell_alphas.contiguous()[..., None]
-
     cells = _Cells(grid)
 
     def add(branch: Branch, scale: Tensor, source: Tensor, output: Tensor) -> Tensor:
@@ -68,9 +67,8 @@ def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, Intervention]) -> Ite
         if len(rows) == len(pack.ends):
             return apply(source, output, branch.a, branch, scale, cells)
         index = tokens.to(output.device)
-        return output.index_copy(
-            0, index, apply(source[index], output[index], branch.a, branch, scale, cells)
-        )
+        updated = apply(source[index], output[index], branch.a, branch, scale, cells)
+        return output.index_copy(0, index, updated)
 
     for branch in stack.branches:
         weight = branch.weight
@@ -124,9 +122,8 @@ class _AddBranch(torch.autograd.Function):
         cell_grad = cells.spread(grad)
         torch.bmm(low.mT, cell_grad, out=branch.b.grad)
         if branch.weight.columns is not None:
-            branch.b.grad *= (
-                branch.weight.columns
-            )  # B starts at zero, so a fused weight's other parts stay put
+            # B starts at zero, so the other parts of a fused weight never move.
+            branch.b.grad *= branch.weight.columns
         grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
         torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
         grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None

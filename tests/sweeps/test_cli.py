@@ -58,6 +58,7 @@ def test_a_search_from_end_to_end(tmp_path, llama):
     assert final["trial"] in (out / "report.html").read_text()
 
     environment = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    environment["WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"] = "http://127.0.0.1:9"
     logs = [
         subprocess.check_output([BIN / "wandb", "leet", "inspect", "--json", run], env=environment, text=True)
         for run in out.glob("wandb/offline-run-*")

@@ -80,9 +80,8 @@ class Estimate:
         weights, profile_linear = self._averaging.sum(0), mean_linear.sum(0)
         prior = weights @ self._by_curve @ weights * self._by_layer + np.outer(profile_linear, profile_linear)
         posterior = (prior - towards_profile @ solved[:, 1:]) * (measured @ solved[:, 0] / len(measured))
-        uncertain = (
-            posterior.diagonal().mean() - posterior.mean()
-        )  # an error common to all layers is harmless
+        # An error common to all layers leaves the scaled profile as it is.
+        uncertain = posterior.diagonal().mean() - posterior.mean()
         allowed = _PATIENCE * self._shares.pop(0) * (uncertain + self.effects.sum(0).var())
         if len(measured) >= len(prior) and uncertain <= allowed:
             self._shares.clear()

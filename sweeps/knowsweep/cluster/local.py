@@ -27,7 +27,7 @@ _RAY_ENVIRONMENT = {
 
 
 @contextmanager
-def local_pool(residents: Sequence[Resident], workers: int | None) -> Iterator["RayPool"]:
+def local_pool(residents: Sequence[Resident], workers: int | None, shards: int) -> Iterator["RayPool"]:
     with (
         _environment(_RAY_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}),
         tempfile.TemporaryDirectory(prefix="knowsweep-") as home,
@@ -45,15 +45,18 @@ def local_pool(residents: Sequence[Resident], workers: int | None) -> Iterator["
         try:
             with _environment({"HOME": home}):
                 ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
-            yield RayPool(ray, *share_out(ray.cluster_resources(), residents, workers))
+            yield RayPool(ray, *share_out(ray.cluster_resources(), residents, workers, shards))
         finally:
             ray.shutdown()
 
 
 def share_out(
-    available: Mapping[str, float], residents: Sequence[Resident], workers: int | None
+    available: Mapping[str, float], residents: Sequence[Resident], workers: int | None, shards: int
 ) -> tuple[int, float, int]:
-    """How many workers to start, and the CPUs and GPUs of each. Ray would wait for ever on too many."""
+    """How many workers to start, and the CPUs and GPUs of each. Ray would wait for ever on too many.
+
+    Without GPUs, there are no more workers than the `shards` that can run at once, and they share all cores.
+    """
     cpus, gpus = int(available["CPU"]), int(available.get("GPU", 0))
     gpus_each = max(resident.gpus for resident in residents) if gpus else 0
     if gpus_each:
@@ -65,7 +68,7 @@ def share_out(
         workers = workers or gpus // gpus_each
     elif workers is None:
         by_memory = psutil.virtual_memory().available // max(1, *(each.host_bytes for each in residents))
-        workers = max(1, min(cpus // max(resident.cpus for resident in residents), by_memory))
+        workers = max(1, min(cpus // max(resident.cpus for resident in residents), by_memory, shards))
     # Ray takes whole CPUs, or a fraction of one.
     return workers, cpus // workers or math.floor(1000 * cpus / workers) / 1000, gpus_each
 

@@ -50,17 +50,21 @@ def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
     ]
     data: dict[str, str] = {}
     residents: list[Resident] = []
+    shards_at_once = 0
     for source in sources:
+        shards = []
         for example in source.examples():
             data |= example.plan.data
             if example.plan.resident not in residents:
                 residents.append(example.plan.resident)
+            shards.append(len(example.plan.shards))
+        shards_at_once += source.at_once * shards[0]
     folder = Path(settings.out or time.strftime("runs/%Y-%m-%d-%H%M%S")).expanduser().resolve()
     tracker = Tracker(settings.wandb, folder)
 
     on_ray = multirun or settings.search or (settings.workers or 1) > 1
     workers: AbstractContextManager[Pool] = (
-        local_pool(residents, settings.workers) if on_ray else nullcontext(InlinePool())
+        local_pool(residents, settings.workers, shards_at_once) if on_ray else nullcontext(InlinePool())
     )
     with open_run(folder, _identity(points), data) as run:
         for source in sources:

@@ -19,6 +19,7 @@ from knowsweep.toolkit.files import seed_from
 
 class Source(Protocol):
     total: int
+    at_once: int  # how many of its trials it is useful to run together
     objective: str | None  # a metric that every trial must give
 
     def examples(self) -> Iterator[Trial]:
@@ -36,7 +37,7 @@ def _trial(task: Task, point: Point, name: str, values: Config, changes: Config 
 
 
 class Once:
-    total = 1
+    total = at_once = 1
     objective: str | None = None
 
     def __init__(self, task: Task, point: Point, name: str) -> None:
@@ -66,6 +67,7 @@ class Search:
         self._final = flatten(self._settings.final)
         self._seed = config.get("seed", 0)
         self.total = self._settings.trials + bool(self._final)
+        self.at_once = min(self._settings.trials, self._settings.startup_trials)
         if self.total > MAX_TRIALS:
             raise InputError(f"search.trials is over the limit of {MAX_TRIALS}.")
         settings = flatten(config)

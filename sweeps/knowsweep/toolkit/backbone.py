@@ -192,12 +192,15 @@ class Backbone:
         """Refuse a model that mixes tokens outside the attention interface: packed rows would leak."""
         first, second, row = [1, 2, 3], [4, 5, 6], [7, 8, 9]
         stock = self.model(torch.tensor([row], device=self.device)).logits[0].float()
+        if not stock.isfinite().all():
+            raise InputError("The backbone gives NaN or infinite logits. Try a wider backbone.dtype.")
         self.model.set_attn_implementation("knowsweep_packed")
         packed, with_other_mate = (
             self.logits(Pack([mate, row], self.device), torch.arange(3, 6)) for mate in (first, second)
         )
-        rounding = (1e-3 if self.dtype == torch.float32 else 0.1) * stock.abs().max()
-        if not all((packed - other).abs().max() <= rounding for other in (stock, with_other_mate)):
+        # Passes of one shape round alike even in 16 bits, so the test for leaks stays tight.
+        leak, error = ((packed - other).abs().max() / stock.abs().max() for other in (with_other_mate, stock))
+        if not (leak <= 1e-3 and error <= (1e-3 if self.dtype == torch.float32 else 0.1)):
             raise InputError(
                 f"{self.checkpoint.settings.path} gives other logits on packed rows than alone, so it cannot "
                 "be stacked. It must be a decoder that mixes tokens only by plain softmax attention."

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from knowsweep.errors import InputError
+
 
 class Grid:
     """Lays packed tokens out as a [groups, width] rectangle, and back.
@@ -173,8 +175,11 @@ def packed_attention(
     pack: Pack,
     scaling: float,
     sliding_window: int | None = None,
+    softcap: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     """transformers' attention interface: [1, heads, tokens, size] in, [1, tokens, heads, size] out."""
+    if softcap:
+        raise InputError("This backbone caps its attention scores, which packed attention does not do.")
     query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
     return pack.attend(module, query, key, value, scaling, sliding_window).unsqueeze(0), None

@@ -65,6 +65,12 @@ def test_a_model_that_would_leak_between_rows_is_refused(tmp_path):
         load(folder, architectures=own_map(tmp_path, "lfm2"))
 
 
+def test_capped_attention_is_refused_and_not_approximated(tmp_path):
+    folder = save_tiny_model("gemma2", tmp_path / "model", intermediate_size=48, head_dim=8)
+    with pytest.raises(InputError, match="caps its attention"):
+        load(folder, architectures=own_map(tmp_path, "gemma2"))
+
+
 def test_the_fingerprint_follows_content_and_not_place(llama, tmp_path):
     def fingerprint(folder):
         return locate(BackboneSettings(path=str(folder))).fingerprint
