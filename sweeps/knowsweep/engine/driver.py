@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import optuna
 
@@ -13,7 +12,7 @@ from knowsweep.cluster.local import local_pool
 from knowsweep.engine.scheduler import Running, Scheduler
 from knowsweep.engine.store import RunFolder, open_run
 from knowsweep.engine.studies import Once, Search, Source
-from knowsweep.engine.sweep import Point, RunSettings
+from knowsweep.engine.sweep import Point, RunSettings, identity
 from knowsweep.engine.tracking import Tracker
 from knowsweep.engine.trials import Trial
 from knowsweep.engine.worker import InlinePool, Outcome, Pool, load_task
@@ -21,20 +20,7 @@ from knowsweep.errors import alternatives
 from knowsweep.report.progress import Progress
 from knowsweep.report.results import Result
 from knowsweep.report.tables import print_leaderboards
-from knowsweep.settings import flatten
 from knowsweep.task import Record, Resident, Task
-from knowsweep.toolkit.files import digest
-
-# These change how a run goes, not what its trials give.
-_FREE_TO_CHANGE = (
-    "out",
-    "workers",
-    "wandb",
-    "search.trials",
-    "backbone.batch_gb",
-    "backbone.cpus",
-    "backbone.gpus",
-)
 
 
 def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
@@ -66,7 +52,7 @@ def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
     workers: AbstractContextManager[Pool] = (
         local_pool(residents, settings.workers, shards_at_once) if on_ray else nullcontext(InlinePool())
     )
-    with open_run(folder, _identity(points), data) as run:
+    with open_run(folder, identity(points), data) as run:
         for source in sources:
             if isinstance(source, Search):
                 source.open(run.journal())
@@ -75,20 +61,6 @@ def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
         run.write_tables(task.headline)
     print_leaderboards(list(run.results.values()), task.headline, folder)
     return all(result.status != "failed" for result in run.results.values())
-
-
-def _identity(points: Sequence[Point]) -> dict[str, Any]:
-    """What a run folder's later commands must repeat."""
-    configs = [
-        {
-            key: value
-            for key, value in (flatten(point.config()) | {k: str(v) for k, v in point.space.items()}).items()
-            if not any(key == free or key.startswith(f"{free}.") for free in _FREE_TO_CHANGE)
-        }
-        for point in points
-    ]
-    swept = {key: list(dict.fromkeys(point.swept[key] for point in points)) for key in points[0].swept}
-    return configs[0] | swept | {"the grid's checksum": digest(configs)}
 
 
 class _Driver:

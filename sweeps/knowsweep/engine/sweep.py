@@ -15,9 +15,22 @@ from pydantic import ConfigDict, PositiveInt
 
 from knowsweep.errors import InputError, alternatives
 from knowsweep.settings import Config, Settings, flatten
+from knowsweep.toolkit.files import digest
 
 Compose = Callable[[list[str]], DictConfig]
 MAX_TRIALS = 100_000
+# These change how a run goes, not what its trials give.
+_FREE_TO_CHANGE = (
+    "out",
+    "workers",
+    "wandb.mode",
+    "wandb.project",
+    "wandb.entity",
+    "search.trials",
+    "backbone.batch_gb",
+    "backbone.cpus",
+    "backbone.gpus",
+)
 
 
 class SearchSettings(Settings):
@@ -103,6 +116,25 @@ def expand(arguments: Sequence[str], compose: Compose) -> list[Point]:
         pinned = [each.key_or_group for each in overrides if each not in searched]
         points.append(Point(swept, _space(composed, searched, pinned) if searching else {}, composed))
     return points
+
+
+def identity(points: Sequence[Point]) -> dict[str, Any]:
+    """What later commands on a run folder must repeat."""
+    configs = [
+        {key: value for key, value in flatten(point.config()).items() if key not in _FREE_TO_CHANGE}
+        | {key: _bounds(distribution) for key, distribution in point.space.items()}
+        for point in points
+    ]
+    swept = {key: list(dict.fromkeys(point.swept[key] for point in points)) for key in points[0].swept}
+    return configs[0] | swept | {"the grid's checksum": digest(configs)}
+
+
+def _bounds(distribution: BaseDistribution) -> dict[str, Any]:
+    return {
+        name: value
+        for name in ("choices", "low", "high", "log")
+        if (value := getattr(distribution, name, None))
+    }
 
 
 def _choices(override: Override) -> list[str]:
