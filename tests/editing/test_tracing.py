@@ -72,6 +72,13 @@ def test_fast_profiles_follow_exact_ones(tmp_path, settings):
     assert np.mean(correlations(experiment, **settings)) > 0.8
 
 
+@pytest.mark.parametrize("tracing", ["exact", "fast"])
+def test_a_flat_profile_gives_full_rank(llama, tracing):
+    # Every window of ten layers covers all four.
+    (record,) = Experiment(llama, "medlasa", tracing=tracing, steps=1, dataset={"limit": 1}).run()
+    assert record["ranks"] == {"attention": [24] * 4, "mlp": [24] * 4}
+
+
 def test_fast_profiles_follow_exact_ones_on_a_real_model():
     prompts = [("Insulin is made in the organ called the", (0, 7)), ("The usual drug for gout is", (19, 23))]
     assert np.mean(correlations(Experiment("openai-community/gpt2"), prompts=prompts, window=4)) > 0.85

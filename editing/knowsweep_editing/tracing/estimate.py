@@ -15,7 +15,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 # Prior variances, relative to a curve's own. Chosen on MedCF training prompts with SmolLM2-135M.
 _ALL_CURVES, _SAME_TOKEN, _SAME_SAMPLE = 0.05, 0.5, 0.1
-_ALL_LAYERS, _ONE_LAYER = 0.5, 0.08
+_ALL_LAYERS, _ONE_SITE = 0.5, 0.08
 _ALONG_GRADIENT = 0.2
 _CURVE_SIZE_POWER = 0.7
 
@@ -36,7 +36,9 @@ class Estimate:
         by_layer /= by_layer.diagonal().mean()
         deviation = np.sqrt(by_layer.diagonal())
         self._by_layer = by_layer + _ALL_LAYERS * np.outer(deviation, deviation)
-        self._by_layer += _ONE_LAYER * np.diag(deviation**2)
+        # In a shallow model several layers have the same window, and must get the same estimate.
+        same_site = (members[:, None] == members).all(-1)
+        self._by_layer += _ONE_SITE * same_site * deviation**2
 
         size = (np.linalg.norm(terms, axis=1) + 1e-3) ** _CURVE_SIZE_POWER
         alike = _SAME_TOKEN * np.equal.outer(self._token, self._token) + np.eye(len(terms))
@@ -69,6 +71,7 @@ class Estimate:
         measured, linear = self._measured[curves, layers], self._linear[curves, layers]
         among = self._by_curve[np.ix_(curves, curves)] * self._by_layer[np.ix_(layers, layers)]
         among += np.outer(linear, linear)
+        among[np.diag_indices_from(among)] *= 1 + 1e-8  # one site may be measured under two layers
         # Covariance of each token's mean curve with the measurements: [tokens, layers, measurements].
         mean_linear = self._averaging @ self._linear
         towards = (self._averaging @ self._by_curve[:, curves])[:, None] * self._by_layer[:, layers]
