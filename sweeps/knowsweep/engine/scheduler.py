@@ -96,8 +96,8 @@ class Scheduler:
             if not possible:
                 return False
             alike = [artefact for artefact in possible if artefact.kind == possible[0].kind]
-            # Jobs shrink as the work runs out, so that workers finish it together.
-            batch = alike[: min(alike[0].together, math.ceil(len(possible) / self._pool.size))]
+            idle = self._pool.size - len(self._busy)
+            batch = alike[: min(alike[0].together, math.ceil(len(possible) / idle))]
             self._preparing.update(artefact.key for artefact in batch)
             items = self._items(need for artefact in batch for need in artefact.needs)
             job = Job(task, plan.resident.source, items, artefacts=batch)
