@@ -1,7 +1,6 @@
 """Text to tokens, the same way for tracing, editing and scoring."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import Any, Literal
 
 from knowsweep.errors import InputError
@@ -9,6 +8,8 @@ from knowsweep.settings import Settings
 from knowsweep_editing.subjects import Span
 
 PromptFormat = Literal["plain", "qa", "chat"]
+# Some chat templates print today's date, which would part cached predictions from tomorrow's.
+_FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
 
 class TextSettings(Settings):
@@ -77,9 +78,9 @@ class Encoder:
             raise InputError("prompt_format=chat needs a tokenizer with a chat template. Use plain or qa.")
         marker = "\ue000"
         message = [{"role": "user", "content": marker}]
-        # Some templates print today's date, which would part cached predictions from tomorrow's.
+        template = _FIXED_DATE + self.tokenizer.get_chat_template()
         text = self.tokenizer.apply_chat_template(
-            message, tokenize=False, add_generation_prompt=True, strftime_now=date(2025, 1, 1).strftime
+            message, tokenize=False, add_generation_prompt=True, chat_template=template
         )
         before, after = text.split(marker)
         return before, after

@@ -37,7 +37,7 @@ def test_a_chat_template_does_not_see_todays_date():
     tokenizer.chat_template = "{{ strftime_now('%Y') }} {{ messages[0].content }}"
     assert (
         tokenizer.decode(Encoder(tokenizer, TextSettings(prompt_format="chat")).encode("a").prompt)
-        == "2025 a"
+        == "01 Jan 2025 a"
     )
 
 

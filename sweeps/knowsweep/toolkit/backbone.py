@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import torch
 import transformers
@@ -68,8 +68,8 @@ class Backbone:
                 f"{settings.path} does not fit the GPUs, and offloaded layers cannot train. "
                 "Raise backbone.gpus or use a 16-bit backbone.dtype."
             )
-        self.embeddings: Any = self.model.get_input_embeddings()
-        self.device: torch.device = self.embeddings.weight.device
+        self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
+        self.device = self.embeddings.weight.device
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
         self.layers = checkpoint.layers
         self.max_positions: int = self.model.config.max_position_embeddings
