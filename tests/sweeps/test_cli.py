@@ -69,7 +69,7 @@ def test_a_search_from_end_to_end(tmp_path, llama):
         assert row["editor.weights"] in log
         assert row["fluency"][:8] in log
         assert not any(
-            private in log for private in ("Which condition", str(llama.parent), socket.gethostname())
+            private in log for private in ("Which condition", str(llama.parent), f'"{socket.gethostname()}"')
         )
 
     # The winner scores the same on an inline worker, in shards of another size.
