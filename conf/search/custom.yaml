@@ -1,8 +1,7 @@
-# A search with no space of its own: give ranges on the command line.
-trials: 40
-startup_trials: 6    # drawn at random before TPE takes over
+# An editing search with no space of its own: give ranges on the command line.
+defaults: [base, _self_]
+
 objective: avg
-space: {}
 select:
   dataset: {split: valid}
 final:

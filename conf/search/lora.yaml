@@ -1,13 +1,5 @@
 # @package _global_
 defaults:
   - custom@search
+  - spaces@search.space: lora
   - override /editor: lora
-  - _self_
-
-search:
-  space:
-    editor:
-      rank: choice(2, 8, 24, 32, 64, 128)
-      alpha: choice(2, 8, 24, 32, 64, 128)
-      weights: choice(qv, ko, attention, up, down, mlp, qv_up_down, qv_mlp, all)
-      lr: tag(log, interval(2e-5, 2e-3))

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -81,10 +81,12 @@ def fluency(text: str) -> float:
     return 100 * (entropy(2) + 2 * entropy(3)) / 3
 
 
-def resampled_metrics(scores: Sequence[Mapping[str, float]], resamples: Resamples) -> dict[str, np.ndarray]:
-    """Each metric on the cases as they are, then on every resample. A metric with no probes is absent."""
+def combined_metrics(
+    scores: Sequence[Mapping[str, float]], over_cases: Callable[[Sequence[float]], np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each score put through `over_cases`, and the means of those. A metric with no probes is absent."""
     names = dict.fromkeys(name for case in scores for name in case)
-    means = {name: resamples.mean([case.get(name, math.nan) for case in scores]) for name in names}
+    means = {name: over_cases([case.get(name, math.nan) for case in scores]) for name in names}
     success = [means[name] for name in ("efficacy", "generality") if name in means]
     for prefix in ("", "distinct_"):
         if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
@@ -95,8 +97,8 @@ def resampled_metrics(scores: Sequence[Mapping[str, float]], resamples: Resample
 
 def summarise(records: Sequence[Record]) -> Summary:
     resamples = Resamples(len(records))
-    after = resampled_metrics([record["after"] for record in records], resamples)
-    before = resampled_metrics([record["before"] for record in records], resamples)
+    after = combined_metrics([record["after"] for record in records], resamples.mean)
+    before = combined_metrics([record["before"] for record in records], resamples.mean)
     repeated = sum(record["repeated_probes"] for record in records)
     after = {name: values for name, values in after.items() if repeated or not name.startswith("distinct_")}
 
@@ -110,4 +112,8 @@ def summarise(records: Sequence[Record]) -> Summary:
     metrics |= {"repeated_probes": repeated, "diverged": sum(record["diverged"] for record in records)}
     routes = Counter(route for record in records for route in record.get("subject_routes", []))
     metrics |= {f"subject_{route}": 100 * count / routes.total() for route, count in sorted(routes.items())}
-    return Summary(metrics, {name: interval(values[1:]) for name, values in after.items()})
+    intervals = {name: interval(values[1:]) for name, values in after.items()}
+    by_case = combined_metrics([record["after"] for record in records], np.array)
+    losses = [record["losses"] for record in records if record.get("losses") and None not in record["losses"]]
+    curves = {"loss": np.mean(losses, axis=0).tolist()} if losses else {}
+    return Summary(metrics, intervals, {name: values.tolist() for name, values in by_case.items()}, curves)

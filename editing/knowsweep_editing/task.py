@@ -9,10 +9,11 @@ from pydantic import ConfigDict, PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings
-from knowsweep.task import Items, Plan, Record, Resident, Summary
+from knowsweep.task import Items, Plan, Record, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
 from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.rungs import cut_into_shards
 from knowsweep_editing.datasets import DatasetSettings, load_split
 from knowsweep_editing.editors.base import Editor
 from knowsweep_editing.encoding import PromptFormat, TextSettings
@@ -39,10 +40,12 @@ class EditingSettings(Settings):
 
 class EditingTask:
     headline: Sequence[str] = ("avg", "efficacy", "generality", "locality", "exact_match", "fluency")
+    inputs = ("dataset.path", "backbone.architectures")
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
         self._locate, self._load_split = cache(locate), cache(load_split)
+        self._content = cache(self._digest_cases)
 
     def plan(self, config: Config) -> Plan:
         settings = EditingSettings.parse(config)
@@ -59,22 +62,21 @@ class EditingTask:
         )
         setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
         shared = editor.shared_needs(setup, [case.request for case in validation.cases])
-        cases, size = split.cases[: dataset.limit], settings.shard_cases
-        shards = [
-            EditShard(setup, editor, settings.metrics, shared, cases[start : start + size])
-            for start in range(0, len(cases), size)
-        ]
+        cases = split.cases[: dataset.limit]
+        cuts, rungs = cut_into_shards(len(cases), settings.shard_cases, config)
+        shards = [EditShard(setup, editor, settings.metrics, shared, cases[cut]) for cut in cuts]
         protocol = {
             "dataset": dataset.name,
             "split": dataset.split,
             "cases": len(cases),
             "prompt_format": text.prompt_format,
             "max_target_tokens": text.max_target_tokens,
-            "content": digest([case.model_dump(exclude={"id"}) for case in cases])[:8],
+            "content": self._content(dataset, searching),
         }
         backbone = settings.backbone
         return Plan(
-            resident=Resident(checkpoint, backbone.cpus, backbone.gpus, checkpoint.host_bytes),
+            resident=checkpoint.resident(),
+            rungs=rungs,
             shards=shards,
             protocol=protocol,
             settings={
@@ -95,7 +97,7 @@ class EditingTask:
     def load(self, source: Checkpoint) -> "Backbone":
         from knowsweep.toolkit.backbone import Backbone
 
-        return Backbone(source)
+        return Backbone(source.on_this_node())
 
     def prepare(self, loaded: "Backbone", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         from knowsweep_editing.running import prepare
@@ -106,6 +108,10 @@ class EditingTask:
         from knowsweep_editing.running import run_shard
 
         return run_shard(loaded, shard, items)
+
+    def _digest_cases(self, dataset: DatasetSettings, searching: bool) -> str:
+        cases = self._load_split(dataset, dataset.split, searching).cases[: dataset.limit]
+        return digest([case.model_dump(exclude={"id"}) for case in cases])[:8]
 
 
 def _editor(config: Config) -> Editor:

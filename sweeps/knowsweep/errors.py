@@ -1,6 +1,10 @@
-"""The error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
-from collections.abc import Iterable
+import errno
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,3 +17,31 @@ def alternatives(wrong: str, known: Iterable[str]) -> str:
     names = list(known)
     near = get_close_matches(wrong, names, n=1)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(names)}."
+
+
+@contextmanager
+def plain_errors(*also: type[Exception]) -> Iterator[None]:
+    """End the program with one message and a true exit code, after every `finally` has run."""
+    expected: tuple[type[Exception], ...] = (InputError, *also)
+    received = [signal.SIGINT]
+
+    def terminate(*_: object) -> None:
+        received.append(signal.SIGTERM)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    except expected as error:
+        _leave(str(error), 2)
+    except KeyboardInterrupt:
+        _leave("interrupted. The same command with the same out resumes a sweep.", 128 + received[-1])
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        _leave(f"{error.strerror}. Finished work is kept: make room, then give the same command.", 3)
+
+
+def _leave(message: str, code: int) -> None:
+    print(f"knowsweep: {message}", file=sys.stderr)
+    sys.exit(code)

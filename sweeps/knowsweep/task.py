@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 from knowsweep.settings import Config
@@ -20,8 +21,10 @@ class Resident:
 
     source: Any  # given to `Task.load`; a worker loads again only when this compares unequal
     cpus: int = 1
-    gpus: int = 0  # where there are any
+    gpus: float = 0  # where there are any: a fraction of one, or a whole number
     host_bytes: int = 0  # where there are none
+    gpu_bytes: int = 0  # the least that it can train in, over all its GPUs
+    paths: tuple[Path, ...] = ()  # what every node must have
 
 
 class Shard(Protocol):
@@ -38,22 +41,28 @@ class Plan:
     protocol: Config  # how results are measured; trials whose protocols differ are never ranked together
     settings: Config  # what W&B may see: no paths and no user text
     data: Mapping[str, str] = field(default_factory=dict)  # the hash of each input
+    rungs: Sequence[int] = ()  # after how many shards a search may prune the trial, in rising order
 
 
 @dataclass(frozen=True)
 class Summary:
     metrics: Mapping[str, float]
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # A metric's score for each record, NaN where it has none. Pruning pairs these between trials.
+    by_case: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by training step, for W&B
 
 
 class Task(Protocol):
+    """It may also have `inputs`: the settings that name files for `plan`, which `submit` then uploads."""
+
     headline: Sequence[str]  # the metrics that tables show; the first, maximised, ranks trials
 
     def plan(self, config: Config) -> Plan:
         """Check the config and all input, raising `InputError`, and split the trial into shards."""
 
     def reduce(self, records: Sequence[Record]) -> Summary:
-        """Metrics from the records of all shards, in shard order."""
+        """Metrics from the records of all shards or of the first few, in shard order."""
 
     def load(self, source: Any) -> Any:
         """Load what a `Resident` names."""
@@ -74,4 +83,4 @@ class Command:
 
     summary: str
     config: str
-    action: Callable[[Config], None] | None = None
+    action: Callable[[Config], bool | None] | None = None  # False means that it failed

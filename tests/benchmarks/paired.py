@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from knowsweep.report.statistics import Resamples, interval
-from knowsweep_editing.metrics import resampled_metrics
+from knowsweep_editing.metrics import combined_metrics
 
 
 def main():
@@ -18,7 +18,7 @@ def main():
     if [record["case"] for record in first] != [record["case"] for record in second]:
         parser.error("the trials scored different cases")
     one, other = (
-        resampled_metrics([r["after"] for r in each], Resamples(len(each))) for each in (first, second)
+        combined_metrics([r["after"] for r in each], Resamples(len(each)).mean) for each in (first, second)
     )
     for name in [name for name in one if name in other]:
         columns = (one[name], other[name], one[name] - other[name])

@@ -1,119 +1,151 @@
 """Runs a sweep: checks everything, then feeds trials to workers and records what comes back."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
-import optuna
-
-from knowsweep.cluster.local import local_pool
+from knowsweep.cluster.pool import open_pool
+from knowsweep.engine.identity import identity
+from knowsweep.engine.options import Whereabouts
 from knowsweep.engine.scheduler import Running, Scheduler
-from knowsweep.engine.store import RunFolder, open_run
-from knowsweep.engine.studies import Once, Search, Source
-from knowsweep.engine.sweep import Point, RunSettings, identity
+from knowsweep.engine.sources import Source
+from knowsweep.engine.store import RunFolder, open_run, stored_keys
+from knowsweep.engine.survey import Survey
+from knowsweep.engine.sweep import Sweep
 from knowsweep.engine.tracking import Tracker
-from knowsweep.engine.trials import Trial
-from knowsweep.engine.worker import InlinePool, Outcome, Pool, load_task
-from knowsweep.errors import alternatives
+from knowsweep.engine.trials import Leg
+from knowsweep.engine.worker import Outcome, Pool, explain
+from knowsweep.errors import InputError, alternatives
 from knowsweep.report.progress import Progress
-from knowsweep.report.results import Result
-from knowsweep.report.tables import print_leaderboards
-from knowsweep.task import Record, Resident, Task
+from knowsweep.report.results import PARTIAL, Result, Standings
+from knowsweep.report.tables import overview, print_overview
+from knowsweep.task import Record, Resident, Summary
+
+_TIME_FOR_TABLES = 0.02  # the share of the driver's time that rewriting them may take
 
 
-def run_sweep(points: Sequence[Point], multirun: bool) -> bool:
-    """True if no trial failed."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    settings = RunSettings.parse(points[0].config())
-    task = load_task(settings.task)
-    sources: list[Source] = [
-        Search(task, point, f"{index}-" if len(points) > 1 else "")
-        if point.space
-        else Once(task, point, str(index))
-        for index, point in enumerate(points)
-    ]
-    data: dict[str, str] = {}
-    residents: list[Resident] = []
-    shards_at_once = 0
-    for source in sources:
-        shards = []
-        for example in source.examples():
-            data |= example.plan.data
-            if example.plan.resident not in residents:
-                residents.append(example.plan.resident)
-            shards.append(len(example.plan.shards))
-        shards_at_once += source.at_once * shards[0]
-    folder = Path(settings.out or time.strftime("runs/%Y-%m-%d-%H%M%S")).expanduser().resolve()
-    tracker = Tracker(settings.wandb, folder)
-
-    on_ray = multirun or settings.search or (settings.workers or 1) > 1
-    workers: AbstractContextManager[Pool] = (
-        local_pool(residents, settings.workers, shards_at_once) if on_ray else nullcontext(InlinePool())
-    )
-    with open_run(folder, identity(points), data) as run:
-        for source in sources:
-            if isinstance(source, Search):
-                source.open(run.journal())
-        with workers as pool, Progress() as progress:
-            _Driver(task, sources, run, tracker, progress).drive(pool)
-        run.write_tables(task.headline)
-    print_leaderboards(list(run.results.values()), task.headline, folder)
-    return all(result.status != "failed" for result in run.results.values())
+def run_sweep(sweep: Sweep, multirun: bool) -> bool:
+    """True if no trial failed and every search has a winner."""
+    folder = Whereabouts.parse(sweep[0].config()).folder()
+    if (stored := stored_keys(folder)) and not any(
+        key.startswith("search.prune") for key in stored | sweep.typed
+    ):
+        sweep.change("search.prune", 0)  # a folder begun without pruning has its shards cut that way
+    binding = identity(sweep)
+    survey = Survey(sweep)
+    settings = survey.settings
+    with open_run(folder, binding | {"data": survey.data}) as run, Tracker(settings.wandb, run) as tracker:
+        progress = Progress()
+        driver = _Driver(survey, run, tracker, progress)
+        try:
+            with open_pool(survey, multirun, progress.say) as pool, progress:
+                driver.drive(pool)
+        finally:
+            run.write_tables(survey.headline, standings := driver.standings())
+        print_overview(overview(run, survey.headline, standings), folder)
+        tracker.log_summary(survey.public)
+    return standings.decided and "failed" not in run.statuses.values()
 
 
 class _Driver:
-    def __init__(
-        self, task: Task, sources: Sequence[Source], run: RunFolder, tracker: Tracker, progress: Progress
-    ) -> None:
-        self._task, self._run, self._tracker, self._progress = task, run, tracker, progress
-        self._askable = deque(sources)
+    def __init__(self, survey: Survey, run: RunFolder, tracker: Tracker, progress: Progress) -> None:
+        self._survey, self._run, self._tracker, self._progress = survey, run, tracker, progress
+        self.keep_shard = run.keep_shard
+        self._askable = [deque[Source]() for _ in survey.residents]
         self._source_of: dict[str, Source] = {}
-        finished = sum(result.status != "failed" for result in run.results.values())
-        progress.expect("trial", max(0, sum(source.total for source in sources) - finished))
+        self._failures: deque[str | None] = deque(maxlen=survey.settings.limits.same_failures)
+        self._tables_due = 0.0
+        self._gave_up: str | None = None
+        for source in survey.sources:
+            progress.expect("trial", source.open(run))
+            self._queue(source.resident).append(source)
 
     def drive(self, pool: Pool) -> None:
-        for running in Scheduler(pool, self._progress, self._run.keep_shard).run(self._next_trial):
-            trial, source = running.trial, self._source_of.pop(running.trial.name)
-            result, records = self._conclude(running, source.objective)
-            # Stored first: a resumed run tells the study what it missed.
-            self._run.finish(trial, result, records)
-            source.tell(result)
-            if source not in self._askable:
-                self._askable.append(source)
-            self._run.write_tables(self._task.headline)
-            self._tracker.log(trial, result)
-            self._progress.finished(result, self._task.headline)
+        for running in Scheduler(
+            pool, self, self._progress, self._survey.settings.limits.worker_deaths
+        ).run():
+            source = self._source_of.pop(running.leg.trial.name)
+            self._conclude(running, source)
+            if source not in (queue := self._queue(source.resident)):
+                queue.appendleft(source)
+            if self._gave_up:
+                return
 
-    def _next_trial(self) -> tuple[Trial, dict[int, Outcome]] | None:
-        while self._askable:
-            source = self._askable[0]
-            if (trial := source.ask()) is None:
-                self._askable.popleft()
-            elif (stored := self._run.results.get(trial.name)) and stored.status != "failed":
-                source.tell(stored)
-            else:
-                self._source_of[trial.name] = source
-                return trial, self._run.start(trial)
+    def residents(self) -> Sequence[Resident]:
+        return [queue[0].resident for queue in self._askable if queue]
+
+    def next_leg(self, resident: Resident) -> tuple[Leg, dict[int, Outcome]] | None:
+        queue = self._queue(resident) if resident in self._survey.residents else deque()
+        while queue:
+            if leg := queue[0].ask():
+                self._source_of[leg.trial.name] = queue[0]
+                return leg, self._run.shards(leg.trial)
+            queue.popleft()
         return None
 
-    def _conclude(self, running: Running, objective: str | None) -> tuple[Result, list[Record]]:
-        trial, error = running.trial, running.error
+    def standings(self) -> Standings:
+        if self._gave_up:
+            return Standings({}, [self._gave_up], decided=False)
+        return Standings.joined([search.standings() for search in self._survey.searches])
+
+    def _queue(self, resident: Resident) -> deque[Source]:
+        return self._askable[self._survey.residents.index(resident)]
+
+    def _conclude(self, running: Running, source: Source) -> None:
+        leg, error, summary = running.leg, running.error, Summary({})
         outcomes = [running.done[shard] for shard in sorted(running.done)]
         records = [record for outcome in outcomes for record in outcome.values]
-        summary = self._task.reduce(records) if error is None else None
-        if summary and objective and objective not in summary.metrics:
-            error = f"No metric {objective} for search.objective. {alternatives(objective, summary.metrics)}"
+        if error is None:
+            try:
+                summary = self._reduce(records, source.metrics)
+            except Exception as raised:
+                error = explain(raised)
+        if error is None and not leg.is_last:
+            source.hold(leg, summary)
+            return
+        metrics, intervals = dict(summary.metrics), dict(summary.intervals)
+        if leg.pruned:  # under other names, so that nothing can rank them with complete scores
+            metrics, intervals = (
+                {PARTIAL + name: metrics[name] for name in source.metrics if name in metrics},
+                {},
+            )
         result = Result(
-            trial=trial.name,
-            status="complete" if error is None else "failed",
-            swept=dict(trial.swept),
-            protocol=dict(trial.plan.protocol),
+            trial=leg.trial.name,
+            status="failed" if error is not None else "pruned" if leg.pruned else "complete",
+            swept=dict(leg.trial.swept),
+            protocol=dict(leg.trial.plan.protocol),
             cases=len(records),
             seconds=sum(outcome.seconds for outcome in outcomes),
-            metrics=dict(summary.metrics) if summary else {},
-            intervals=dict(summary.intervals) if summary else {},
+            metrics=metrics,
+            intervals=intervals,
             error=error,
         )
-        return result, records
+        # In this order, a resumed run repeats a step harmlessly or makes up for it, but never skips one.
+        self._tracker.log(leg.trial, result, summary, records)
+        self._run.finish(leg.trial, result, records)
+        source.tell(result)
+        self._report(result)
+
+    def _reduce(self, records: Sequence[Record], required: Sequence[str]) -> Summary:
+        summary = self._survey.task.reduce(records)
+        for name in required:
+            if name not in (*summary.metrics, "seconds"):
+                raise InputError(f"The search needs the metric {name}. {alternatives(name, summary.metrics)}")
+        for name, value in summary.metrics.items():
+            if not all(map(math.isfinite, (value, *summary.intervals.get(name, ())))):
+                raise InputError(f"The metric {name} is NaN or infinite.")
+        return summary
+
+    def _report(self, result: Result) -> None:
+        self._progress.finished(result, self._survey.headline)
+        failures = self._failures
+        failures.append(result.cause if result.status == "failed" else None)
+        if failures[0] is not None and failures.count(failures[0]) == failures.maxlen:
+            self._gave_up = (
+                f"Stopped early: {len(failures)} trials running failed alike. Mend the cause or raise "
+                "limits.same_failures, then give the same command."
+            )
+        if (start := time.monotonic()) >= self._tables_due:
+            self._run.write_tables(self._survey.headline, Standings({}, []))
+            self._tables_due = start + max(2, (time.monotonic() - start) / _TIME_FOR_TABLES)

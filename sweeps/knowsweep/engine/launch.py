@@ -1,8 +1,8 @@
 """Where Hydra hands over to the engine, from a single run or from the Sweeper."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -10,41 +10,35 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from knowsweep.engine.sweep import expand, resolved
-from knowsweep.errors import InputError
+from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.sweep import resolved
+from knowsweep.errors import InputError, plain_errors
 from knowsweep.settings import CONF
 from knowsweep.task import Command
 
 
-def start(command: Command) -> None:
-    """Let Hydra read `sys.argv`. With `-m` it calls our Sweeper instead of `single`."""
+def start(name: str, command: Command, instead: Callable[[Invocation], bool] | None = None) -> None:
+    """Let Hydra read `sys.argv`, then run the command, or hand it to `instead`."""
 
-    def single(config: DictConfig) -> None:
-        if command.action:
-            with _plain_errors():
-                command.action(resolved(config))
-        else:
-            launch(command.config, HydraConfig.get().overrides.task, multirun=False)
+    def run(config: DictConfig, swept: Sequence[str] | None = None) -> None:
+        """With `-m`, our Sweeper calls this once, with the overrides that it would sweep."""
+        with plain_errors(HydraException, OmegaConfBaseException):
+            if command.action and not instead:
+                if swept is not None:
+                    raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")
+                succeeded = command.action(resolved(config)) is not False
+            else:
+                settings: Any = HydraConfig.get() if swept is None else config.hydra
+                invocation = Invocation(
+                    name, settings.job.config_name, list(settings.overrides.task), swept is not None
+                )
+                succeeded = (instead or _sweep)(invocation)
+        sys.exit(0 if succeeded else 1)
 
-    hydra.main(str(CONF), command.config, version_base="1.3")(single)()
+    hydra.main(str(CONF), command.config, version_base="1.3")(run)()
 
 
-def launch(config_name: str, arguments: Sequence[str], multirun: bool) -> None:
+def _sweep(invocation: Invocation) -> bool:
     from knowsweep.engine.driver import run_sweep
 
-    with _plain_errors():
-        points = expand(arguments, lambda overrides: hydra.compose(config_name, overrides))
-        if not run_sweep(points, multirun):
-            sys.exit(1)
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, HydraException, OmegaConfBaseException) as error:
-        print(f"knowsweep: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        print("knowsweep: interrupted.", file=sys.stderr)
-        sys.exit(130)
+    return run_sweep(invocation.sweep, invocation.multirun)

@@ -1,68 +1,110 @@
-"""Keeps every worker busy with artefacts and shards, and says when a trial has finished."""
+"""Keeps every worker busy with artefacts and shards, and says when a leg has ended."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from knowsweep.engine.trials import Trial
-from knowsweep.engine.worker import Job, Outcome, Pool
+from knowsweep.engine.trials import Leg, Trial
+from knowsweep.engine.worker import Job, Outcome, Pool, Seat
+from knowsweep.errors import InputError
 from knowsweep.report.progress import Progress
-from knowsweep.task import Items
+from knowsweep.task import Items, Resident
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
+
+
+class Feed(Protocol):
+    def residents(self) -> Sequence[Resident]:
+        """Those for which `next_leg` is worth calling."""
+
+    def next_leg(self, resident: Resident) -> tuple[Leg, dict[int, Outcome]] | None:
+        """A leg, and those of its shards that are already done."""
+
+    def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None: ...
 
 
 @dataclass(eq=False)
 class Running:
-    """A trial in progress. `missing` holds the uncached artefacts that it needs, each after its own needs."""
+    """A leg in progress. `missing` holds the uncached artefacts that it needs, each after its own needs."""
 
-    trial: Trial
+    leg: Leg
     done: dict[int, Outcome]
     waiting: list[int]
+    error: str | None
     missing: dict[str, Artefact] = field(default_factory=dict)
-    error: str | None = None
+    deaths: Counter[int | str] = field(default_factory=Counter)  # of workers, by shard or artefact
 
     @property
-    def finished(self) -> bool:
-        return self.error is not None or len(self.done) == len(self.trial.plan.shards)
+    def resident(self) -> Resident:
+        return self.leg.trial.plan.resident
+
+    @property
+    def ended(self) -> bool:
+        return self.error is not None or len(self.done) >= self.leg.end
 
 
 class Scheduler:
-    def __init__(
-        self, pool: Pool, progress: Progress, keep_shard: Callable[[Trial, int, Outcome], None]
-    ) -> None:
-        self._pool, self._progress, self._keep_shard = pool, progress, keep_shard
+    def __init__(self, pool: Pool, feed: Feed, progress: Progress, worker_deaths: int) -> None:
+        self._pool, self._feed, self._progress, self._worker_deaths = pool, feed, progress, worker_deaths
         self._cache = ArtefactCache()
-        self._trials: list[Running] = []
-        self._busy: dict[int, tuple[Running, Job, int | None]] = {}
+        self._legs: list[Running] = []
+        self._busy: dict[Seat, tuple[Running, Job, int | None]] = {}
         self._preparing: set[str] = set()
         self._announced: set[str] = set()
 
-    def run(self, next_trial: Callable[[], tuple[Trial, dict[int, Outcome]] | None]) -> Iterator[Running]:
-        """Yield trials as they finish. `next_trial` gives a trial and its finished shards, or None for now.
-
-        It is called only when a worker would otherwise idle, so a search knows as much as it can.
-        """
+    def run(self) -> Iterator[Running]:
+        """A leg is asked for only when a worker would otherwise idle, so a search knows as much as it can."""
         while True:
-            while True:
-                for running in [running for running in self._trials if running.finished]:
-                    self._trials.remove(running)
-                    yield running
-                if len(self._busy) == self._pool.size:
-                    break
-                if any(self._dispatch(running) for running in self._trials):
-                    continue
-                # Trials that all wait for one artefact must not drain the whole search.
-                if len(self._trials) >= 2 * self._pool.size or not (started := next_trial()):
-                    break
-                self._admit(*started)
-            if not self._busy:
-                return
-            self._collect(*self._pool.wait())
+            if ended := next((running for running in self._legs if running.ended), None):
+                self._legs.remove(ended)
+                yield ended
+            elif not self._hand_out():
+                wanted = self._wanted()
+                if not (wanted or self._busy):
+                    return
+                self._pool.provide(wanted)
+                if finished := self._pool.wait():
+                    self._collect(*finished)
 
-    def _admit(self, trial: Trial, done: dict[int, Outcome]) -> None:
-        running = Running(
-            trial, done, [index for index in range(len(trial.plan.shards)) if index not in done]
-        )
+    def _hand_out(self) -> bool:
+        """Take one step towards giving an idle worker a job: for what it holds, else for the least served."""
+        seats = self._pool.seats
+        idle = [seat for seat in seats if seat.idle]
+        if not idle:
+            return False
+        wanted = self._wanted()
+        offers = [
+            (seat, each) for each in wanted if (seat := next((s for s in idle if s.holds == each), None))
+        ]
+        if any(self._serve(seat, resident) for seat, resident in offers):
+            return True
+        idle.sort(key=lambda seat: seat.holds is not None)  # an empty worker has nothing to lose
+        for resident in sorted(wanted, key=lambda each: sum(seat.holds == each for seat in seats)):
+            seat = next((seat for seat in idle if self._pool.fits(seat, resident)), None)
+            if seat and self._serve(seat, resident):
+                return True
+        return False
+
+    def _wanted(self) -> list[Resident]:
+        wanted = list(self._feed.residents())
+        for running in self._legs:
+            if running.waiting and running.resident not in wanted:
+                wanted.append(running.resident)
+        return wanted
+
+    def _serve(self, seat: Seat, resident: Resident) -> bool:
+        legs = [running for running in self._legs if running.waiting and running.resident == resident]
+        if any(self._dispatch(seat, running) for running in legs):
+            return True
+        # Legs that all wait for one artefact must not drain the whole search.
+        if len(legs) >= 2 * len(self._pool.seats) or not (started := self._feed.next_leg(resident)):
+            return False
+        self._admit(*started)
+        return True
+
+    def _admit(self, leg: Leg, done: dict[int, Outcome]) -> None:
+        running = Running(leg, done, [index for index in range(leg.end) if index not in done], leg.error)
 
         def require(artefacts: Iterable[Artefact]) -> None:
             for artefact in artefacts:
@@ -70,57 +112,72 @@ class Scheduler:
                     require(artefact.needs)
                     running.missing[artefact.key] = artefact
 
-        require(need for index in running.waiting for need in trial.plan.shards[index].needs)
+        require(need for index in running.waiting for need in leg.trial.plan.shards[index].needs)
         for key, artefact in running.missing.items():
             if key not in self._announced:
                 self._announced.add(key)
                 self._progress.expect(artefact.kind, 1)
         self._progress.expect("shard", len(running.waiting))
-        self._trials.append(running)
+        self._legs.append(running)
 
-    def _dispatch(self, running: Running) -> bool:
-        """Give a free worker one job of this trial, if it has one ready."""
-        plan, task = running.trial.plan, running.trial.config["task"]
+    def _dispatch(self, seat: Seat, running: Running) -> bool:
+        """Give the worker one job of this leg, if it has one ready."""
+        shards, task = running.leg.trial.plan.shards, running.leg.trial.config["task"]
 
         def ready(needs: Iterable[Artefact]) -> bool:
             return not any(need.key in running.missing for need in needs)
 
-        shard = next((index for index in running.waiting if ready(plan.shards[index].needs)), None)
+        shard = next((index for index in running.waiting if ready(shards[index].needs)), None)
         if shard is not None:
             running.waiting.remove(shard)
-            items = self._items(plan.shards[shard].needs)
-            job = Job(task, plan.resident.source, items, shard=plan.shards[shard])
+            job = Job(task, running.resident, self._items(shards[shard].needs), shard=shards[shard])
         else:
             unclaimed = [each for key, each in running.missing.items() if key not in self._preparing]
             possible = [artefact for artefact in unclaimed if ready(artefact.needs)]
             if not possible:
                 return False
             alike = [artefact for artefact in possible if artefact.kind == possible[0].kind]
-            idle = self._pool.size - len(self._busy)
-            batch = alike[: min(alike[0].together, math.ceil(len(possible) / idle))]
+            # Workers that are still starting will want a share too.
+            takers = len(self._pool.seats) - len(self._busy)
+            batch = alike[: min(alike[0].together, math.ceil(len(possible) / takers))]
             self._preparing.update(artefact.key for artefact in batch)
             items = self._items(need for artefact in batch for need in artefact.needs)
-            job = Job(task, plan.resident.source, items, artefacts=batch)
-        worker = next(worker for worker in range(self._pool.size) if worker not in self._busy)
-        self._busy[worker] = (running, job, shard)
-        self._pool.submit(worker, job)
+            job = Job(task, running.resident, items, artefacts=batch)
+        self._busy[seat] = (running, job, shard)
+        seat.holds = running.resident
+        self._pool.submit(seat, job)
         return True
 
-    def _collect(self, worker: int, outcome: Outcome) -> None:
-        running, job, shard = self._busy.pop(worker)
+    def _collect(self, seat: Seat, outcome: Outcome) -> None:
+        running, job, shard = self._busy.pop(seat)
         self._preparing.difference_update(artefact.key for artefact in job.artefacts)
-        if outcome.error is not None:
+        if outcome.fault == "resident":
+            raise InputError(outcome.error)
+        if outcome.fault == "worker":
+            self._retry(running, job.artefacts[0].key if shard is None else shard, outcome)
+        elif outcome.error is not None:
             running.error = outcome.error
         elif shard is not None:
-            self._keep_shard(running.trial, shard, outcome)
+            self._feed.keep_shard(running.leg.trial, shard, outcome)
             running.done[shard] = outcome
             self._progress.advance("shard", 1)
         else:
             for artefact, item in zip(job.artefacts, outcome.values, strict=True):
                 self._cache[artefact] = item
-                for waiting in self._trials:
+                for waiting in self._legs:
                     waiting.missing.pop(artefact.key, None)
             self._progress.advance(job.artefacts[0].kind, len(job.artefacts))
+
+    def _retry(self, running: Running, job: int | str, outcome: Outcome) -> None:
+        running.deaths[job] += 1
+        if running.deaths[job] >= self._worker_deaths:
+            running.error = (
+                f"Its worker died {running.deaths[job]} times, perhaps out of memory.\n{outcome.error}"
+            )
+            return
+        self._progress.say(f"A worker died. Its job for trial {running.leg.trial.name} will run again.")
+        if isinstance(job, int):
+            running.waiting.insert(0, job)
 
     def _items(self, artefacts: Iterable[Artefact]) -> Items:
         return {artefact.key: self._cache[artefact] for artefact in artefacts}

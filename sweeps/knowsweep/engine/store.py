@@ -1,11 +1,16 @@
 """The run folder. Only the driver writes it."""
 
 import json
+import os
+import re
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
@@ -16,86 +21,179 @@ from knowsweep.engine.trials import Trial
 from knowsweep.engine.worker import Outcome
 from knowsweep.errors import InputError
 from knowsweep.report.page import render_page
-from knowsweep.report.results import Result
+from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
 from knowsweep.toolkit.files import write_atomically
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("knowsweep", "torch", "transformers", "accelerate", "ray", "hydra-core", "optuna", "wandb")
+MANIFEST = "manifest.json"
+LIBRARIES = ("knowsweep", "torch", "transformers", "accelerate", "ray", "hydra-core", "optuna", "wandb")
+_JOURNAL = "optuna.journal"
+_CHECKSUM = "the grid's checksum"
 
 
-@contextmanager
-def open_run(folder: Path, settings: Config, data: Config) -> Iterator["RunFolder"]:
-    """Start a run, or continue one that has the same settings and data."""
-    manifest = folder / "manifest.json"
-    if not manifest.exists() and folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+def library_versions() -> dict[str, str]:
+    """Of those that are installed: a cluster's head node may have no torch."""
+    versions = {}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def claim(folder: Path) -> None:
+    """Create the folder, unless it holds something of the user's."""
+    if not (folder / MANIFEST).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(f"out={folder} already holds something that is not a run. Choose another.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to out={folder}: {error.strerror}.") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another knowsweep is running in out={folder}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to out={folder}: {error.strerror}.") from None
     with lock:
-        current = {"format_version": FORMAT_VERSION, "settings": settings, "data": data}
-        if manifest.exists():
-            _check_unchanged(folder, json.loads(manifest.read_bytes()), json.loads(json.dumps(current)))
-        else:
-            libraries = {name: metadata.version(name) for name in _LIBRARIES}
-            write_atomically(manifest, json.dumps(current | {"libraries": libraries}, indent=2))
-        yield RunFolder(folder)
+        yield
 
 
-def _check_unchanged(folder: Path, stored: Config, current: Config) -> None:
-    if stored.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"out={folder} is not a run of format {FORMAT_VERSION}, which this knowsweep reads.")
-    for section in ("settings", "data"):
-        then, now = stored[section], current[section]
-        if key := next((key for key in now | then if then.get(key) != now.get(key)), None):
-            raise InputError(
-                f"out={folder} holds a run in which {key} was {then.get(key)}, not {now.get(key)}. "
-                "Choose another out."
+@contextmanager
+def open_run(folder: Path, sections: Config) -> Iterator["RunFolder"]:
+    """Start a run, or continue one whose manifest has the same `sections`."""
+    claim(folder)
+    with locked(folder):
+        stored = _manifest(folder)
+        change = stored and _change(stored, json.loads(json.dumps(sections)))
+        if change and (folder / "trials").exists():
+            raise InputError(f"out={folder} holds a run in which {change}. Choose another out.")
+        if change or not stored:  # nothing has finished, so the user may mend a setting and keep the name
+            (folder / _JOURNAL).unlink(missing_ok=True)
+            stored = {"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex, **sections}
+            write_atomically(
+                folder / MANIFEST, json.dumps(stored | {"libraries": library_versions()}, indent=2)
             )
+        yield RunFolder(folder, stored.get("id", str(folder)))
+
+
+def stored_keys(folder: Path) -> set[str]:
+    """The settings that a run in this folder is bound to."""
+    stored = _manifest(folder) if (folder / "trials").exists() else {}
+    return {*stored.get("settings", ()), *stored.get("presets", ())}
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        return {}
+    with suppress(ValueError, AttributeError):
+        if (stored := json.loads((folder / MANIFEST).read_bytes())).get("format_version") == FORMAT_VERSION:
+            return dict(stored)
+    raise InputError(f"out={folder} is not a run of format {FORMAT_VERSION}, which this knowsweep reads.")
+
+
+def _change(stored: Config, current: Config) -> str | None:
+    changes = [
+        (key, then.get(key), now.get(key))
+        for section, now in current.items()
+        if (then := stored.get(section)) is not None
+        for key in now | then
+        if then.get(key) != now.get(key)
+    ]
+    changes.sort(key=lambda change: change[0] == _CHECKSUM)  # it says least
+    return "{} was {}, not {}".format(*changes[0]) if changes else None
+
+
+class _SoleWriter:
+    """In place of the journal's own lock, which outlives a killed driver. The folder's lock does its job."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
 
 
 class RunFolder:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        stored = (
-            Result.model_validate_json(file.read_bytes()) for file in folder.glob("trials/*/result.json")
+    """Iterates over the stored results, from disk, so that memory stays flat in a long sweep."""
+
+    def __init__(self, folder: Path, identifier: str = "") -> None:
+        self.folder, self.identifier = folder, identifier
+        names = (file.parent.name for file in folder.glob("trials/*/result.json"))
+        self.statuses: dict[str, str] = {name: self.result(name).status for name in names}
+
+    def __iter__(self) -> Iterator[Result]:
+        """By number, with the final scores of searches last."""
+        names = sorted(
+            self.statuses, key=lambda name: (name.endswith("final"), *map(int, re.findall(r"\d+", name)))
         )
-        self.results = {result.trial: result for result in stored}
+        return map(self.result, names)
 
+    def is_done(self, name: str) -> bool:
+        return self.statuses.get(name, "failed") != "failed"
+
+    def result(self, name: str) -> Result:
+        return Result.model_validate_json(self._path(name, "result.json").read_bytes())
+
+    def records(self, name: str) -> list[Record]:
+        return [json.loads(line) for line in self._path(name, "cases.jsonl").read_bytes().splitlines()]
+
+    @cached_property
     def journal(self) -> JournalStorage:
-        return JournalStorage(JournalFileBackend(str(self.folder / "optuna.journal")))
+        path = self.folder / _JOURNAL
+        if path.exists():  # the next line would be appended to a torn one, and make the study unreadable
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        lock: Any = _SoleWriter()
+        return JournalStorage(JournalFileBackend(str(path), lock))
 
-    def start(self, trial: Trial) -> dict[int, Outcome]:
-        """Write the trial's config, and return the shards that it finished earlier."""
-        folder = self._folder(trial)
-        write_atomically(folder / "config.yaml", yaml.safe_dump(trial.config, sort_keys=False))
-        return {
-            int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in folder.glob("shards/*.json")
-        }
+    def shards(self, trial: Trial) -> dict[int, Outcome]:
+        """Those that an unfinished trial has done."""
+        files = self._path(trial.name, "shards").glob("*.json")
+        return {int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in files}
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
         content = json.dumps({"values": outcome.values, "seconds": outcome.seconds})
-        write_atomically(self._folder(trial) / "shards" / f"{shard}.json", content)
+        write_atomically(self._path(trial.name, f"shards/{shard}.json"), content)
 
     def finish(self, trial: Trial, result: Result, records: Sequence[Record]) -> None:
-        folder = self._folder(trial)
-        write_atomically(folder / "cases.jsonl", "".join(json.dumps(record) + "\n" for record in records))
-        write_atomically(folder / "result.json", result.model_dump_json(indent=2))
-        if result.status == "complete":
-            shutil.rmtree(folder / "shards", ignore_errors=True)
-        self.results[result.trial] = result
+        write_atomically(self._path(trial.name, "config.yaml"), _yaml(trial.config))
+        write_atomically(
+            self._path(trial.name, "cases.jsonl"), "".join(json.dumps(each) + "\n" for each in records)
+        )
+        write_atomically(self._path(trial.name, "result.json"), result.model_dump_json(indent=2))
+        self.statuses[result.trial] = result.status
+        if result.status != "failed":
+            shutil.rmtree(self._path(trial.name, "shards"), ignore_errors=True)
 
-    def write_tables(self, headline: Sequence[str]) -> None:
-        results = list(self.results.values())
-        write_atomically(self.folder / "results.csv", results_csv(results, headline))
-        write_atomically(self.folder / "report.html", render_page(self.folder.name, results, headline))
+    def write_config(self, name: str, config: Config) -> Path:
+        """As a primary config. Where to run is left for the next command to say."""
+        settings = {key: _literal(value) for key, value in config.items() if key != "cluster"}
+        path = self.folder / f"{name}.yaml"
+        write_atomically(path, _yaml({"defaults": ["sweep", "_self_"], **settings}))
+        return path
 
-    def _folder(self, trial: Trial) -> Path:
-        return self.folder / "trials" / trial.name
+    def write_tables(self, headline: Sequence[str], standings: Standings) -> None:
+        write_atomically(self.folder / "results.csv", results_csv(self, headline, standings))
+        write_atomically(
+            self.folder / "report.html", render_page(self.folder.name, self, headline, standings)
+        )
+
+    def _path(self, trial: str, name: str) -> Path:
+        return self.folder / "trials" / trial / name
+
+
+def _yaml(content: Config) -> str:
+    return yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False)
+
+
+def _literal(value: Any) -> Any:
+    """Hydra would read `${…}` in a user's text as an interpolation."""
+    if isinstance(value, dict):
+        return {key: _literal(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_literal(each) for each in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

@@ -1,55 +1,139 @@
-"""One W&B run a trial. It holds settings and metrics: no prompts, answers, paths or host details."""
+"""Hands finished trials to W&B without ever waiting for it.
 
+The driver leaves a file for each run in a queue folder, and `wandb_runs`, a process of its own, works through
+it. What is still there after an interruption or an outage is logged by the next command on the folder.
+"""
+
+import json
 import os
-from pathlib import Path
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Collection, Sequence
+from typing import Any, Self
 
-from knowsweep.engine.sweep import WandbSettings
+from knowsweep.engine.options import WandbSettings
+from knowsweep.engine.store import RunFolder
 from knowsweep.engine.trials import Trial
 from knowsweep.errors import InputError
 from knowsweep.report.results import Result
+from knowsweep.report.tables import shown
+from knowsweep.task import Record, Summary
+from knowsweep.toolkit.files import digest, write_atomically
+from knowsweep.toolkit.processes import end_with_children, environment
+
+FORMAT_VERSION = 1
 
 
 class Tracker:
-    def __init__(self, settings: WandbSettings, folder: Path) -> None:
-        self._settings, self._folder = settings, folder
-        if settings.mode == "disabled":
-            return
-        # W&B's background service reads these when it starts.
-        os.environ |= {"WANDB_MODE": settings.mode, "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
-        import wandb
+    def __init__(self, settings: WandbSettings, run: RunFolder) -> None:
+        self._settings, self._run = settings, run
+        self._queue = run.folder / "wandb" / "queue"
+        self._process: subprocess.Popen[bytes] | None = None
 
-        # Without a key, W&B would prompt in the middle of the sweep.
-        if settings.mode == "online" and not wandb.login(prompt=False):
-            raise InputError("wandb.mode=online needs a key. Run `wandb login`, or set WANDB_API_KEY.")
-
-    def log(self, trial: Trial, result: Result) -> None:
+    def __enter__(self) -> Self:
         if self._settings.mode == "disabled":
-            return
-        import wandb
+            return self
+        self._queue.mkdir(parents=True, exist_ok=True)
+        # W&B's own service reads these when it starts, and stages tables in the two folders.
+        variables = {
+            "WANDB_MODE": self._settings.mode,
+            "WANDB_ERROR_REPORTING": "false",
+            "WANDB_SILENT": "true",
+        }
+        variables |= dict.fromkeys(("WANDB_DATA_DIR", "WANDB_CACHE_DIR"), str(self._queue.parent))
+        if self._settings.mode == "online":
+            with environment(variables):
+                _require_key()
+        with (self._queue.parent / "errors.log").open("wb") as log:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "knowsweep.engine.wandb_runs",
+                    self._queue,
+                    self._settings.model_dump_json(),
+                ],
+                stdin=subprocess.PIPE,  # it ends when this closes, even if the driver is killed
+                stdout=log,
+                stderr=log,
+                env=os.environ | variables,
+                start_new_session=True,
+            )
+        return self
 
-        run = wandb.init(
-            project=self._settings.project,
-            entity=self._settings.entity,
-            group=self._folder.name,
-            name=f"{self._folder.name}-{trial.name}",
-            config={**trial.plan.settings, "protocol": dict(trial.plan.protocol)},
-            dir=self._folder,
-            mode=self._settings.mode,
-            reinit="create_new",
-            settings=wandb.Settings(
-                console="off",
-                host="knowsweep",
-                disable_code=True,
-                disable_git=True,
-                save_code=False,
-                x_disable_machine_info=True,
-                x_disable_meta=True,
-                x_save_requirements=False,
-                # The system monitor would ask a cloud metadata address about the machine.
-                x_disable_stats=True,
-                x_stats_coreweave_metadata_base_url="http://127.0.0.1:9",
-            ),
+    def __exit__(self, interruption: object, *_: object) -> None:
+        if not (process := self._process):
+            return
+        left, moved = self._left(), time.monotonic()
+        patience = self._settings.patience_seconds if self._settings.mode == "online" else 300
+        try:
+            while (
+                left and not interruption and process.poll() is None and time.monotonic() < moved + patience
+            ):
+                time.sleep(0.05 + left / 1000)
+                if (now := self._left()) < left:
+                    left, moved = now, time.monotonic()
+        finally:
+            end_with_children(process)
+        if (left := self._left()) and not interruption:
+            print(
+                f"W&B has not taken {left} runs; see {self._queue.parent}. The same command sends them.",
+                file=sys.stderr,
+            )
+
+    def log(self, trial: Trial, result: Result, summary: Summary, records: Sequence[Record]) -> None:
+        config = {**trial.plan.settings, "protocol": dict(trial.plan.protocol)}
+        metrics = {**result.metrics, "cases": result.cases, "seconds": result.seconds}
+        tables = {"case_records": records} if self._settings.cases and records else {}
+        curves = {name: list(values) for name, values in summary.curves.items()}
+        self._enqueue(trial.name, result.status, config=config, metrics=metrics, curves=curves, tables=tables)
+
+    def log_summary(self, public: Collection[str]) -> None:
+        """Causes of failure may quote a user's text, and swept settings may be paths, so both stay out."""
+        rows = (
+            {"trial": result.trial, "status": result.status}
+            | {key: shown(value) for key, value in result.swept.items() if key in public}
+            | {f"protocol.{key}": value for key, value in result.protocol.items()}
+            | result.metrics
+            for result in self._run
         )
-        run.log({**result.metrics, "cases": result.cases, "seconds": result.seconds})
-        run.summary["status"] = result.status
-        run.finish(exit_code=int(result.status == "failed"))
+        statuses = list(self._run.statuses.values())
+        counts = {status: statuses.count(status) for status in ("complete", "pruned", "failed")}
+        if self._process:
+            status = "failed" if counts["failed"] else "complete"
+            self._enqueue(
+                "summary", status, config={}, metrics=counts, curves={}, tables={"results": list(rows)}
+            )
+
+    def _enqueue(self, name: str, status: str, config: dict[str, Any], **content: object) -> None:
+        if not self._process:
+            return
+        if self._settings.host:
+            config |= {"host": {"name": platform.node(), "platform": platform.platform()}}
+        group = self._run.folder.name
+        identifier = digest(self._run.identifier, name)[:16]  # a trial that is run again replaces its run
+        run = {
+            "id": identifier,
+            "name": f"{group}-{name}",
+            "group": group,
+            "status": status,
+            "config": config,
+        }
+        write_atomically(
+            self._queue / f"{time.time_ns()}.json",
+            json.dumps({"format_version": FORMAT_VERSION, **run, **content}, default=float),
+        )
+
+    def _left(self) -> int:
+        return sum(1 for _ in self._queue.glob("*.json"))
+
+
+def _require_key() -> None:
+    """Without one, W&B would prompt for ever. It is not verified, since the server may be down."""
+    import wandb
+
+    if not wandb.login(prompt=False, verify=False):
+        raise InputError("wandb.mode=online needs a key. Run `wandb login`, or set WANDB_API_KEY.")

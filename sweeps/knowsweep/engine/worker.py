@@ -1,14 +1,16 @@
 """One worker: used inline for a single run, and as a Ray actor in a sweep."""
 
+import json
 import pkgutil
 import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from knowsweep.errors import InputError
-from knowsweep.task import Items, Shard, Task
+from knowsweep.secrets import redacted
+from knowsweep.task import Items, Resident, Shard, Task
 from knowsweep.toolkit.artefacts import Artefact
 
 
@@ -17,7 +19,7 @@ class Job:
     """Prepare `artefacts` if there are any; otherwise run `shard`."""
 
     task: str
-    source: Any
+    resident: Resident
     items: Items
     artefacts: Sequence[Artefact] = ()
     shard: Shard | None = None
@@ -28,6 +30,8 @@ class Outcome:
     values: Sequence[Any] = ()
     seconds: float = 0.0
     error: str | None = None  # the cause; for an unexpected error, its traceback follows
+    # A dead worker's job is worth another try. A resident that is refused stops the sweep.
+    fault: Literal["job", "worker", "resident"] = "job"
 
 
 def load_task(name: str) -> Task:
@@ -39,50 +43,77 @@ def load_task(name: str) -> Task:
     return task
 
 
+def explain(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return redacted(str(error))
+    return redacted(f"{type(error).__name__}: {error}\n{''.join(traceback.format_exception(error))}")
+
+
 class Worker:
     def __init__(self) -> None:
         self._holds: tuple[str, Any] | None = None
         self._loaded: Any = None
 
     def work(self, job: Job) -> Outcome:
+        wanted = (job.task, job.resident.source)
         try:
             task = load_task(job.task)
-            if self._holds != (job.task, job.source):
+            if self._holds != wanted:
                 self._holds = self._loaded = None  # two backbones may not fit at once
-                self._loaded = task.load(job.source)
-                self._holds = (job.task, job.source)
+                self._loaded = task.load(job.resident.source)
+                self._holds = wanted
             start = time.perf_counter()
-            values: Sequence[Any] = (
-                task.prepare(self._loaded, job.artefacts, job.items)
-                if job.artefacts
-                else task.run(self._loaded, job.shard, job.items)
-            )
-            return Outcome(values, time.perf_counter() - start)
-        except InputError as error:
-            return Outcome(error=str(error))
+            if job.artefacts:
+                return Outcome(
+                    task.prepare(self._loaded, job.artefacts, job.items), time.perf_counter() - start
+                )
+            # Through JSON here, so that a record that cannot be stored fails its trial and not the driver.
+            records = json.loads(json.dumps(task.run(self._loaded, job.shard, job.items)))
+            return Outcome(records, time.perf_counter() - start)
         except Exception as error:
-            return Outcome(error=f"{type(error).__name__}: {error}\n{traceback.format_exc()}")
+            refused = isinstance(error, InputError) and self._holds != wanted
+            return Outcome(error=explain(error), fault="resident" if refused else "job")
+
+
+@dataclass(eq=False)
+class Seat:
+    """A worker as the driver sees it. It has at most one job."""
+
+    idle: bool = True
+    holds: Resident | None = None
 
 
 class Pool(Protocol):
-    """Workers numbered from 0, each with at most one job."""
+    @property
+    def seats(self) -> Sequence[Seat]:
+        """Those that are starting included."""
 
-    size: int
+    def provide(self, wanted: Sequence[Resident]) -> None:
+        """Start workers for these residents, retiring idle ones of other shapes if they are in the way."""
 
-    def submit(self, worker: int, job: Job) -> None: ...
+    def fits(self, seat: Seat, resident: Resident) -> bool: ...
 
-    def wait(self) -> tuple[int, Outcome]:
-        """The next worker to finish, and its outcome."""
+    def submit(self, seat: Seat, job: Job) -> None: ...
+
+    def wait(self) -> tuple[Seat, Outcome] | None:
+        """The next job to end, or None if something else may have changed."""
 
 
 class InlinePool:
-    size = 1
-
     def __init__(self) -> None:
         self._worker = Worker()
+        self.seats = [Seat()]
 
-    def submit(self, worker: int, job: Job) -> None:
-        self._job = job
+    def provide(self, wanted: Sequence[Resident]) -> None:
+        pass
 
-    def wait(self) -> tuple[int, Outcome]:
-        return 0, self._worker.work(self._job)
+    def fits(self, seat: Seat, resident: Resident) -> bool:
+        return True
+
+    def submit(self, seat: Seat, job: Job) -> None:
+        self._job, seat.idle = job, False
+
+    def wait(self) -> tuple[Seat, Outcome]:
+        outcome = self._worker.work(self._job)
+        self.seats[0].idle = True
+        return self.seats[0], outcome

@@ -45,12 +45,21 @@ class Progress:
     def advance(self, kind: str, count: int, message: str = "") -> None:
         self._done[kind] += count
         self._display.advance(self._bars[kind], count)
+        self.expect(kind, max(0, self._done[kind] - self._expected[kind]))  # a time budget gives no total
         if message or not self._console.is_terminal:
             line = f"{kind}s {self._done[kind]}/{self._expected[kind]}  {message}"
-            self._console.print(line.rstrip(), soft_wrap=True)
+            self.say(line.rstrip())
+
+    def say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
 
     def finished(self, result: Result, headline: Sequence[str]) -> None:
         settings = " ".join(f"{key}={shown(value)}" for key, value in result.swept.items())
-        scores = [f"{name} {result.metrics[name]:.1f}" for name in headline if name in result.metrics]
-        outcome = f"failed: {result.cause}" if result.error else "".join(scores[:1])
+        names = [name.removeprefix("-") for name in headline]
+        scores = [f"{name} {result.metrics[name]:.1f}" for name in names if name in result.metrics]
+        outcome = {
+            "complete": "".join(scores[:1]),
+            "pruned": f"pruned after {result.cases} cases",
+            "failed": f"failed: {result.cause}",
+        }[result.status]
         self.advance("trial", 1, f"#{result.trial} {outcome}  {settings}")

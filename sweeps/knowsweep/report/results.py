@@ -1,8 +1,12 @@
-"""What is kept of a finished trial."""
+"""What is kept of a finished trial, and what searches concluded from theirs."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from knowsweep.settings import Settings
+
+PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
 
 class Result(Settings):
@@ -20,3 +24,17 @@ class Result(Settings):
     def cause(self) -> str:
         """The error without its traceback."""
         return (self.error or "").partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class Standings:
+    marks: Mapping[str, str]  # by trial: winner, pareto, or superseded for an earlier winner's final score
+    notes: Sequence[str]
+    decided: bool = True
+
+    @classmethod
+    def joined(cls, parts: Sequence["Standings"]) -> "Standings":
+        marks = {trial: mark for part in parts for trial, mark in part.marks.items()}
+        return cls(
+            marks, [note for part in parts for note in part.notes], all(part.decided for part in parts)
+        )

@@ -1,4 +1,4 @@
-"""Percentile bootstrap over cases."""
+"""Uncertainty over cases: the percentile bootstrap, and a forecast from the first few."""
 
 from collections.abc import Sequence
 
@@ -25,3 +25,19 @@ def interval(resampled: np.ndarray) -> tuple[float, float]:
     """The central 95%."""
     low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)
+
+
+def chance_of_positive_mean(first: np.ndarray, cases: int) -> float:
+    """Given the `first` values of `cases` in random order, the chance that the mean of all is above zero.
+
+    Student's t with the correction for a finite population. NaN marks a case without a value.
+    """
+    from scipy.special import stdtr
+
+    known = first[~np.isnan(first)]
+    if len(known) < 2:
+        return 1.0
+    error = known.std(ddof=1) * np.sqrt((1 - len(first) / cases) / len(known))
+    if error == 0:
+        return float(np.sign(known.mean()) + 1) / 2
+    return float(stdtr(len(known) - 1, known.mean() / error))

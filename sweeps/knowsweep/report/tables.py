@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from knowsweep.report.results import Result
+from knowsweep.report.results import Result, Standings
+
+MAX_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -22,21 +25,60 @@ class Leaderboard:
     rows: list[list[str]]
 
 
-def leaderboards(results: Sequence[Result], headline: Sequence[str]) -> list[Leaderboard]:
-    """One ranking of the complete trials for each protocol."""
+@dataclass(frozen=True)
+class Overview:
+    boards: list[Leaderboard]
+    notes: list[str]
+    failures: list[str]
+
+
+def overview(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> Overview:
+    """One ranking of the complete trials for each protocol. A minus before a metric ranks lowest first."""
     groups: dict[str, list[Result]] = {}
-    for result in _in_trial_order(results):
-        if result.status == "complete":
+    counts: Counter[str] = Counter()
+    failed: dict[str, list[str]] = {}
+    pruned = 0
+    for result in results:
+        pruned += result.status == "pruned"
+        if result.status == "failed":
+            failed.setdefault(result.cause, []).append(result.trial)
+        elif result.status == "complete" and standings.marks.get(result.trial) != "superseded":
             title = ", ".join(f"{key} {value}" for key, value in result.protocol.items())
-            groups.setdefault(title, []).append(result)
-    return [_leaderboard(title, group, headline) for title, group in groups.items()]
+            counts[title] += 1
+            group = groups.setdefault(title, [])
+            group.append(result)
+            if len(group) > 2 * MAX_ROWS:
+                group[:] = _best(group, headline)
+    boards = [
+        _leaderboard(
+            title + f" (the best {MAX_ROWS} of {counts[title]})" * (counts[title] > MAX_ROWS), group, headline
+        )
+        for title, group in groups.items()
+    ]
+    notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + list(standings.notes)
+    failures = [
+        f"Trial {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)} failed: {cause}"
+        for cause, names in failed.items()
+    ]
+    return Overview(boards, notes, failures)
+
+
+def _shared(results: Sequence[Result], headline: Sequence[str]) -> list[str]:
+    return [name for name in headline if all(name.removeprefix("-") in result.metrics for result in results)]
+
+
+def _best(results: Sequence[Result], headline: Sequence[str]) -> list[Result]:
+    for name in _shared(results, headline)[:1]:
+        metric = name.removeprefix("-")
+        results = sorted(results, key=lambda result: result.metrics[metric], reverse=metric == name)
+    return list(results[:MAX_ROWS])
 
 
 def _leaderboard(title: str, results: Sequence[Result], headline: Sequence[str]) -> Leaderboard:
-    metrics = [name for name in headline if all(name in result.metrics for result in results)]
+    metrics = [name.removeprefix("-") for name in _shared(results, headline)]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
     rows = []
-    for result in sorted(results, key=lambda result: [-result.metrics[name] for name in metrics[:1]]):
+    for result in _best(results, headline):
         scores = [f"{result.metrics[name]:.1f}" for name in metrics]
         if metrics and metrics[0] in result.intervals:
             scores[0] += " [{:.1f}, {:.1f}]".format(*result.intervals[metrics[0]])
@@ -51,9 +93,9 @@ def shown(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def print_leaderboards(results: Sequence[Result], headline: Sequence[str], folder: Path) -> None:
+def print_overview(view: Overview, folder: Path) -> None:
     console = Console(markup=False, highlight=False)
-    for board in leaderboards(results, headline):
+    for board in view.boards:
         columns = [Column(Text(name), justify="right") for name in board.header]
         table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for row in board.rows:
@@ -61,31 +103,40 @@ def print_leaderboards(results: Sequence[Result], headline: Sequence[str], folde
         console.print(f"\n{board.title}", style="bold", soft_wrap=True)
         # At its full width: a narrow terminal wraps lines, where rich would cut numbers short.
         Console(width=10_000).print(table)
-    for result in _in_trial_order(results):
-        if result.status == "failed":
-            console.print(f"Trial {result.trial} failed: {result.cause}", style="red", soft_wrap=True)
-    console.print(f"Results are in {folder}", soft_wrap=True)
+    for failure in view.failures:
+        console.print(failure, style="red", soft_wrap=True)
+    console.print(*view.notes, f"Results are in {folder}", sep="\n", soft_wrap=True)
 
 
-def results_csv(results: Sequence[Result], headline: Sequence[str]) -> str:
-    rows = [
-        {"trial": result.trial, "status": result.status}
-        | result.swept
-        | {"cases": result.cases, "seconds": round(result.seconds, 3)}
-        | {name: result.metrics[name] for name in [*headline, *result.metrics] if name in result.metrics}
-        | {
-            f"{name}_{end}": bound
-            for name in headline
-            for end, bound in zip(("low", "high"), result.intervals.get(name, ()), strict=False)
-        }
-        | {f"protocol.{key}": value for key, value in result.protocol.items()}
-        | {"error": result.cause}
-        for result in _in_trial_order(results)
-    ]
+def results_csv(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> str:
+    """`results` is read twice: for the columns, then for the rows."""
+    names = [name.removeprefix("-") for name in headline]
+
+    def sections(result: Result) -> list[Mapping[str, object]]:
+        return [
+            {"trial": result.trial, "status": result.status},
+            result.swept,
+            {"cases": result.cases, "seconds": round(result.seconds, 3)},
+            {name: result.metrics[name] for name in [*names, *result.metrics] if name in result.metrics},
+            {
+                f"{name}_{end}": bound
+                for name in names
+                for end, bound in zip(("low", "high"), result.intervals.get(name, ()), strict=False)
+            },
+            {f"protocol.{key}": value for key, value in result.protocol.items()},
+            {"error": result.cause}
+            | ({"standing": standings.marks.get(result.trial, "")} if standings.marks else {}),
+        ]
+
+    section_of = {
+        key: index for result in results for index, part in enumerate(sections(result)) for key in part
+    }
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer = csv.DictWriter(text, sorted(section_of, key=section_of.__getitem__))
     writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    writer.writerows(
+        {key: _cell(value) for part in sections(result) for key, value in part.items()} for result in results
+    )
     return text.getvalue()
 
 
@@ -95,11 +146,3 @@ def _cell(value: object) -> object:
         return shown(value)
     is_formula = isinstance(value, str) and re.match(r"\s*[=+@-](?![\d.]+$)", value)
     return f"'{value}" if is_formula else value
-
-
-def _in_trial_order(results: Sequence[Result]) -> list[Result]:
-    """By number, with the final scores of searches last."""
-    return sorted(
-        results,
-        key=lambda each: (each.trial.endswith("final"), list(map(int, re.findall(r"\d+", each.trial)))),
-    )

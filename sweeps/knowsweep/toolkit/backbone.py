@@ -1,13 +1,15 @@
 """A frozen stock decoder, placed by Accelerate and run on packed rows."""
 
 import ctypes
+import gc
 import platform
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, cast, get_args
 
+import psutil
 import torch
 import transformers
 from accelerate import PartialState
@@ -50,24 +52,11 @@ class Backbone:
         device = PartialState().device
         if device.type == "cpu":
             _keep_freed_memory()
-        spread_out = device.type == "cuda" and settings.gpus > 1
         self.checkpoint = checkpoint
         self.architecture = checkpoint.architecture
         self.dtype = DTYPES[settings.dtype]
         self.tokenizer: Any = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        self.model: Any = AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder,
-            dtype=self.dtype,
-            device_map="auto" if spread_out else {"": device},
-            use_safetensors=True,
-            trust_remote_code=False,
-        )
-        self.model.eval().requires_grad_(False)
-        if any(parameter.is_meta for parameter in self.model.parameters()):
-            raise InputError(
-                f"{settings.path} does not fit the GPUs, and offloaded layers cannot train. "
-                "Raise backbone.gpus or use a 16-bit backbone.dtype."
-            )
+        self.model: Any = _load_frozen(checkpoint, device)
         self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
         self.device = self.embeddings.weight.device
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
@@ -211,6 +200,12 @@ class Backbone:
         if not gpus:
             return cpu_batch_bytes()
         free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
+        if (
+            share := self.checkpoint.settings.gpus
+        ) < 1:  # the other workers on this GPU may not have loaded yet
+            free = int(share * torch.cuda.mem_get_info(self.device)[1]) - torch.cuda.memory_reserved(
+                self.device
+            )
         return int(_GPU_SHARE_FOR_BATCHES * free * len(gpus))
 
 
@@ -231,6 +226,35 @@ class _Constant(nn.Module):
 
     def forward(self, *_: Any, **__: Any) -> Tensor:
         return self.value
+
+
+def _load_frozen(checkpoint: Checkpoint, device: torch.device) -> Any:
+    settings = checkpoint.settings
+    placement: dict[str, Any] = {"device_map": {"": device}}
+    if device.type == "cuda":
+        gc.collect()  # the backbone that this worker held before
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(min(1.0, float(settings.gpus)))
+        if settings.gpus > 1:
+            free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(int(settings.gpus))}
+            placement = {
+                "device_map": "auto",
+                "max_memory": {**free, "cpu": psutil.virtual_memory().available},
+            }
+    with suppress(torch.OutOfMemoryError):
+        model: nn.Module = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder,
+            dtype=DTYPES[settings.dtype],
+            use_safetensors=True,
+            trust_remote_code=False,
+            **placement,
+        )
+        if all(parameter.device.type == device.type for parameter in model.parameters()):
+            return model.eval().requires_grad_(False)
+    raise InputError(
+        f"{settings.path} does not fit backbone.gpus={settings.gpus:g}, and offloaded layers cannot train. "
+        "Raise backbone.gpus or use a 16-bit backbone.dtype."
+    )
 
 
 def _keep_freed_memory() -> None:

@@ -1,22 +1,27 @@
 """Finding and identifying a backbone's files, without torch."""
 
 import json
-from dataclasses import dataclass
+import math
+import platform
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import psutil
 import yaml
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from safetensors import SafetensorError, safe_open
 
 from knowsweep.errors import InputError
 from knowsweep.settings import CONF, Settings
+from knowsweep.task import Resident
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
 from knowsweep.toolkit.files import digest, file_digest
 
 Role = Literal["q", "k", "v", "o", "up", "down", "gate"]
 
 _MODEL_FILES = ("*.safetensors", "*.json", "*.txt", "*.model", "*.jinja")
+_GPU_WORKSPACE = 1_000_000_000  # the CUDA context and a batch of one
 
 
 class Architecture(Settings):
@@ -37,7 +42,14 @@ class BackboneSettings(Settings):
     architectures: Path | None = None
     batch_gb: PositiveFloat | None = None
     cpus: PositiveInt = 1
-    gpus: PositiveInt = 1
+    gpus: Annotated[float, Field(ge=0.01)] = 1
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float) -> float:
+        if gpus > 1 and gpus % 1:
+            raise ValueError("give a fraction of one GPU, or a whole number of them")
+        return gpus
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,26 @@ class Checkpoint:
     fingerprint: str
     file_bytes: int
     layers: int
+    parameters: int
+    from_hub: bool
+
+    def resident(self) -> Resident:
+        settings = self.settings
+        weights = self.parameters * (4 if settings.dtype == "fp32" else 2)
+        paths = () if self.from_hub else (self.folder,)
+        return Resident(self, settings.cpus, settings.gpus, self.host_bytes, weights + _GPU_WORKSPACE, paths)
+
+    def on_this_node(self) -> "Checkpoint":
+        """The same files as the driver found, from this node's disk or from the hub."""
+        folder = self.folder
+        if self.from_hub and not folder.is_dir():
+            # A snapshot's folder is named after its commit.
+            folder = _download(self.settings.model_copy(update={"revision": folder.name}))
+        if _fingerprint(_files(folder), self.settings, self.architecture) != self.fingerprint:
+            raise InputError(
+                f"{folder} on {platform.node()} is missing or differs from the driver's copy. Copy it again."
+            )
+        return replace(self, folder=folder)
 
     @property
     def name(self) -> str:
@@ -71,8 +103,9 @@ def cpu_batch_bytes() -> int:
 def locate(settings: BackboneSettings) -> Checkpoint:
     """Download the backbone if need be, and check that it can be used."""
     folder = Path(settings.path).expanduser()
-    folder = folder.resolve() if folder.is_dir() else _download(settings)
-    files = sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern))
+    from_hub = not folder.is_dir()
+    folder = _download(settings) if from_hub else folder.resolve()
+    files = _files(folder)
     if folder / "config.json" not in files or not any(file.suffix == ".safetensors" for file in files):
         raise InputError(
             f"backbone.path={settings.path} lacks config.json or safetensors weights. "
@@ -87,10 +120,33 @@ def locate(settings: BackboneSettings) -> Checkpoint:
         raise InputError(
             f"{folder}/config.json has no {architecture.layer_count}. Set the map's layer_count."
         )
+    return Checkpoint(
+        settings,
+        folder,
+        architecture,
+        _fingerprint(files, settings, architecture),
+        file_bytes=sum(file.stat().st_size for file in files),
+        layers=config[architecture.layer_count],
+        parameters=sum(_parameters(file) for file in files if file.suffix == ".safetensors"),
+        from_hub=from_hub,
+    )
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern))
+
+
+def _fingerprint(files: list[Path], settings: BackboneSettings, architecture: Architecture) -> str:
     contents = {file.name: _remembered_digest(file) for file in files}
-    fingerprint = digest(contents, settings.dtype, architecture.model_dump())
-    size = sum(file.stat().st_size for file in files)
-    return Checkpoint(settings, folder, architecture, fingerprint, size, config[architecture.layer_count])
+    return digest(contents, settings.dtype, architecture.model_dump())
+
+
+def _parameters(file: Path) -> int:
+    try:
+        with safe_open(file, "numpy") as stored:
+            return sum(math.prod(stored.get_slice(name).get_shape()) for name in stored.keys())  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(f"{file} is damaged or incomplete: {error}") from None
 
 
 def _download(settings: BackboneSettings) -> Path:

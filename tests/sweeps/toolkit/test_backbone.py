@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -87,3 +88,19 @@ def test_pickled_weights_are_refused(llama, tmp_path):
     (copy / "model.safetensors").rename(copy / "pytorch_model.bin")
     with pytest.raises(InputError, match="safetensors"):
         load(copy)
+
+
+def test_a_node_refuses_a_copy_that_differs_from_the_drivers(llama, tmp_path):
+    checkpoint = locate(BackboneSettings(path=str(shutil.copytree(llama, tmp_path / "copy"))))
+    assert checkpoint.on_this_node() == checkpoint
+    assert checkpoint.resident().paths == (tmp_path / "copy",)
+    assert checkpoint.parameters == AutoModelForCausalLM.from_pretrained(llama).num_parameters()
+    save_tiny_model("llama", tmp_path / "copy", initializer_range=0.1)
+    with pytest.raises(InputError, match="differs from the driver's copy"):
+        checkpoint.on_this_node()
+
+
+def test_a_node_gets_the_drivers_commit_from_the_hub(tmp_path):
+    checkpoint = locate(BackboneSettings(path="HuggingFaceTB/SmolLM2-135M"))
+    assert checkpoint.resident().paths == ()
+    assert replace(checkpoint, folder=tmp_path / checkpoint.folder.name).on_this_node() == checkpoint

@@ -1,0 +1,2 @@
+# This machine, on a Ray instance of its own where one is needed.
+kind: local

@@ -1,0 +1,3 @@
+from knowsweep.cli import main
+
+main()

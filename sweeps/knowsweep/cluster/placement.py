@@ -1,0 +1,120 @@
+"""How workers are sized, and which requests can never be met. Ray itself would wait for ever on those."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knowsweep.cluster.nodes import Node
+from knowsweep.errors import InputError
+from knowsweep.task import Resident
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One worker's resources. Residents of equal shape take turns on the same workers."""
+
+    cpus: float
+    gpus: float = 0
+    memory: int = 0
+
+    def places_on(self, node: Node) -> int:
+        by_gpus = (
+            node.gpus * math.floor(1 / self.gpus + 1e-9)
+            if 0 < self.gpus < 1
+            else node.gpus // (self.gpus or 1)
+        )
+        limits = [math.floor(node.cpus / self.cpus + 1e-9), by_gpus if self.gpus else math.inf]
+        return int(min(*limits, node.memory // self.memory if self.memory else math.inf))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Sizes workers for a cluster that others may share: each gets just what its backbone asks for."""
+
+    residents: Sequence[Resident]
+    workers: int | None
+    shards: int
+    artefacts: int = 0
+
+    @property
+    def jobs(self) -> int:
+        """How many workers could be kept busy."""
+        return max(self.shards, self.artefacts)
+
+    def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
+        if resident.gpus and any(node.gpus for node in nodes):
+            return Shape(resident.cpus, resident.gpus)
+        # An estimate must not rule a node out, so it only limits how many share one.
+        most = max(node.memory for node in nodes)
+        return Shape(resident.cpus, memory=min(most, max(each.host_bytes for each in self.residents)))
+
+    def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
+        return self.workers or min(self.jobs, sum(shape.places_on(node) for node in nodes))
+
+    def check(self, nodes: Sequence[Node]) -> None:
+        for resident in self.residents:
+            shape = self.shape(resident, nodes)
+            hosts = [node for node in nodes if shape.places_on(node) and node.cpus >= resident.cpus]
+            each = f"{max(resident.cpus, shape.cpus):g} CPUs and {shape.gpus:g} GPUs"
+            if not hosts:
+                cpus, gpus = max(node.cpus for node in nodes), max(node.gpus for node in nodes)
+                raise InputError(
+                    f"A worker needs {each} on one node, but no node has more than {cpus} CPUs and "
+                    f"{gpus} GPUs. Lower backbone.cpus or backbone.gpus."
+                )
+            if (self.workers or 0) > (places := sum(map(shape.places_on, hosts))):
+                raise InputError(
+                    f"workers={self.workers} with {each} each is more than the {places} that fit. "
+                    "Lower workers, backbone.cpus or backbone.gpus."
+                )
+            for node in hosts:
+                _check_host(node, resident, shape)
+
+
+class OwnMachine(Placement):
+    """Workers share out all the cores, so a few workers run with many threads each."""
+
+    def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
+        (node,) = nodes
+        gpus = resident.gpus if node.gpus else 0
+        fit = Shape(resident.cpus, gpus) if gpus else self._widest()
+        workers = self.workers or max(1, min(fit.places_on(node), math.inf if gpus else self.shards))
+        # Ray takes whole CPUs, or a fraction of one.
+        return Shape(node.cpus // workers or math.floor(1000 * node.cpus / workers) / 1000, gpus)
+
+    def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
+        (node,) = nodes
+        fit = shape.places_on(node) if shape.gpus else min(self._widest().places_on(node), self.shards)
+        return self.workers or max(1, fit)
+
+    def _widest(self) -> Shape:
+        cpus, memory = zip(*((each.cpus, each.host_bytes) for each in self.residents), strict=True)
+        return Shape(max(cpus), memory=max(memory))
+
+
+class Autoscaling(Placement):
+    """The nodes that will run the work may not exist yet, so the request is taken at its word."""
+
+    def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
+        return Shape(resident.cpus, resident.gpus)
+
+    def check(self, nodes: Sequence[Node]) -> None:
+        if not self.workers:
+            raise InputError("cluster.autoscaling=true needs workers=N, the most workers to ask for.")
+        for resident in self.residents:
+            shape = self.shape(resident, nodes)
+            for node in filter(shape.places_on, nodes):
+                _check_host(node, resident, shape)
+
+
+def _check_host(node: Node, resident: Resident, shape: Shape) -> None:
+    if missing := [path for path in resident.paths if path in node.lacks]:
+        raise InputError(
+            f"Node {node.name} has no {missing[0]}. Copy it to the same path on every node, or use a hub id."
+        )
+    if 0 < (granted := shape.gpus * node.gpu_bytes) < resident.gpu_bytes:
+        raise InputError(
+            f"The backbone needs {resident.gpu_bytes / 1e9:.1f} GB to train, and "
+            f"backbone.gpus={shape.gpus:g} gives it {granted / 1e9:.1f} GB on {node.name}. "
+            f"Set backbone.gpus={math.ceil(resident.gpu_bytes / node.gpu_bytes)}, or a 16-bit backbone.dtype."
+        )

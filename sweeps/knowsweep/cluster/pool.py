@@ -1,0 +1,163 @@
+"""Workers as Ray actors: started in the shapes that the work needs, and replaced when they die or hang."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from knowsweep.cluster.nodes import Node, gpu_memories
+from knowsweep.cluster.options import Local, RayCluster
+from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
+from knowsweep.cluster.session import connected, inspected_nodes, live_nodes, return_home
+from knowsweep.engine.options import RunSettings
+from knowsweep.engine.survey import Survey
+from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat, Worker
+from knowsweep.errors import InputError
+from knowsweep.secrets import redacted
+from knowsweep.task import Resident
+
+_SECONDS_BETWEEN_CENSUSES = 60
+
+
+@contextmanager
+def open_pool(survey: Survey, multirun: bool, say: Callable[[str], None]) -> Iterator[Pool]:
+    settings, local = survey.settings, isinstance(survey.settings.cluster, Local)
+    autoscaling = isinstance(settings.cluster, RayCluster) and settings.cluster.autoscaling
+    kind = OwnMachine if local else Autoscaling if autoscaling else Placement
+    placement = kind(survey.residents, settings.workers, survey.shards, survey.artefacts)
+    gpus = gpu_memories()
+    if local and not multirun and not survey.searches and _one_worker_will_do(settings, placement, len(gpus)):
+        placement.check(
+            [Node("this machine", os.cpu_count() or 1, len(gpus), gpu_bytes=min(gpus, default=0))]
+        )
+        yield InlinePool()
+        return
+    with connected(settings.cluster, survey.modules) as ray:
+        nodes = inspected_nodes(ray, [path for each in survey.residents for path in each.paths], local)
+        placement.check(nodes)
+        yield RayPool(ray, placement, nodes, settings.limits.job_minutes, say)
+
+
+def _one_worker_will_do(settings: RunSettings, placement: Placement, gpus: int) -> bool:
+    """Threads already use every core. Only a process can be stopped at a time limit."""
+    spare_gpus = placement.jobs > 1 and gpus >= 2 * placement.residents[0].gpus > 0
+    return (settings.workers or 1 + spare_gpus) == 1 and not settings.limits.job_minutes
+
+
+class _Actor(Worker):
+    def __init__(self) -> None:
+        super().__init__()
+        return_home()
+
+    def answer(self) -> None:
+        """Shows that the process is alive."""
+
+
+@dataclass(eq=False, kw_only=True)
+class _Seat(Seat):
+    shape: Shape
+    actor: Any
+    working: bool = False  # neither this nor idle: it has yet to answer
+    deadline: float = math.inf
+
+
+class RayPool:
+    """A job goes only to a worker that has answered, so none waits on resources that others hold."""
+
+    def __init__(
+        self,
+        ray: Any,
+        placement: Placement,
+        nodes: Sequence[Node],
+        job_minutes: float | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self._ray, self._placement, self._job_minutes, self._say = ray, placement, job_minutes, say
+        # Shapes stay as first decided, even if every GPU node is down for a while.
+        self._first_nodes = self._nodes = nodes
+        self._next_census = time.monotonic() + _SECONDS_BETWEEN_CENSUSES
+        self._actor_class = ray.remote(_Actor)
+        self.seats: list[_Seat] = []
+        self._calls: dict[Any, _Seat] = {}
+        self._silent_deaths = 0
+
+    def provide(self, wanted: Sequence[Resident]) -> None:
+        if time.monotonic() > self._next_census:
+            self._take_census()
+        shapes = list(dict.fromkeys(map(self._shape, wanted)))
+        if any(seat.shape in shapes and not (seat.idle or seat.working) for seat in self.seats):
+            for seat in [seat for seat in self.seats if seat.shape not in shapes and not seat.working]:
+                self._retire(seat)
+        for shape in shapes:
+            present = sum(seat.shape == shape for seat in self.seats)
+            for _ in range(max(1, self._placement.count(shape, self._nodes)) - present):
+                options = {"num_cpus": shape.cpus, "num_gpus": shape.gpus, "memory": shape.memory or None}
+                self.seats.append(
+                    seat := _Seat(shape=shape, actor=self._actor_class.options(**options).remote())
+                )
+                self._call(seat)
+
+    def fits(self, seat: Any, resident: Resident) -> bool:
+        return bool(seat.shape == self._shape(resident))
+
+    def submit(self, seat: Any, job: Job) -> None:
+        seat.idle, seat.working = False, True
+        seat.deadline = time.monotonic() + 60 * (self._job_minutes or math.inf)
+        self._calls[seat.actor.work.remote(job)] = seat
+
+    def wait(self) -> tuple[Seat, Outcome] | None:
+        answered, _ = self._ray.wait(list(self._calls), timeout=0.5)
+        late = next((seat for call, seat in self._calls.items() if seat.deadline < time.monotonic()), None)
+        if late and not any(
+            self._ray.wait([call], timeout=0)[0] for call, seat in self._calls.items() if seat is late
+        ):
+            self._retire(late)
+            return late, Outcome(
+                error=f"A job ran past limits.job_minutes={self._job_minutes:g} and was stopped."
+            )
+        if not answered:
+            return None
+        seat = self._calls.pop(answered[0])
+        try:
+            outcome = self._ray.get(answered[0])
+        except self._ray.exceptions.RayError as error:
+            return self._bury(seat, error)
+        worked, seat.idle, seat.working, seat.deadline = seat.working, True, False, math.inf
+        self._silent_deaths = 0
+        return (seat, outcome) if worked else None
+
+    def _bury(self, seat: _Seat, error: Exception) -> tuple[Seat, Outcome] | None:
+        self._retire(seat)
+        cause = redacted(str(error))
+        if not seat.working:
+            self._silent_deaths += 1
+            if self._silent_deaths > 5 + 3 * len(self.seats):
+                raise InputError(f"Workers keep dying as they start; try `knowsweep doctor`.\n{cause}")
+            return None
+        # Its node may be gone. Were the job handed from one dead worker to the next, it would take the blame.
+        for other in self.seats:
+            if other.idle:
+                self._call(other)
+        return seat, Outcome(error=cause, fault="worker")
+
+    def _call(self, seat: _Seat) -> None:
+        seat.idle = False
+        self._calls[seat.actor.answer.remote()] = seat
+
+    def _retire(self, seat: _Seat) -> None:
+        self._ray.kill(seat.actor)
+        self.seats.remove(seat)
+        self._calls = {call: other for call, other in self._calls.items() if other is not seat}
+
+    def _take_census(self) -> None:
+        self._next_census = time.monotonic() + _SECONDS_BETWEEN_CENSUSES
+        if not isinstance(self._placement, OwnMachine):
+            self._nodes = list(live_nodes(self._ray).values())
+        if not any(seat.idle or seat.working for seat in self.seats):
+            self._say("Waiting for the cluster to have room for a worker.")
+
+    def _shape(self, resident: Resident) -> Shape:
+        return self._placement.shape(resident, self._first_nodes)

@@ -1,0 +1,156 @@
+"""Connecting to Ray: a private instance on this machine that contacts nothing, or an existing cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from knowsweep.cluster.bundle import copy_code
+from knowsweep.cluster.nodes import Node, gpu_memories, look_around
+from knowsweep.cluster.options import ClusterSettings, Local, RayCluster
+from knowsweep.errors import InputError
+from knowsweep.toolkit.processes import ended_with_us, environment
+
+# Ray reads these on import.
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+# Without this Ray binds the routable address, even when given 127.0.0.1.
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_REAL_HOME = "KNOWSWEEP_REAL_HOME"
+
+
+def fresh_token() -> dict[str, str]:
+    return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+@contextmanager
+def private_home() -> Iterator[dict[str, str]]:
+    """The environment for Ray's own processes.
+
+    Opted out of usage statistics or not, Ray asks cloud metadata addresses where it is running, unless this
+    file is in HOME. Its processes get a HOME of their own, so that the user's stays clean.
+    """
+    with tempfile.TemporaryDirectory(prefix="knowsweep-", ignore_cleanup_errors=True) as home:
+        (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
+        yield {"HOME": home, _REAL_HOME: str(Path.home())}
+
+
+def return_home() -> None:
+    """On a worker: model caches and credentials are in the user's own."""
+    if home := os.environ.get(_REAL_HOME):
+        os.environ["HOME"] = home
+
+
+@contextmanager
+def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator[Any]:
+    """The `ray` module, ready for use. An existing cluster is sent our code and the packages of `modules`."""
+    if not isinstance(cluster, Local | RayCluster):
+        raise InputError("cluster=slurm queues a job. Put `submit` first: knowsweep submit edit …")
+    own = LOOPBACK | fresh_token() if isinstance(cluster, Local) else {}
+    with ExitStack() as stack:
+        stack.enter_context(environment(QUIET | own))
+        import ray
+
+        # Ray takes this signal over when it starts, to print a stack trace, and resets it when it stops.
+        restore_signal = partial(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        stack.callback(restore_signal)
+        stack.callback(ray.shutdown)  # should it fail halfway through starting
+        if isinstance(cluster, Local):
+            home, others = stack.enter_context(private_home()), set(psutil.Process().children(recursive=True))
+            _start(ray, home)
+            # When the driver is killed, Ray's agents outlive the rest of it by minutes.
+            started = set(psutil.Process().children(recursive=True)) - others
+            stack.enter_context(ended_with_us(started, Path(home["HOME"])))
+            stack.callback(ray.shutdown)
+        else:
+            _attach(ray, cluster.address, modules)
+        restore_signal()
+        yield ray
+
+
+def _start(ray: Any, home: Mapping[str, str]) -> None:
+    from ray._private import ray_constants
+
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise InputError("Ray was imported before knowsweep could keep it on loopback. Use a new process.")
+    with environment(home):
+        ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
+
+
+def _attach(ray: Any, address: str, modules: Sequence[str]) -> None:
+    # Given "local", Ray would start an instance with none of the safeguards.
+    if address == "local" or "://" in address or not (address == "auto" or ":" in address):
+        raise InputError(
+            f"cluster.address={address} must be auto, or the head's HOST:PORT. "
+            "From outside the cluster, use `knowsweep submit` with its http:// address."
+        )
+    with tempfile.TemporaryDirectory(prefix="knowsweep-") as code:
+        runtime = None
+        if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:  # a submitted job has brought its code already
+            copy_code(modules, Path(code))
+            runtime = {"working_dir": code}
+        try:
+            _require_listener(address)
+            with chdir(Path.cwd()):  # Ray moves a job's driver to the top of its upload
+                ray.init(address=address, runtime_env=runtime, logging_level=logging.ERROR)
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"Cannot attach to Ray at cluster.address={address}: {error}") from None
+
+
+def _require_listener(address: str) -> None:
+    """Ray would try a wrong address for many minutes."""
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+
+
+def on_node(ray: Any, function: Callable[..., Any], node_id: str, **resources: float) -> Any:
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    # The process ends with the call, and gives back whatever it loaded.
+    remote = ray.remote(max_calls=1, max_retries=0)(function)
+    strategy = NodeAffinitySchedulingStrategy(node_id, soft=False)
+    return remote.options(scheduling_strategy=strategy, **{"num_cpus": 0, **resources})
+
+
+def live_nodes(ray: Any) -> dict[str, Node]:
+    """By id, as far as Ray knows them."""
+    nodes = {}
+    for node in ray.nodes():
+        if node["Alive"]:
+            cpus, gpus, memory = (int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU", "memory"))
+            nodes[node["NodeID"]] = Node(node["NodeManagerHostname"], cpus, gpus, memory)
+    return nodes
+
+
+def inspected_nodes(ray: Any, paths: Sequence[Path], own_machine: bool) -> list[Node]:
+    nodes = live_nodes(ray)
+    if own_machine:
+        (node,) = nodes.values()
+        return [
+            replace(node, memory=psutil.virtual_memory().available, gpu_bytes=min(gpu_memories(), default=0))
+        ]
+    calls = [on_node(ray, look_around, node_id).remote(paths) for node_id in nodes]
+    inspected = []
+    for node, call in zip(nodes.values(), calls, strict=True):
+        try:
+            gpu_bytes, lacks = ray.get(call, timeout=300)
+        except ray.exceptions.RayError as error:
+            raise InputError(
+                f"Node {node.name} cannot run knowsweep; try `knowsweep doctor`.\n{error}"
+            ) from None
+        inspected.append(replace(node, gpu_bytes=gpu_bytes, lacks=lacks))
+    return inspected

@@ -1,0 +1,30 @@
+"""A job sent to a cluster, as its `out` folder remembers it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from knowsweep.settings import Settings
+
+JOB_FOLDER = ".job"
+
+
+@dataclass(frozen=True)
+class JobState:
+    name: str  # in the scheduler's own words
+    active: bool
+
+
+class Submission(Settings, ABC):
+    format_version: Literal[1] = 1
+    job: str
+
+    @abstractmethod
+    def state(self, folder: Path) -> JobState: ...
+
+    @abstractmethod
+    def logs(self, folder: Path) -> str: ...
+
+    @abstractmethod
+    def cancel(self) -> None: ...

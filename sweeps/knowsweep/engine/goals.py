@@ -1,0 +1,68 @@
+"""What a search wants: objectives, bounds, and whether a partly scored trial can still deliver them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from optuna.study import StudyDirection
+
+from knowsweep.engine.options import SearchSettings
+from knowsweep.report.statistics import chance_of_positive_mean
+
+Scores = Mapping[str, Sequence[float]]  # each metric's value for each case
+
+
+class Goals:
+    """Signs turn every objective into one to maximise, and every bound into a floor."""
+
+    def __init__(self, settings: SearchSettings, default: str) -> None:
+        named = settings.objective or default
+        signed = [named] if isinstance(named, str) else named
+        self.objectives = {name.removeprefix("-"): -1 if name.startswith("-") else 1 for name in signed}
+        self._bounds = [(name, 1, bound) for name, bound in settings.at_least.items()]
+        self._bounds += [(name, -1, bound) for name, bound in settings.at_most.items()]
+        self.metrics = list(dict.fromkeys([*self.objectives, *(name for name, _, _ in self._bounds)]))
+        self.headline = [*signed, *self.metrics[len(self.objectives) :]]
+        self.directions = [
+            StudyDirection.MAXIMIZE if sign > 0 else StudyDirection.MINIMIZE
+            for sign in self.objectives.values()
+        ]
+
+    def gains(self, values: Sequence[float]) -> tuple[float, ...]:
+        return tuple(sign * value for sign, value in zip(self.objectives.values(), values, strict=True))
+
+    def violations(self, metrics: Mapping[str, float]) -> dict[str, float]:
+        """By how much each bound is missed. Zero or less meets it."""
+        return {
+            f"{name} {'>=' if sign > 0 else '<='} {bound:g}": sign * (bound - metrics[name])
+            for name, sign, bound in self._bounds
+        }
+
+    def chance(self, scores: Scores, rivals: Iterable[Scores]) -> float:
+        """An upper limit on the chance that the trial, run on all cases, would join `rivals` on the front.
+
+        It must meet every bound, and beat each rival in some objective. A metric with no score for each case
+        is given the benefit of the doubt.
+        """
+
+        def of_exceeding(name: str, sign: int, other: Sequence[float]) -> float:
+            if name not in scores or not len(other):
+                return 1.0
+            differences = np.subtract(scores[name], other[: len(scores[name])])
+            return chance_of_positive_mean(sign * differences, len(other))
+
+        chances = [1.0]
+        for rival in rivals:
+            chances.append(
+                sum(of_exceeding(name, sign, rival.get(name, ())) for name, sign in self.objectives.items())
+            )
+            # A score that always equals its bound meets it, hence the slack.
+            chances += [
+                of_exceeding(name, sign, [bound - sign * 1e-9] * len(rival.get(name, ())))
+                for name, sign, bound in self._bounds
+            ]
+        return min(chances)
+
+
+def dominates(gains: Sequence[float], other: Sequence[float]) -> bool:
+    """At least as good in every objective."""
+    return all(mine >= theirs for mine, theirs in zip(gains, other, strict=True))

@@ -1,0 +1,60 @@
+"""Where trials come from, and the simplest source: grid points that run once."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Protocol
+
+from knowsweep.engine.store import RunFolder
+from knowsweep.engine.sweep import Sweep
+from knowsweep.engine.trials import Leg, Trial
+from knowsweep.report.results import Result
+from knowsweep.task import Resident, Summary, Task
+
+
+class Source(Protocol):
+    resident: Resident  # what its trials need loaded
+    metrics: Sequence[str]  # what every trial must give
+
+    def open(self, run: RunFolder) -> int:
+        """Take up what the folder holds. Returns how many trials are left, or 0 if that is unknown."""
+
+    def ask(self) -> Leg | None:
+        """The next leg, or None if there is none until a running one ends."""
+
+    def hold(self, leg: Leg, summary: Summary) -> None:
+        """A leg has ended that was not its trial's last."""
+
+    def tell(self, result: Result) -> None: ...
+
+
+def grid_trial(task: Task, sweep: Sweep, index: int) -> Trial:
+    point = sweep[index]
+    config = point.config()
+    return Trial(str(index), point.swept, config, task.plan(config))
+
+
+class GridPoints:
+    """The points that share a resident. Only their numbers are kept, so that memory stays flat."""
+
+    metrics: Sequence[str] = ()
+
+    def __init__(self, task: Task, sweep: Sweep, resident: Resident) -> None:
+        self._task, self._sweep, self.resident = task, sweep, resident
+        self.indexes: deque[int] = deque()
+
+    def open(self, run: RunFolder) -> int:
+        # Failed points go last, or a few that always fail would stop every attempt at the others.
+        statuses = [(index, run.statuses.get(str(index))) for index in self.indexes]
+        self.indexes = deque(index for due in (None, "failed") for index, status in statuses if status == due)
+        return len(self.indexes)
+
+    def ask(self) -> Leg | None:
+        return (
+            Leg.whole(grid_trial(self._task, self._sweep, self.indexes.popleft())) if self.indexes else None
+        )
+
+    def hold(self, leg: Leg, summary: Summary) -> None:
+        raise AssertionError("A grid's trials run whole.")
+
+    def tell(self, result: Result) -> None:
+        pass

@@ -1,0 +1,28 @@
+"""The driver with real Hydra and Optuna, and one inline worker in place of Ray."""
+
+from contextlib import nullcontext
+from unittest import mock
+
+import hydra
+
+from knowsweep.engine import driver
+from knowsweep.engine.sweep import Sweep
+from knowsweep.engine.worker import InlinePool
+from knowsweep.settings import CONF
+from tests import toy
+
+
+def toy_sweep(arguments):
+    with hydra.initialize_config_dir(str(toy.CONF), version_base="1.3"):
+        path = f"hydra.searchpath=[file://{CONF}]"
+        return Sweep(arguments, lambda overrides: hydra.compose("toy", [path, *overrides]))
+
+
+def edit_sweep(arguments):
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return Sweep(arguments, lambda overrides: hydra.compose("edit", overrides))
+
+
+def run_inline(sweep, pool=None):
+    with mock.patch.object(driver, "open_pool", lambda *_: nullcontext(pool or InlinePool())):
+        return driver.run_sweep(sweep, multirun=True)

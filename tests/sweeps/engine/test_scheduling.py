@@ -1,0 +1,57 @@
+"""The scheduler against workers on a simulated clock, where who waited for whom can be told exactly."""
+
+import heapq
+import itertools
+from collections import Counter
+
+from knowsweep.engine.worker import InlinePool, Seat, Worker
+
+
+class ClockedPool(InlinePool):
+    """A shard takes y seconds and any other job one."""
+
+    def __init__(self, size):
+        self.seats = [Seat() for _ in range(size)]
+        self.now, self.shards_by_worker = 0, Counter()
+        self._workers = {seat: Worker() for seat in self.seats}
+        self._due, self._order = [], itertools.count()
+
+    def submit(self, seat, job):
+        seat.idle = False
+        self.shards_by_worker[seat] += bool(job.shard)
+        end = self.now + (job.shard.config["y"] if job.shard else 1)
+        heapq.heappush(self._due, (end, next(self._order), seat, job))
+
+    def wait(self):
+        self.now, _, seat, job = heapq.heappop(self._due)
+        seat.idle = True
+        return seat, self._workers[seat].work(job)
+
+
+def test_no_worker_waits_for_a_slow_trial(sweeps):
+    pool = ClockedPool(2)
+    assert sweeps.run("diary=null", "cases=1", "y=21,1,2,3,4,5,6", pool=pool)
+    assert pool.now == 21
+
+
+def test_one_trial_uses_every_worker_for_its_artefacts_and_shards(sweeps):
+    pool = ClockedPool(4)
+    assert sweeps.run("cases=8", "y=10", pool=pool)
+    assert list(pool.shards_by_worker.values()) == [2] * 4
+    assert pool.now <= 1 + 2 + 20
+    assert (sweeps.events()["base"], sweeps.events()["offset"]) == (1, 8)
+
+
+def test_workers_divide_the_backbones_between_them(sweeps):
+    pool = ClockedPool(4)
+    assert sweeps.run("x=range(0,8)", "model=a,b", "y=10", "cases=1", pool=pool)
+    assert Counter(entry["model"] for entry in sweeps.diary("load")) == {"a": 2, "b": 2}
+    assert pool.now <= 2 + 40
+
+
+def test_other_trials_fill_the_workers_while_one_climbs_its_rungs(sweeps):
+    pool = ClockedPool(4)
+    search = ["search=base", "x=interval(-5,5)", "search.trials=24", "cases=16", "shard_cases=4", "noise=1"]
+    assert sweeps.run(*search, "diary=null", "y=1", pool=pool)
+    assert ("pruned",) in sweeps.rows("status")
+    assert pool.now <= pool.shards_by_worker.total() / 4 + 3  # the last trial's three rungs may run alone
