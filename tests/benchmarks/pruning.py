@@ -22,6 +22,7 @@ from tests.inline import run_inline, toy_sweep
 
 RECORDING = Path(__file__).with_name("medlasa_grid.csv")
 KEYS = ("rank", "alpha", "weights")
+TOY_KEYS = ("x", "y", "model")  # stand for those in the toy config
 WITHIN = 0.5
 SEARCHES = {
     "TPE with pruning (the default)": [],
@@ -45,7 +46,7 @@ class Replay:
     headline = ("avg",)
 
     def plan(self, config):
-        scores = recorded(config["data"])[tuple(str(config[key]) for key in KEYS)]
+        scores = recorded(config["data"])[tuple(str(config[key]) for key in TOY_KEYS)]
         cuts, rungs = cut_into_shards(len(scores), 32, config)
         return Plan(Resident(None), [Scores(scores[cut]) for cut in cuts], {}, {}, rungs=rungs)
 
@@ -67,11 +68,10 @@ def evaluations(path, seed, settings):
     grid = recorded(path)
     goal, cases = max(map(fmean, grid.values())) - WITHIN, len(next(iter(grid.values())))
     space = [
-        f"+search.space.{key}='choice({','.join(dict.fromkeys(values))})'"
-        for key, values in zip(KEYS, zip(*grid, strict=True), strict=True)
+        f"{key}=choice({','.join(dict.fromkeys(values))})"
+        for key, values in zip(TOY_KEYS, zip(*grid, strict=True), strict=True)
     ]
     arguments = ["task=tests.benchmarks.pruning.Replay", "search=base", f"search.trials={len(grid)}", *space]
-    arguments += [f"+{key}=null" for key in KEYS]
     log = io.StringIO()
     with (
         tempfile.TemporaryDirectory() as out,
