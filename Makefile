@@ -7,8 +7,9 @@ sweep: .venv/installed
 	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
 		search.startup_trials=4 editor.tracing=fast editor.profile_cases=4 editor.steps=15
 
+# Many tests wait on processes, so two run at a time.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

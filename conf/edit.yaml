@@ -7,6 +7,7 @@ defaults:
 
 prompt_format: plain # plain, qa or chat
 shard_cases: 32
+save_edits: false    # keep each edit in its trial's folder
 metrics:
   fluency: true
   generation: true

@@ -1,15 +1,26 @@
 """Runs the editing task with no engine, for tests and for benchmarks on machines without Ray or Hydra."""
 
-import yaml
-
-from knowsweep.settings import CONF
+from knowsweep.settings import preset
 from knowsweep_editing.task import EditingTask
+from knowsweep_editing.workbench import Workbench
 
-
-def preset(group, name):
-    settings = yaml.safe_load((CONF / group / f"{name}.yaml").read_text())
-    parents = [preset(group, parent) for parent in settings.pop("defaults", []) if parent != "_self_"]
-    return {key: value for each in [*parents, settings] for key, value in each.items()}
+# Settings that suit the tiny models.
+TINY = {
+    "lora": {"rank": 4, "lr": 3e-3, "steps": 6},
+    "medlasa": {"rank": 4, "lr": 3e-3, "steps": 6, "tracing": "fast", "window": 2, "profile_cases": 2},
+    "ft": {"lr": 0.01, "steps": 6},
+    "rome": {"prefixes": 2, "steps": 4, "covariance_tokens": 600},
+    "memit": {"prefixes": 2, "steps": 4, "covariance_tokens": 600, "span": 2, "covariance_weight": 20},
+    "mend": {
+        "rank": 4,
+        "span": 2,
+        "lr": 2e-3,
+        "meta_lr": 1e-3,
+        "meta_steps": 2,
+        "meta_batch": 2,
+        "valid_cases": 4,
+    },
+}
 
 
 class Experiment:
@@ -32,10 +43,12 @@ class Experiment:
 
     def prepare(self, shard):
         missing = {need.key: need for need in shard.needs if need.key not in self.items}
+        for need in missing.values():
+            self.prepare(need)
         for kind in {need.kind for need in missing.values()}:
             alike = {key: need for key, need in missing.items() if need.kind == kind}
             self.items.update(
-                zip(alike, self.task.prepare(self.backbone, [*alike.values()], {}), strict=True)
+                zip(alike, self.task.prepare(self.backbone, [*alike.values()], self.items), strict=True)
             )
 
     def run(self):
@@ -44,3 +57,13 @@ class Experiment:
             self.prepare(shard)
             records += self.task.run(self.backbone, shard, self.items)
         return records
+
+    @property
+    def bench(self):
+        return Workbench(self.backbone, self.shard.setup, self.items)
+
+    def edits(self):
+        """Of the first shard."""
+        self.prepare(self.shard)
+        shared = [self.items[need.key] for need in self.shard.shared]
+        return self.shard.editor.edit(self.bench, shared, [case.request for case in self.shard.cases])

@@ -2,6 +2,10 @@
 defaults:
   - custom
   - spaces@spaces.lora: lora
+  - spaces@spaces.ft: ft
+  - spaces@spaces.rome: rome
+  - spaces@spaces.memit: memit
+  - spaces@spaces.mend: mend
   - _self_
 
 space: ${.spaces.${editor.name}}

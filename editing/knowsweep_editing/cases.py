@@ -18,9 +18,9 @@ class Request(Settings):
 
 
 class Probe(Settings):
-    """A prompt and its forced continuation. `metric` is `efficacy`, `generality` or `locality_<kind>`."""
+    """A prompt and its forced continuation."""
 
-    metric: str
+    metric: str  # efficacy, generality, portability or locality_<kind>
     prompt: Prompt
     continuation: str
 

@@ -10,6 +10,7 @@ from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import cache_folder
 from knowsweep.toolkit.files import digest, file_digest, seed_from
+from knowsweep.toolkit.rows import SUFFIXES
 from knowsweep_editing.cases import Case
 from knowsweep_editing.reader import read_cases
 
@@ -69,10 +70,18 @@ def _cut(case: Case) -> SplitName:
 
 def _in_folder(folder: Path, split: SplitName) -> tuple[Path, set[SplitName]]:
     """The file that holds `split`, and which of its cuts do. The first file gives up the missing splits."""
-    by_name = {file.name.lower(): file for file in folder.iterdir()}
-    files = {name: by_name[f"{name}.json"] for name in get_args(SplitName) if f"{name}.json" in by_name}
+    files = {}
+    for name in get_args(SplitName):
+        found = sorted(
+            file for file in folder.iterdir() if file.stem.lower() == name and file.suffix.lower() in SUFFIXES
+        )
+        found = [file for file in found if file.suffix.lower() == ".json"] or found
+        if len(found) > 1:
+            raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Keep one.")
+        if found:
+            files[name] = found[0]
     if not files or (split == "train" and split not in files):
-        raise InputError(f"{folder} holds no {split}.json. Name the files train.json, valid.json, test.json.")
+        raise InputError(f"{folder} holds no {split}.json. Name the files train, valid and test.")
     donor = next(iter(files))
     if split not in files:
         return files[donor], {split}

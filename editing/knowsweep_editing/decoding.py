@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,9 +16,9 @@ TOP_K = 5
 NOT_FINITE = -1  # predicted where the logits hold NaN or infinity; it matches no token
 
 
-def forcing(examples: Sequence[Encoded], device: torch.device) -> tuple[Pack, Tensor]:
+def forcing(examples: Sequence[Encoded], device: torch.device, **placing: Any) -> tuple[Pack, Tensor]:
     """The pack for teacher forcing, and the tokens in it whose outputs predict the continuations."""
-    pack = Pack([example.inputs for example in examples], device)
+    pack = Pack([example.inputs for example in examples], device, **placing)
     ends = pack.ends.tolist()
     spans = [range(end - len(each.continuation), end) for end, each in zip(ends, examples, strict=True)]
     return pack, torch.tensor([token for span in spans for token in span])
@@ -36,7 +37,7 @@ def predict(
 
 @dataclass(frozen=True)
 class Generation:
-    """Greedy, or, given one uniform draw for each new token, sampled from the top five."""
+    """Greedy, or, given one uniform draw for each new token, sampled from the likeliest few."""
 
     prompt: list[int]
     intervention: Intervention | None
@@ -46,7 +47,7 @@ class Generation:
 
 
 @torch.inference_mode()
-def generate(backbone: Backbone, jobs: Sequence[Generation]) -> list[list[int]]:
+def generate(backbone: Backbone, jobs: Sequence[Generation], top_k: int = TOP_K) -> list[list[int]]:
     """Each job's new tokens. A finished row leaves the pack."""
     made: list[list[int]] = [[] for _ in jobs]
     live = [index for index, job in enumerate(jobs) if job.max_new_tokens > 0]
@@ -57,7 +58,7 @@ def generate(backbone: Backbone, jobs: Sequence[Generation]) -> list[list[int]]:
         logits = backbone.logits(pack, pack.ends - 1, hooks_for(pack, [jobs[i].intervention for i in live]))
         # A draw of zero takes the top token.
         draws = [draws[len(made[i])] if (draws := jobs[i].draws) else 0.0 for i in live]
-        for index, token in zip(live, _sample(logits, draws), strict=True):
+        for index, token in zip(live, _sample(logits, draws, top_k), strict=True):
             made[index].append(token)
         going = [
             row
@@ -72,8 +73,8 @@ def generate(backbone: Backbone, jobs: Sequence[Generation]) -> list[list[int]]:
     return made
 
 
-def _sample(logits: Tensor, draws: Sequence[float]) -> list[int]:
-    top, tokens = logits.topk(TOP_K)
+def _sample(logits: Tensor, draws: Sequence[float], top_k: int) -> list[int]:
+    top, tokens = logits.topk(min(top_k, logits.shape[-1]))
     thresholds = torch.tensor(draws, device=logits.device)[:, None]
     choice = (top.softmax(-1).cumsum(-1)[:, :-1] < thresholds).sum(-1, keepdim=True)
     return tokens.gather(1, choice)[:, 0].tolist()

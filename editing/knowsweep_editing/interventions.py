@@ -1,4 +1,4 @@
-"""Applies many independent low-rank updates in one pass, each row through its own."""
+"""Applies many independent weight updates in one pass, each row through its own."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,11 +17,15 @@ BRANCH_PARTS = ("attention", "mlp")
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """One weight's LoRA factors for every slot, in fp32: h = W₀x + (α / r)·BAx."""
+    """One weight's update for every slot, in fp32: h = W₀x + (α / r)·BAx. Without A, B is all of it."""
 
     weight: Weight
-    a: Tensor  # [slots, rank, inputs]
+    a: Tensor | None  # [slots, rank, inputs]
     b: Tensor  # [slots, rank, outputs], that is Bᵀ
+
+    @property
+    def rank(self) -> int:
+        return self.b.shape[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,10 @@ class Stack:
     branches: Sequence[Branch]
     slots: int
 
+    @property
+    def factors(self) -> list[Tensor]:
+        return [factor for branch in self.branches for factor in (branch.a, branch.b) if factor is not None]
+
 
 @dataclass(frozen=True, eq=False)
 class Intervention:
@@ -38,7 +46,12 @@ class Intervention:
 
     stack: Stack
     slot: int
-    alphas: np.ndarray  # [attention and MLP, layers]
+    alphas: np.ndarray | None = None  # [attention and MLP, layers]; without them α / r is 1
+
+    def scale(self, branch: Branch) -> float:
+        if self.alphas is None:
+            return 1.0
+        return float(self.alphas[BRANCH_PARTS.index(branch.weight.part), branch.weight.layer]) / branch.rank
 
 
 def hooks_for(pack: Pack, interventions: Sequence[Intervention | None]) -> list[tuple[nn.Module, Hook]]:
@@ -56,23 +69,28 @@ def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, Intervention]) -> Ite
     member_of_token = torch.searchsorted(members, pack.row_of_token[tokens])
     slots = torch.tensor([intervention.slot for intervention in rows.values()])
     grid = Grid(slots[member_of_token], stack.slots, pack.ids.device)
-    alphas = torch.tensor(np.stack([each.alphas for each in rows.values()])).float()[member_of_token]
     # [part, layer, slot, cell, 1]. Zero in spare cells keeps them out of the gradients.
-    cell_alphas = grid.spread(alphas.to(pack.ids.device)).permute(2, 3, 0, 1) * grid.filled
-    cell_alphas = cell_alphas.contiguous()[..., None]
+    cell_alphas = None
+    if given := [each.alphas for each in rows.values() if each.alphas is not None]:
+        alphas = torch.tensor(np.stack(given)).float()[member_of_token]
+        cell_alphas = grid.spread(alphas.to(pack.ids.device)).permute(2, 3, 0, 1) * grid.filled
+        cell_alphas = cell_alphas.contiguous()[..., None]
     cells = _Cells(grid)
 
     def add(branch: Branch, scale: Tensor, source: Tensor, output: Tensor) -> Tensor:
         apply: Callable[..., Tensor] = _AddBranch.apply
         if len(rows) == len(pack.ends):
-            return apply(source, output, branch.a, branch, scale, cells)
+            return apply(source, output, branch.b, branch, scale, cells)
         index = tokens.to(output.device)
-        updated = apply(source[index], output[index], branch.a, branch, scale, cells)
+        updated = apply(source[index], output[index], branch.b, branch, scale, cells)
         return output.index_copy(0, index, updated)
 
     for branch in stack.branches:
         weight = branch.weight
-        scale = cell_alphas[BRANCH_PARTS.index(weight.part), weight.layer] / branch.a.shape[1]
+        if cell_alphas is None:
+            scale = grid.filled.float()[..., None]
+        else:
+            scale = cell_alphas[BRANCH_PARTS.index(weight.part), weight.layer] / branch.rank
         yield weight.module, partial(add, branch, scale.to(weight.device))
 
 
@@ -111,7 +129,8 @@ class _AddBranch(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, output: Tensor, trainable: Tensor, branch: Branch, scale: Tensor, cells: _Cells
     ) -> Tensor:
-        low = torch.bmm(cells.spread(x), branch.a.mT).mul_(scale)
+        spread = cells.spread(x)
+        low = spread * scale if branch.a is None else torch.bmm(spread, branch.a.mT).mul_(scale)
         ctx.save_for_backward(x, low)
         ctx.branch, ctx.scale, ctx.cells = branch, scale, cells
         return cells.product(low, branch.b).add_(output).to(output.dtype)
@@ -124,7 +143,11 @@ class _AddBranch(torch.autograd.Function):
         if branch.weight.columns is not None:
             # B starts at zero, so the other parts of a fused weight never move.
             branch.b.grad *= branch.weight.columns
-        grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
-        torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
-        grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None
+        grad_x = None
+        if branch.a is not None:
+            grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
+            torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
+            grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None
+        elif ctx.needs_input_grad[0]:
+            grad_x = cells.product(cell_grad * ctx.scale, branch.b.mT).to(x.dtype)
         return grad_x, grad, None, None, None, None

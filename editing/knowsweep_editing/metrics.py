@@ -115,5 +115,10 @@ def summarise(records: Sequence[Record]) -> Summary:
     intervals = {name: interval(values[1:]) for name, values in after.items()}
     by_case = combined_metrics([record["after"] for record in records], np.array)
     losses = [record["losses"] for record in records if record.get("losses") and None not in record["losses"]]
-    curves = {"loss": np.mean(losses, axis=0).tolist()} if losses else {}
+    steps = max(map(len, losses), default=0)  # a case that stops early stays at its last loss
+    curves = (
+        {"loss": [fmean(each[min(step, len(each) - 1)] for each in losses) for step in range(steps)]}
+        if steps
+        else {}
+    )
     return Summary(metrics, intervals, {name: values.tolist() for name, values in by_case.items()}, curves)

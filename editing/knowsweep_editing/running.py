@@ -9,8 +9,15 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.batching import in_batches
 from knowsweep_editing.cases import Case
+from knowsweep_editing.editors.base import Edit
 from knowsweep_editing.editors.none import Unedited
+from knowsweep_editing.locating.covariance import covariances
+from knowsweep_editing.locating.samples import sample
+from knowsweep_editing.locating.specs import SampleSpec
+from knowsweep_editing.mend.meta_training import meta_train
+from knowsweep_editing.mend.spec import MendSpec
 from knowsweep_editing.metrics import Observation, score
+from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer
 from knowsweep_editing.shards import BaselineSpec, EditShard
 from knowsweep_editing.tracing.spec import TraceSpec
@@ -18,9 +25,16 @@ from knowsweep_editing.tracing.tracer import trace
 from knowsweep_editing.workbench import Workbench
 
 
-def prepare(backbone: Backbone, artefacts: Sequence[Artefact]) -> list[Item]:
-    if artefacts[0].kind == "trace":
-        return trace(backbone, [TraceSpec.parse(artefact.spec) for artefact in artefacts])
+def prepare(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    match artefacts[0].kind:
+        case "trace":
+            return trace(backbone, [TraceSpec.parse(artefact.spec) for artefact in artefacts])
+        case "sample":
+            return [sample(backbone, SampleSpec.parse(artefact.spec)) for artefact in artefacts]
+        case "covariance":
+            return covariances(backbone, artefacts, items)
+        case "mend":
+            return [meta_train(backbone, MendSpec.parse(artefact.spec)) for artefact in artefacts]
     specs = [BaselineSpec.parse(artefact.spec) for artefact in artefacts]
     return [
         item
@@ -53,11 +67,19 @@ def run_shard(backbone: Backbone, shard: EditShard, items: Items) -> list[Record
     def cost(case: Case) -> int:
         return max(shard.editor.request_bytes(bench, shared, case.request), scorer.case_bytes(case))
 
+    def saved(case: Case, edit: Edit) -> Record:
+        name = f"edits/{case.id.rpartition(':')[2]}.safetensors"
+        return {
+            "edit": name,
+            "files": {name: SavedEdit.of(bench, shard.editor, case.request, edit).to_bytes()},
+        }
+
     def edit_and_score(cases: Sequence[Case]) -> list[Record]:
         edits = shard.editor.edit(bench, shared, [case.request for case in cases])
         return [
             _record(case, Observation.parse(items[shard.baseline(case).key].facts), after)
             | edit.notes([probe.prompt for probe in case.probes])
+            | (saved(case, edit) if shard.save_edits and not isinstance(edit, Unedited) else {})
             for case, edit, after in zip(cases, edits, scorer.observe(cases, edits), strict=True)
         ]
 

@@ -48,7 +48,9 @@ class Scorer:
                     expected=[probe.continuation for probe in probes],
                     predicted=predicted,
                     finite=not any(NOT_FINITE in row for row in predicted),
-                    answer=_first_lines(decode(made["answer"]), target) if "answer" in made else None,
+                    answer=first_lines(decode(made["answer"]), target.count("\n") + 1)
+                    if "answer" in made
+                    else None,
                     sample=decode(probes[0].prompt + made["sample"]) if "sample" in made else None,
                 )
             )
@@ -76,21 +78,20 @@ class Scorer:
         jobs = {}
         if self.metrics.generation:
             limit = len(row.continuation) + ANSWER_SLACK_TOKENS
-            jobs["answer"] = Generation(row.prompt, applied, limit, finished=self._natural_stop(row))
+            lines = self.bench.encoder.decode(row.continuation).strip().count("\n") + 1
+            jobs["answer"] = Generation(row.prompt, applied, limit, finished=natural_stop(self.bench, lines))
         if self.metrics.fluency:
             draws = fluency_draws(self.bench.setup.seed, case)
             jobs["sample"] = Generation(row.prompt, applied, FLUENCY_TOKENS - len(row.prompt), draws)
         return jobs
 
-    def _natural_stop(self, row: Encoded) -> Callable[[list[int]], bool]:
-        backbone, decode = self.bench.backbone, self.bench.encoder.decode
-        configured = backbone.model.generation_config.eos_token_id
-        stops = {
-            backbone.tokenizer.eos_token_id,
-            *(configured if isinstance(configured, list) else [configured]),
-        }
-        breaks = decode(row.continuation).strip().count("\n")
-        return lambda made: made[-1] in stops or decode(made).lstrip().count("\n") > breaks
+
+def natural_stop(bench: Workbench, lines: int) -> Callable[[list[int]], bool]:
+    """Whether an answer has reached end-of-text, or gone past that many lines."""
+    backbone, decode = bench.backbone, bench.encoder.decode
+    configured = backbone.model.generation_config.eos_token_id
+    stops = {backbone.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+    return lambda made: made[-1] in stops or decode(made).lstrip().count("\n") >= lines
 
 
 def fluency_draws(seed: int, case: Case) -> list[float]:
@@ -98,6 +99,5 @@ def fluency_draws(seed: int, case: Case) -> list[float]:
     return [generator.random() for _ in range(FLUENCY_TOKENS)]
 
 
-def _first_lines(answer: str, target: str) -> str:
-    """As many lines as the target has."""
-    return "\n".join(answer.lstrip().split("\n")[: target.count("\n") + 1]).strip()
+def first_lines(answer: str, lines: int) -> str:
+    return "\n".join(answer.lstrip().split("\n")[:lines]).strip()

@@ -29,6 +29,7 @@ class EditShard:
     metrics: MetricSettings
     shared: Sequence[Artefact]
     cases: Sequence[Case]
+    save_edits: bool = False
 
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)

@@ -1,21 +1,20 @@
 """The editing task as the engine sees it. Planning and reducing import no torch."""
 
-import pkgutil
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
-from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings
 from knowsweep.task import Items, Plan, Record, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.rungs import cut_into_shards
-from knowsweep_editing.datasets import DatasetSettings, load_split
-from knowsweep_editing.editors.base import Editor
+from knowsweep_editing.cases import Case
+from knowsweep_editing.datasets import DatasetSettings, SplitName, load_split
+from knowsweep_editing.editors.base import parse_editor
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.metrics import MetricSettings, summarise
 from knowsweep_editing.shards import EditShard
@@ -34,13 +33,22 @@ class EditingSettings(Settings):
     metrics: MetricSettings = MetricSettings()
     prompt_format: PromptFormat = "plain"
     shard_cases: PositiveInt = 32
+    save_edits: bool = False
     seed: int = 0
     search: Any = None
 
 
 class EditingTask:
-    headline: Sequence[str] = ("avg", "efficacy", "generality", "locality", "exact_match", "fluency")
-    inputs = ("dataset.path", "backbone.architectures")
+    headline: Sequence[str] = (
+        "avg",
+        "efficacy",
+        "generality",
+        "locality",
+        "portability",
+        "exact_match",
+        "fluency",
+    )
+    inputs = ("dataset.path", "backbone.architectures", "editor.corpus")
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
@@ -49,9 +57,17 @@ class EditingTask:
 
     def plan(self, config: Config) -> Plan:
         settings = EditingSettings.parse(config)
-        editor, dataset, searching = _editor(settings.editor), settings.dataset, bool(settings.search)
-        split = self._load_split(dataset, dataset.split, searching)
-        validation = self._load_split(dataset.model_copy(update={"split": "valid"}), "valid", searching)
+        editor, dataset = parse_editor(settings.editor), settings.dataset
+        cut = bool(settings.search) or editor.trains
+        data = {}
+
+        def cases_of(name: SplitName) -> list[Case]:
+            split = self._load_split(dataset.model_copy(update={"split": name, "limit": None}), name, cut)
+            data[f"{dataset.name} {name}"] = split.checksum
+            return split.cases
+
+        cases = cases_of(dataset.split)[: dataset.limit]
+        cases_of("valid")
         checkpoint = self._locate(settings.backbone)
         editor.check(checkpoint)
 
@@ -61,17 +77,19 @@ class EditingTask:
             max_target_tokens=dataset.max_target_tokens,
         )
         setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
-        shared = editor.shared_needs(setup, [case.request for case in validation.cases])
-        cases = split.cases[: dataset.limit]
+        shared = editor.shared_needs(setup, checkpoint, cases_of)
         cuts, rungs = cut_into_shards(len(cases), settings.shard_cases, config)
-        shards = [EditShard(setup, editor, settings.metrics, shared, cases[cut]) for cut in cuts]
+        shards = [
+            EditShard(setup, editor, settings.metrics, shared, cases[part], settings.save_edits)
+            for part in cuts
+        ]
         protocol = {
             "dataset": dataset.name,
             "split": dataset.split,
             "cases": len(cases),
             "prompt_format": text.prompt_format,
             "max_target_tokens": text.max_target_tokens,
-            "content": self._content(dataset, searching),
+            "content": self._content(dataset, cut),
         }
         backbone = settings.backbone
         return Plan(
@@ -80,15 +98,11 @@ class EditingTask:
             shards=shards,
             protocol=protocol,
             settings={
-                "editor": editor.model_dump(mode="json"),
+                "editor": editor.model_dump(mode="json", exclude={"corpus"}),
                 "backbone": {"name": checkpoint.name, "dtype": backbone.dtype, "id": setup.backbone[:8]},
                 "seed": settings.seed,
             },
-            data={
-                f"{dataset.name} {dataset.split}": split.checksum,
-                f"{dataset.name} valid": validation.checksum,
-                f"{checkpoint.name} {backbone.dtype}": checkpoint.fingerprint,
-            },
+            data=data | editor.sources() | {f"{checkpoint.name} {backbone.dtype}": checkpoint.fingerprint},
         )
 
     def reduce(self, records: Sequence[Record]) -> Summary:
@@ -102,23 +116,15 @@ class EditingTask:
     def prepare(self, loaded: "Backbone", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         from knowsweep_editing.running import prepare
 
-        return prepare(loaded, artefacts)
+        return prepare(loaded, artefacts, items)
 
     def run(self, loaded: "Backbone", shard: EditShard, items: Items) -> list[Record]:
         from knowsweep_editing.running import run_shard
 
         return run_shard(loaded, shard, items)
 
-    def _digest_cases(self, dataset: DatasetSettings, searching: bool) -> str:
-        cases = self._load_split(dataset, dataset.split, searching).cases[: dataset.limit]
+    def _digest_cases(self, dataset: DatasetSettings, cut: bool) -> str:
+        cases = self._load_split(dataset.model_copy(update={"limit": None}), dataset.split, cut).cases[
+            : dataset.limit
+        ]
         return digest([case.model_dump(exclude={"id"}) for case in cases])[:8]
-
-
-def _editor(config: Config) -> Editor:
-    settings = dict(config)
-    target = settings.pop("_target_", "")
-    try:
-        kind: type[Editor] = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"editor._target_={target} does not name an editor class: {error}") from None
-    return kind.parse(settings, "editor")

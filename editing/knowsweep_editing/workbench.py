@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from knowsweep.settings import Settings
 from knowsweep.task import Items
-from knowsweep_editing.encoding import Encoder, TextSettings
+from knowsweep_editing.cases import Request
+from knowsweep_editing.encoding import Encoded, Encoder, TextSettings
 
 if TYPE_CHECKING:
     from knowsweep.toolkit.backbone import Backbone
@@ -29,3 +30,6 @@ class Workbench:
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.backbone.tokenizer, self.setup.text)
+
+    def encode(self, request: Request, stop_token: bool) -> Encoded:
+        return self.encoder.encode(request.prompt.text, request.target, stop_token)

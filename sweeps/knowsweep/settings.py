@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from knowsweep.errors import InputError
+from knowsweep.errors import InputError, alternatives
 
 Config = Mapping[str, Any]
 
@@ -30,6 +31,19 @@ class Settings(BaseModel):
                 value = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
                 lines.append(f"{key}{value}: {fault['msg'].removeprefix('Value error, ')}")
             raise InputError("\n".join(lines)) from None
+
+
+def presets(group: str) -> list[str]:
+    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+
+
+def preset(group: str, name: str) -> dict[str, Any]:
+    """A flat preset with those that it extends, for use without Hydra."""
+    if name not in presets(group):
+        raise InputError(f"There is no {group} {name}. {alternatives(name, presets(group))}")
+    settings = yaml.safe_load((CONF / group / f"{name}.yaml").read_bytes())
+    parents = [preset(group, parent) for parent in settings.pop("defaults", []) if parent != "_self_"]
+    return {key: value for each in [*parents, settings] for key, value in each.items()}
 
 
 def flatten(config: Config, prefix: str = "") -> dict[str, Any]:

@@ -71,7 +71,10 @@ class Task(Protocol):
         """Compute artefacts of one kind, from their specs and the items that they need."""
 
     def run(self, loaded: Any, shard: Any, items: Items) -> Sequence[Record]:
-        """Run one shard, giving a JSON record for each case."""
+        """Run one shard, giving a JSON record for each case.
+
+        A record's `files`, if it has them, are bytes by name, and go to the trial's folder instead.
+        """
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def main():
                 last = now
         _, status, usage = os.wait4(driver.pid, 0)
         assert status == 0
-        print(f"peak: {usage.ru_maxrss / 1e3:.0f} MB")
+        print(f"peak: {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

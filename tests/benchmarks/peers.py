@@ -1,6 +1,6 @@
 """The sleeping trials under other sweepers, on a Ray instance with knowsweep's safeguards.
 
-They need hydra-optuna-sweeper 1.4, hydra-ray-launcher and ray[tune]. Both keep their studies in memory
+They need Hydra 1.4 with its Optuna sweeper and Ray launcher, and ray[tune]. Both keep their studies in memory
 and their worker processes warm.
 """
 
@@ -54,5 +54,7 @@ def tune(folder, median, trials, workers, batch):
 
 if __name__ == "__main__":
     name, folder, median, *counts = sys.argv[1:]
+    # Ray would otherwise end idle worker processes beyond one a core, and each batch would start cold.
+    os.environ |= {"RAY_num_workers_soft_limit": counts[1], "RAY_kill_idle_workers_interval_ms": "0"}
     with connected(Local()):
         {"stock": stock, "tune": tune}[name](folder, float(median), *map(int, counts))

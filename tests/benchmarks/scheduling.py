@@ -40,12 +40,20 @@ def main():
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=8)
     parser.add_argument("--median", type=float, default=0.5, help="seconds that a trial sleeps")
+    parser.add_argument(
+        "--peers", nargs=1, default=[], help="a folder of packages for the other sweepers alone"
+    )
     options = parser.parse_args()
     for name in options.sweepers:
         with tempfile.TemporaryDirectory() as folder:
+            peers = options.peers * (not name.startswith("knowsweep"))
             start = time.time()
             done = subprocess.run(
-                command(name, folder, options), cwd=ROOT, env=environment(), capture_output=True, text=True
+                command(name, folder, options),
+                cwd=ROOT,
+                env=environment(*peers),
+                capture_output=True,
+                text=True,
             )
             whole = time.time() - start
             assert done.returncode == 0, done.stderr[-3000:]
@@ -58,10 +66,8 @@ def main():
         )
 
 
-def environment():
-    return os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
-    }
+def environment(*first):
+    return os.environ | {"PYTHONPATH": os.pathsep.join([*first, str(ROOT)])}
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import torch
 from knowsweep_editing.editors.lora import initial_seed
 from knowsweep_editing.scoring import fluency_draws
 from knowsweep_editing.training import new_stack
-from knowsweep_editing.workbench import Workbench
 from tests.harness import Experiment
 from tests.reference.plain_editing import PlainModel, edit_and_score
 from tests.reference.plain_tracing import PlainTracer
@@ -21,9 +20,7 @@ ROLES = ("q", "k", "v", "o", "up", "down", "gate")
 def compare(experiment, roles, ranks_by_layer, alphas_by_layer, frozen=None, tolerance=2e-4):
     """The two `by_layer` functions give [attention and MLP, layers]; the second takes a case and a prompt."""
     records, shard, backbone = experiment.run(), experiment.shard, experiment.backbone
-    shared = [experiment.items[need.key] for need in shard.shared]
-    bench = Workbench(backbone, shard.setup, experiment.items)
-    edits = shard.editor.edit(bench, shared, [case.request for case in shard.cases])
+    edits = experiment.edits()
     plain, architecture = PlainModel(experiment.checkpoint.folder), backbone.architecture
     places = {
         f"{architecture.blocks}.{layer}.{path}": (int(role in ROLES[4:]), layer)

@@ -90,7 +90,7 @@ def test_every_bad_row_is_listed_with_file_row_and_field(write_rows):
     ("content", "message"),
     [
         (b"[{", "line 1"),
-        (b"{}", "JSON array"),
+        (b"{}", "no cases"),
         (b"[]", "no cases"),
         (b"[" * 10**5, "JSON"),
         (b'["\xe9"]', "UTF-8"),
@@ -137,7 +137,7 @@ def test_downloads_are_checked(tmp_path):
         with pytest.raises(InputError, match="does not match"):
             load_split(dataset, "test", False)
         with pytest.raises(InputError, match=r"404(.|\n)*dataset\.path"):
-            load_split(dataset, "train", False)
+            load_split(dataset.model_copy(update={"url": f"{dataset.url}/gone"}), "train", False)
     finally:
         server.shutdown()
         server.server_close()

@@ -1,7 +1,4 @@
-"""Cases in one stack stay independent, and the backbone never changes."""
-
-import hashlib
-from dataclasses import replace
+"""The stacked engine, mostly through LoRA."""
 
 import numpy as np
 import pytest
@@ -9,49 +6,12 @@ import torch
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.packing import Pack
-from knowsweep_editing import training
+from knowsweep_editing import descent, training
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Intervention, hooks_for
 from tests.harness import Experiment
 
 QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}
-TRACING = {"tracing": "fast", "window": 2, "profile_cases": 2}
-
-
-def assert_same_scores(records, others):
-    for record, other in zip(records, others, strict=True):
-        assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
-        assert record | {"losses": None} == other | {"losses": None}
-
-
-def checksum(model):
-    tensors = [tensor.cpu().numpy().tobytes() for tensor in model.state_dict().values()]
-    return hashlib.sha256(b"".join(tensors)).hexdigest(), [type(module) for module in model.modules()]
-
-
-@pytest.mark.parametrize("editor", ["lora", "medlasa"])
-def test_a_case_scores_the_same_alone_and_in_any_batch(any_folder, editor):
-    settings = QUICK | (TRACING if editor == "medlasa" else {}) | {"dataset": {"limit": 3}}
-    together = Experiment(any_folder, editor, **settings)
-    records = together.run()
-    assert_same_scores(records, Experiment(any_folder, editor, backbone={"batch_gb": 1e-9}, **settings).run())
-    backwards = replace(together.shard, cases=together.shard.cases[:0:-1])
-    assert_same_scores(records[:0:-1], together.task.run(together.backbone, backwards, together.items))
-
-
-def test_the_backbone_is_unchanged_after_a_trial_and_after_an_exception(any_folder):
-    experiment = Experiment(any_folder, "medlasa", dataset={"limit": 2}, **QUICK, **TRACING)
-    model = experiment.backbone.model
-    before, records = checksum(model), experiment.run()
-    for kind in ("trace", None):
-        items = dict(experiment.items)
-        if kind:
-            experiment.items = {}
-        with model.lm_head.register_forward_hook(lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
-            experiment.run()
-        experiment.items = items
-    assert checksum(model) == before
-    assert experiment.run() == records
 
 
 @pytest.mark.parametrize("dtype", ["fp32", "fp16"])
@@ -74,19 +34,10 @@ def test_a_diverged_case_is_counted_and_leaves_its_batch_mates_alone(llama, monk
     assert experiment.task.reduce(records).metrics["diverged"] == 1
 
 
-@pytest.mark.parametrize("dtype", ["bf16", "fp16"])
-def test_16_bit_backbones_follow_fp32(any_folder, dtype):
-    settings = QUICK | {"dataset": {"limit": 2}, "config": {"metrics": {"fluency": False}}}
-    narrow = Experiment(any_folder, backbone={"dtype": dtype}, **settings)
-    assert narrow.backbone.embeddings.weight.element_size() == 2
-    for record, wide in zip(narrow.run(), Experiment(any_folder, **settings).run(), strict=True):
-        assert record["losses"] == pytest.approx(wide["losses"], rel=0.1)
-
-
 def test_an_fp16_overflow_repeats_the_step_at_a_lower_scale(llama, monkeypatch):
     experiment = Experiment(llama, dataset={"limit": 3}, backbone={"dtype": "fp16"}, **QUICK)
     usual = experiment.run()
-    monkeypatch.setattr(training, "_FP16_SCALED_LOSS", 2.0**30)
+    monkeypatch.setattr(descent, "_FP16_SCALED_LOSS", 2.0**30)
     for record, other in zip(experiment.run(), usual, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=0.02)
 

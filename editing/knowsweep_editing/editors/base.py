@@ -1,18 +1,24 @@
 """The editor contract. An editor is its own settings; it imports torch only inside methods that edit."""
 
+import math
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
-from knowsweep.settings import Settings
+from knowsweep.errors import InputError
+from knowsweep.settings import Config, Settings
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep_editing.cases import Case, Prompt, Request
 from knowsweep_editing.workbench import Setup, Workbench
 
 if TYPE_CHECKING:
-    from knowsweep_editing.interventions import Intervention
+    from knowsweep_editing.interventions import Intervention, Stack
+
+Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
 
 
 class Edit(Protocol):
@@ -25,15 +31,37 @@ class Edit(Protocol):
         """Facts for the case's record, given the inputs that the edit was asked about."""
 
 
+@dataclass(frozen=True)
+class FixedEdit:
+    """A weight update that is the same for every input."""
+
+    stack: "Stack"
+    slot: int
+    losses: Sequence[float] = ()
+
+    def intervention(self, prompt: Prompt) -> "Intervention":
+        from knowsweep_editing.interventions import Intervention
+
+        return Intervention(self.stack, self.slot)
+
+    def notes(self, prompts: Sequence[Prompt]) -> Record:
+        return {"losses": [loss if math.isfinite(loss) else None for loss in self.losses]}  # JSON has no NaN
+
+
 class Editor(Settings, ABC):
     """Sees requests, and never which text is a rephrase or a locality probe."""
 
     name: str
+    trains: ClassVar[bool] = False  # it learns from the train split, so a lone file must be cut
 
     def check(self, checkpoint: Checkpoint) -> None:
         """Raise `InputError` if these settings do not fit the backbone."""
 
-    def shared_needs(self, setup: Setup, validation: Sequence[Request]) -> list[Artefact]:
+    def sources(self) -> dict[str, str]:
+        """The hash of each file that the settings name."""
+        return {}
+
+    def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         """Artefacts for all edits of a trial. Their items are the `shared` argument below."""
         return []
 
@@ -48,3 +76,28 @@ class Editor(Settings, ABC):
     @abstractmethod
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> Sequence[Edit]:
         """One independent edit for each request."""
+
+    def restore(self, bench: Workbench, request: Request, stack: "Stack") -> Edit:
+        """The edit of `request`, from the stack of one that was saved."""
+        return FixedEdit(stack, 0)
+
+    def config(self) -> Config:
+        """What `parse_editor` takes."""
+        return {"_target_": f"{type(self).__module__}.{type(self).__name__}", **self.model_dump(mode="json")}
+
+
+def parse_editor(config: Config) -> Editor:
+    settings = dict(config)
+    target = settings.pop("_target_", "")
+    try:
+        kind: type[Editor] = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"editor._target_={target} does not name an editor class: {error}") from None
+    if not (isinstance(kind, type) and issubclass(kind, Editor)):
+        raise InputError(f"editor._target_={target} is not a subclass of Editor.")
+    return kind.parse(settings, "editor")
+
+
+def check_layers(layers: Sequence[int] | None, checkpoint: Checkpoint) -> None:
+    if layers and max(layers) >= checkpoint.layers:
+        raise InputError(f"editor.layers: this backbone has only layers 0 to {checkpoint.layers - 1}.")

@@ -14,8 +14,7 @@ from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.checkpoints import Checkpoint, Role
 from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.editors.base import Editor
-from knowsweep_editing.encoding import Encoded
+from knowsweep_editing.editors.base import Editor, FixedEdit, check_layers
 from knowsweep_editing.workbench import Workbench
 
 if TYPE_CHECKING:
@@ -62,25 +61,29 @@ class Lora(Editor):
                 raise InputError(
                     f"editor.weights: this backbone has no {role}. {alternatives(role, present)}"
                 )
-        if self.layers and max(self.layers) >= checkpoint.layers:
-            raise InputError(f"editor.layers: this backbone has only layers 0 to {checkpoint.layers - 1}.")
+        check_layers(self.layers, checkpoint)
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
         from knowsweep_editing.training import training_bytes
 
-        return training_bytes(bench.backbone, self._ranks(bench, shared), self._encode(bench, request))
+        return training_bytes(
+            bench.backbone, self._ranks(bench, shared), bench.encode(request, self.stop_token)
+        )
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list["LoraEdit"]:
         from knowsweep_editing.training import new_stack, train
 
         seeds = [initial_seed(bench.setup.seed, request) for request in requests]
         stack = new_stack(self._ranks(bench, shared), seeds)
-        examples = [self._encode(bench, request) for request in requests]
+        examples = [bench.encode(request, self.stop_token) for request in requests]
         alphas = [self.alphas(bench, request, request.prompt) for request in requests]
         losses = train(bench.backbone, stack, examples, alphas, self.lr, self.steps)
         return [
             LoraEdit(self, bench, request, stack, slot, losses[slot]) for slot, request in enumerate(requests)
         ]
+
+    def restore(self, bench: Workbench, request: Request, stack: "Stack") -> "LoraEdit":
+        return LoraEdit(self, bench, request, stack, 0, [])
 
     def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
         """Each layer's share of `rank`, [attention and MLP, layers]."""
@@ -103,9 +106,6 @@ class Lora(Editor):
                 "Every chosen layer has rank 0. Choose more editor.layers or raise editor.floor."
             )
         return {weight: rank for weight, rank in ranks.items() if rank}
-
-    def _encode(self, bench: Workbench, request: Request) -> Encoded:
-        return bench.encoder.encode(request.prompt.text, request.target, self.stop_token)
 
 
 def initial_seed(run_seed: int, request: Request) -> int:
@@ -130,10 +130,9 @@ class LoraEdit:
         ranks: dict[str, list[int]] = {}
         for branch in self.stack.branches:
             by_layer = ranks.setdefault(branch.weight.part, [0] * self.bench.backbone.layers)
-            by_layer[branch.weight.layer] = branch.a.shape[1]
-        losses = [loss if math.isfinite(loss) else None for loss in self.losses]  # JSON has no NaN
+            by_layer[branch.weight.layer] = branch.rank
         return {
-            "losses": losses,
+            **FixedEdit(self.stack, self.slot, self.losses).notes(prompts),
             "ranks": ranks,
             **self.editor.input_notes(self.bench, self.request, prompts),
         }

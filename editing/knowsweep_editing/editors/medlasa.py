@@ -8,7 +8,9 @@ from pydantic import Field, PositiveInt
 
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep_editing.cases import Prompt, Request
+from knowsweep_editing.editors.base import Splits
 from knowsweep_editing.editors.lora import Lora
 from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
@@ -19,7 +21,8 @@ class MedLasa(Lora, TraceSettings):
     floor: Annotated[float, Field(ge=0, le=1)] = 0.5
     profile_cases: PositiveInt | Literal["all"] = 32
 
-    def shared_needs(self, setup: Setup, validation: Sequence[Request]) -> list[Artefact]:
+    def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
+        validation = [case.request for case in splits("valid")]
         sample = validation if self.profile_cases == "all" else validation[: self.profile_cases]
         return [self._trace(setup, request, request.prompt) for request in sample]
 

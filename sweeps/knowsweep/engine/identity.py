@@ -16,7 +16,7 @@ _FREE_TO_CHANGE = re.compile(
     r"(out|workers|wandb|cluster|limits|search\.(trials|minutes|spaces)|backbone\.(batch_gb|cpus|gpus))(\.|$)"
 )
 # A manifest that lacks one of these keys means this value.
-_IMPLIED = {"search.sampler": "tpe", "search.prune": 0}
+_IMPLIED = {"search.sampler": "tpe", "search.prune": 0, "save_edits": False}
 
 
 def identity(sweep: Sweep) -> dict[str, Config]:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from knowsweep.engine.trials import Leg, Trial
@@ -159,7 +159,7 @@ class Scheduler:
             running.error = outcome.error
         elif shard is not None:
             self._feed.keep_shard(running.leg.trial, shard, outcome)
-            running.done[shard] = outcome
+            running.done[shard] = replace(outcome, files={})  # they may be large
             self._progress.advance("shard", 1)
         else:
             for artefact, item in zip(job.artefacts, outcome.values, strict=True):

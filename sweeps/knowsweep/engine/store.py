@@ -156,6 +156,8 @@ class RunFolder:
         return {int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in files}
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
+        for name, file in outcome.files.items():
+            write_atomically(self._path(trial.name, name), file)
         content = json.dumps({"values": outcome.values, "seconds": outcome.seconds})
         write_atomically(self._path(trial.name, f"shards/{shard}.json"), content)
 

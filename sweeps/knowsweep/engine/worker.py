@@ -4,8 +4,8 @@ import json
 import pkgutil
 import time
 import traceback
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from knowsweep.errors import InputError
@@ -32,6 +32,7 @@ class Outcome:
     error: str | None = None  # the cause; for an unexpected error, its traceback follows
     # A dead worker's job is worth another try. A resident that is refused stops the sweep.
     fault: Literal["job", "worker", "resident"] = "job"
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def load_task(name: str) -> Task:
@@ -67,9 +68,10 @@ class Worker:
                 return Outcome(
                     task.prepare(self._loaded, job.artefacts, job.items), time.perf_counter() - start
                 )
+            records = task.run(self._loaded, job.shard, job.items)
+            files = {name: content for record in records for name, content in record.pop("files", {}).items()}
             # Through JSON here, so that a record that cannot be stored fails its trial and not the driver.
-            records = json.loads(json.dumps(task.run(self._loaded, job.shard, job.items)))
-            return Outcome(records, time.perf_counter() - start)
+            return Outcome(json.loads(json.dumps(records)), time.perf_counter() - start, files=files)
         except Exception as error:
             refused = isinstance(error, InputError) and self._holds != wanted
             return Outcome(error=explain(error), fault="resident" if refused else "job")

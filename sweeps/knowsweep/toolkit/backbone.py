@@ -62,6 +62,7 @@ class Backbone:
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
         self.layers = checkpoint.layers
         self.max_positions: int = self.model.config.max_position_embeddings
+        self._stock_attention = self.model.config._attn_implementation
         self._switch_to_packed_attention()
         self.token_bytes = self._measure_token_bytes()
         self.batch_bytes = int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes()
@@ -96,6 +97,10 @@ class Backbone:
             )
         logits: Tensor = output.logits.squeeze(0).float()
         return logits
+
+    def use_stock_attention(self, stock: bool = True) -> None:
+        """Stock attention lets others call the model. `logits` needs ours."""
+        self.model.set_attn_implementation(self._stock_attention if stock else "knowsweep_packed")
 
     @contextmanager
     def mlp_only_at(self, layer: int, tokens: Tensor) -> Iterator[None]:
@@ -183,7 +188,7 @@ class Backbone:
         stock = self.model(torch.tensor([row], device=self.device)).logits[0].float()
         if not stock.isfinite().all():
             raise InputError("The backbone gives NaN or infinite logits. Try a wider backbone.dtype.")
-        self.model.set_attn_implementation("knowsweep_packed")
+        self.use_stock_attention(False)
         packed, with_other_mate = (
             self.logits(Pack([mate, row], self.device), torch.arange(3, 6)) for mate in (first, second)
         )

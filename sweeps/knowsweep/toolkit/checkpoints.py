@@ -60,6 +60,7 @@ class Checkpoint:
     folder: Path
     architecture: Architecture
     fingerprint: str
+    files_digest: str  # of the weights and tokenizer alone
     file_bytes: int
     layers: int
     parameters: int
@@ -71,13 +72,18 @@ class Checkpoint:
         paths = () if self.from_hub else (self.folder,)
         return Resident(self, settings.cpus, settings.gpus, self.host_bytes, weights + _GPU_WORKSPACE, paths)
 
+    def reference(self) -> BackboneSettings:
+        """How to find these same files again, from anywhere."""
+        # A snapshot's folder is named after its commit.
+        path, revision = (self.settings.path, self.folder.name) if self.from_hub else (str(self.folder), None)
+        return BackboneSettings(path=path, revision=revision, dtype=self.settings.dtype)
+
     def on_this_node(self) -> "Checkpoint":
         """The same files as the driver found, from this node's disk or from the hub."""
         folder = self.folder
         if self.from_hub and not folder.is_dir():
-            # A snapshot's folder is named after its commit.
-            folder = _download(self.settings.model_copy(update={"revision": folder.name}))
-        if _fingerprint(_files(folder), self.settings, self.architecture) != self.fingerprint:
+            folder = _download(self.reference())
+        if digest(_contents(_files(folder))) != self.files_digest:
             raise InputError(
                 f"{folder} on {platform.node()} is missing or differs from the driver's copy. Copy it again."
             )
@@ -120,11 +126,13 @@ def locate(settings: BackboneSettings) -> Checkpoint:
         raise InputError(
             f"{folder}/config.json has no {architecture.layer_count}. Set the map's layer_count."
         )
+    contents = _contents(files)
     return Checkpoint(
         settings,
         folder,
         architecture,
-        _fingerprint(files, settings, architecture),
+        fingerprint=digest(contents, settings.dtype, architecture.model_dump()),
+        files_digest=digest(contents),
         file_bytes=sum(file.stat().st_size for file in files),
         layers=config[architecture.layer_count],
         parameters=sum(_parameters(file) for file in files if file.suffix == ".safetensors"),
@@ -136,9 +144,8 @@ def _files(folder: Path) -> list[Path]:
     return sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern))
 
 
-def _fingerprint(files: list[Path], settings: BackboneSettings, architecture: Architecture) -> str:
-    contents = {file.name: _remembered_digest(file) for file in files}
-    return digest(contents, settings.dtype, architecture.model_dump())
+def _contents(files: list[Path]) -> dict[str, str]:
+    return {file.name: _remembered_digest(file) for file in files}
 
 
 def _parameters(file: Path) -> int:

@@ -6,13 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from knowsweep.cluster.session import LOOPBACK, fresh_token
 from tests import toy
-from tests.commands import BIN, ROOT, knowsweep, until
+from tests.commands import BIN, ROOT, knowsweep, rows, until
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +107,29 @@ def test_a_job_is_submitted_cancelled_resumed_and_fetched(sweeps, cluster):
         text=True,
     )
     assert set(found.stdout.splitlines()) == {"content of valid.json"}
+
+
+def test_a_submitted_edit_brings_its_data_and_its_results_come_back(tmp_path, cluster, llama, write_rows):
+    write_rows([{"prompt": "What treats gout?", "target": "aspirin"}])
+    submit = [
+        "submit",
+        "edit",
+        "editor=lora",
+        "editor.steps=2",
+        f"backbone.path={llama}",
+        "dataset.path=cases.json",
+    ]
+    knowsweep(tmp_path, *submit, *cluster.submit, "out=run", environment=cluster.environment)
+
+    def ended():
+        time.sleep(3)
+        state = knowsweep(tmp_path, "status", "run", environment=cluster.environment).stdout
+        return any(word in state for word in ("SUCCEEDED", "FAILED"))
+
+    until(ended, 240)
+    knowsweep(tmp_path, "fetch", "run", environment=cluster.environment)
+    assert [(row["status"], row["cases"]) for row in rows(tmp_path / "run")] == [("complete", "1")]
+    assert len(list(tmp_path.glob("run/wandb/offline-run-*"))) == 2
 
 
 def test_doctor_sees_that_logical_gpus_are_not_real(tmp_path, cluster):

@@ -1,0 +1,11 @@
+_target_: knowsweep_editing.editors.ft.FineTuning
+name: ft
+layers: null         # `span` layers from `depth` up
+depth: 0.66          # as a share of the backbone's layers
+span: 1
+lr: 5.0e-4
+steps: 25
+stop_loss: 0.01
+weight_decay: 0
+bound: null          # on the change of any one element
+stop_token: true

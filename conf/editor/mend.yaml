@@ -1,0 +1,16 @@
+_target_: knowsweep_editing.editors.mend.Mend
+name: mend
+layers: null         # `span` layers from `depth` up
+depth: 1.0           # as a share of the backbone's layers
+span: 3
+rank: 128
+lr: 1.0e-4           # the edit's step size, before it is learnt
+meta_lr: 1.0e-4
+meta_steps: 500
+meta_batch: 8
+edit_weight: 0.1
+validate_every: 50
+patience: 4
+train_cases: 1000
+valid_cases: 32
+stop_token: true

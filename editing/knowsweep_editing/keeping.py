@@ -1,0 +1,64 @@
+"""`knowsweep ask` and `knowsweep export`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, PositiveInt
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from knowsweep.settings import Config, Settings
+from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep_editing.api import Model
+from knowsweep_editing.exporting import export
+from knowsweep_editing.saving import SavedEdit
+
+
+class OnAnEdit(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    edit: Path
+    backbone: dict[str, Any]
+
+    def backbone_for(self, saved: SavedEdit) -> BackboneSettings:
+        given = {key: value for key, value in self.backbone.items() if value is not None}
+        return BackboneSettings.parse(saved.manifest.backbone.model_dump() | given, "backbone")
+
+
+class Ask(OnAnEdit):
+    prompt: str | tuple[str, ...] | None
+    max_tokens: PositiveInt
+
+
+class Export(OnAnEdit):
+    format: Literal["peft", "merged"]
+    out: Path
+
+
+def ask(config: Config) -> None:
+    command = Ask.parse(config)
+    saved = SavedEdit.read(command.edit)
+    manifest, settings = saved.manifest, command.backbone_for(saved)
+    saved.require(locate(settings))  # before the wait for the model
+    model = Model(settings, manifest.text, manifest.seed)
+    edit, lines = model.load_edit(command.edit), manifest.request.target.count("\n") + 1
+    prompts = command.prompt or manifest.request.prompt.text
+    table = Table("Prompt", "Before", "After", show_lines=True)
+    for column in table.columns:
+        column.overflow = "fold"
+    for prompt in [prompts] if isinstance(prompts, str) else prompts:
+        before = model.ask(prompt, max_tokens=command.max_tokens, lines=lines)
+        with edit.applied():
+            after = model.ask(prompt, max_tokens=command.max_tokens, lines=lines)
+        table.add_row(*map(Text, (prompt, before, after)))
+    Console().print(table)
+
+
+def export_edit(config: Config) -> None:
+    command = Export.parse(config)
+    saved = SavedEdit.read(command.edit)
+    export(saved, command.out, locate(command.backbone_for(saved)) if command.format == "merged" else None)
+    print(f"Wrote {command.out}")
+    if "tracing" in saved.manifest.editor:
+        print("MedLaSA sets α for each input. This export fixes α at that of the edit's own prompt.")

@@ -1,0 +1,1 @@
+"""What ROME and MEMIT share: contexts, the δ optimiser, the covariance pass and the solver."""

@@ -1,0 +1,61 @@
+"""The second moment of the keys of several layers, in one pass over a corpus."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import torch
+from tqdm import tqdm
+
+from knowsweep.errors import InputError
+from knowsweep.task import Items
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.packing import Pack
+from knowsweep_editing.activations import record
+from knowsweep_editing.locating.specs import ROW_TOKENS, CovarianceSpec
+
+_ROWS_A_PASS = 32  # fixed, so that the sums round alike on every machine
+
+
+def covariances(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    made = []
+    for (tokens, text, needs), alike in groupby(
+        artefacts, lambda each: (each.spec["tokens"], each.spec["text"], each.needs)
+    ):
+        text = text or "\n".join(each for need in needs for each in items[need.key].facts["texts"])
+        layers = [CovarianceSpec.parse(artefact.spec).layer for artefact in alike]
+        made += _second_moments(backbone, layers, corpus_rows(backbone, text, tokens))
+    return made
+
+
+def corpus_rows(backbone: Backbone, text: str, tokens: int) -> list[list[int]]:
+    """Each begins as a prompt would."""
+    tokenizer = backbone.tokenizer
+    ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids[
+        :tokens
+    ]
+    begin = [token for token in tokenizer("a").input_ids[:1] if token in tokenizer.all_special_ids]
+    return [begin + ids[start : start + ROW_TOKENS] for start in range(0, len(ids), ROW_TOKENS)]
+
+
+def _second_moments(backbone: Backbone, layers: Sequence[int], rows: Sequence[list[int]]) -> list[Item]:
+    weights, tokens = backbone.weights(["down"], layers), sum(map(len, rows))
+    if tokens < 2 * weights[0].inputs:
+        raise InputError(
+            f"The covariance of {weights[0].inputs} features needs twice as many tokens, not {tokens}. "
+            "Raise editor.covariance_tokens, or give a longer editor.corpus."
+        )
+    sums = [
+        torch.zeros(each.inputs, each.inputs, dtype=torch.float64, device=each.device) for each in weights
+    ]
+    for start in tqdm(range(0, len(rows), _ROWS_A_PASS), "covariance", unit="pass", delay=5, mininterval=5):
+        pack = Pack(rows[start : start + _ROWS_A_PASS], backbone.device)
+        for total, (keys, _) in zip(
+            sums, record(backbone, pack, [each.module for each in weights]), strict=True
+        ):
+            total += keys.float().T @ keys.float()
+    if not all(total.isfinite().all() for total in sums):
+        raise InputError("The corpus gives NaN or infinite activations. Try a wider backbone.dtype.")
+    return [
+        Item({"tokens": tokens}, {"second_moment": (total / tokens).float().cpu().numpy()}) for total in sums
+    ]

@@ -1,0 +1,92 @@
+"""The δ optimiser: what one module should output at the subject's last token, for the target to follow."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import kl_div, nll_loss
+
+from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.packing import KeyValues, Pack
+from knowsweep_editing.activations import inputs_to, record
+from knowsweep_editing.decoding import forcing
+from knowsweep_editing.descent import descend
+from knowsweep_editing.locating.contexts import Contexts
+from knowsweep_editing.locating.specs import ValueSettings
+from knowsweep_editing.training import pass_bytes, row_means
+
+
+def value_bytes(backbone: Backbone, layer: int, case: Contexts) -> int:
+    sizes = backbone.token_bytes
+    longest = max(len(context.example.inputs) for context in case.all)
+    # The keys and values are stored once, and copied for each pass.
+    return sum(
+        pass_bytes(backbone, layer, each.tail) + longest * (2 * sizes.past + sizes.forward)
+        for each in case.all
+    )
+
+
+def find_values(
+    backbone: Backbone, layer: int, site: nn.Module, cases: Sequence[Contexts], settings: ValueSettings
+) -> tuple[Tensor, list[list[float]]]:
+    """Each case's new output of `site`, in `layer`, on its bare prompt: [cases, features]. Also its losses.
+
+    δ reaches neither lower layers nor earlier tokens, so a step runs only from the subject and the layer on.
+    """
+    rows, each = [context for case in cases for context in case.all], len(cases[0].all)
+    hidden = inputs_to(backbone, layer, [row.example.inputs for row in rows])
+    past = KeyValues(max(len(row.example.inputs) for row in rows))
+    heads = Pack([row.head for row in rows], backbone.device, past=past)
+    with backbone.starting_at(
+        layer, torch.cat([state[: len(row.head)] for row, state in zip(rows, hidden, strict=True)])
+    ):
+        (_, outputs), _ = record(backbone, heads, [site, backbone.part(backbone.layers - 1, "attention")])
+    unedited = outputs[heads.ends[::each] - 1].float()
+    norms = unedited.norm(dim=-1)
+    delta = torch.zeros_like(unedited[:, None])
+    first_essences: list[Tensor] = []
+
+    @lru_cache(maxsize=1)
+    def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
+        chosen = [slot * each + index for slot in live for index in range(each)]
+        tails, starts = [rows[row].tail for row in chosen], [rows[row].subject for row in chosen]
+        pack, read = forcing(tails, backbone.device, starts=starts, past=past, borrow=chosen)
+        states = torch.cat([hidden[row][start:] for row, start in zip(chosen, starts, strict=True)])
+        lengths = [len(tail.continuation) for tail in tails]
+        labels = torch.tensor([token for tail in tails for token in tail.continuation])
+        essences, slots = torch.tensor(lengths).cumsum(0)[each - 1 :: each] - 1, list(live)
+
+        def add_delta(_: Tensor, output: Tensor) -> Tensor:
+            added = delta[slots, 0].repeat_interleave(each, 0).to(output.dtype)
+            return output.index_add(0, pack.firsts.to(output.device), added)
+
+        def losses() -> Tensor:
+            assert delta.grad is not None
+            delta.grad.zero_()
+            with backbone.starting_at(layer, states):
+                log_shares = backbone.logits(pack, read, [(site, add_delta)]).log_softmax(-1)
+            by_row = row_means(nll_loss(log_shares, labels.to(log_shares.device), reduction="none"), lengths)
+            now = log_shares[essences]
+            if not first_essences:  # δ is still zero
+                first_essences.append(now.detach())
+            drift = kl_div(first_essences[0][slots], now, log_target=True, reduction="none").sum(-1)
+            decay: Tensor = (delta[slots, 0].norm(dim=-1) / norms[slots] ** 2).to(drift.device)
+            loss: Tensor = by_row.view(-1, each)[:, :-1].mean(1)
+            return loss + settings.kl_weight * drift + settings.weight_decay * decay
+
+        return losses
+
+    def constrain() -> None:
+        delta.mul_((settings.max_norm * norms / delta[:, 0].norm(dim=-1)).clamp(max=1)[:, None, None])
+
+    curves = descend(
+        [delta],
+        lambda live: prepared(live)(),
+        lr=settings.lr,
+        steps=settings.steps,
+        fp16=backbone.dtype == torch.float16,
+        stop_below=settings.stop_loss,
+        constrain=constrain,
+    )
+    return unedited + delta[:, 0], curves

@@ -1,0 +1,1 @@
+"""MEND's networks and their meta-training."""

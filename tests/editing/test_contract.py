@@ -1,0 +1,93 @@
+"""What every editor must do, on every architecture."""
+
+import hashlib
+from dataclasses import replace
+
+import pytest
+import torch
+
+from knowsweep.settings import presets
+from knowsweep_editing.metrics import Observation, score
+from knowsweep_editing.saving import SavedEdit
+from knowsweep_editing.scoring import Scorer
+from tests.harness import TINY, Experiment
+
+pytestmark = pytest.mark.parametrize("editor", TINY)
+QUIET = {"metrics": {"fluency": False}}
+
+
+def assert_same_scores(records, others):
+    for record, other in zip(records, others, strict=True):
+        assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
+        assert record | {"losses": None} == other | {"losses": None}
+
+
+def checksum(model):
+    tensors = [tensor.cpu().numpy().tobytes() for tensor in model.state_dict().values()]
+    return hashlib.sha256(b"".join(tensors)).hexdigest(), [type(module) for module in model.modules()]
+
+
+def test_it_ships_a_search_space(editor):
+    assert {*TINY, "none", "medlasa_paper"} == set(presets("editor"))
+    assert editor in presets("search")
+
+
+def test_cases_are_independent_and_the_backbone_never_changes(any_folder, editor):
+    config = {} if editor == "lora" else QUIET
+    experiment = Experiment(any_folder, editor, dataset={"limit": 3}, config=config, **TINY[editor])
+    backbone, shard = experiment.backbone, experiment.shard
+    before, records = checksum(backbone.model), experiment.run()
+    assert any(record["after"] != record["before"] for record in records)
+
+    with backbone.model.lm_head.register_forward_hook(lambda *_: 1 / 0):
+        with pytest.raises(ZeroDivisionError):
+            experiment.run()
+        items, experiment.items = experiment.items, {}
+        with pytest.raises(ZeroDivisionError):  # this time in its artefacts
+            experiment.run()
+    assert checksum(backbone.model) == before
+
+    backwards = replace(shard, cases=shard.cases[:0:-1])
+    assert_same_scores(records[:0:-1], experiment.task.run(backbone, backwards, items))
+    backbone.batch_bytes = 1
+    assert_same_scores(records, experiment.task.run(backbone, shard, items))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "dtype"), [("llama", "bf16"), ("llama", "fp16"), ("gpt2", "fp16"), ("gpt_neox", "bf16")]
+)
+def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype):
+    settings = TINY[editor] | {"dataset": {"limit": 2}, "config": QUIET}
+    narrow, wide = (
+        Experiment(tiny_folders[architecture], editor, backbone={"dtype": each}, **settings)
+        for each in (dtype, "fp32")
+    )
+    assert narrow.backbone.embeddings.weight.element_size() == 2
+    wide.prepare(wide.shard)
+    # Sampled prefixes, and ranks rounded up from traces, would part ways.
+    narrow.items = {
+        ours.key: wide.items[theirs.key]
+        for ours, theirs in zip(narrow.shard.shared, wide.shard.shared, strict=True)
+        if ours.kind in ("sample", "trace")
+    }
+    for edit, other in zip(narrow.edits(), wide.edits(), strict=True):
+        assert edit.losses == pytest.approx(other.losses, rel=0.1)
+        ours, theirs = (
+            torch.cat([branch.b[each.slot].flatten() for branch in each.stack.branches])
+            for each in (edit, other)
+        )
+        assert ours.dtype == torch.float32
+        assert torch.cosine_similarity(ours, theirs, 0) > 0.7
+
+
+def test_a_saved_edit_scores_as_it_did(any_folder, editor, tmp_path):
+    experiment = Experiment(
+        any_folder, editor, dataset={"limit": 2}, config=QUIET | {"save_edits": True}, **TINY[editor]
+    )
+    record, case = experiment.run()[1], experiment.cases[1]
+    (tmp_path / "edit").write_bytes(record["files"][record["edit"]])
+    saved, bench = SavedEdit.read(tmp_path / "edit"), experiment.bench
+    edit = experiment.shard.editor.restore(bench, saved.manifest.request, saved.stack(experiment.backbone))
+    (seen,) = Scorer(bench, experiment.shard.metrics).observe([case], [edit])
+    unedited = Observation.parse(experiment.items[experiment.shard.baseline(case).key].facts)
+    assert (score(case, seen, unedited), seen.answer) == (record["after"], record["answer_after"])

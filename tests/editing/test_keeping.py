@@ -1,0 +1,152 @@
+"""The Python API, saved edits and exports."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from knowsweep.errors import InputError
+from knowsweep_editing.api import load
+from tests.commands import knowsweep, records
+from tests.harness import TINY, Experiment
+
+STORED = Path(__file__).parents[1] / "stored"
+PROMPT, IDS = "Which condition does metformin treat?", [5, 9, 200, 31, 77]
+STRONG = {"editor": "lora", "lr": 1e-2, "steps": 40}
+PLAIN_LOADER = """
+import json, sys, torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM
+
+for base, folder in json.loads(sys.argv[1]):
+    model = AutoModelForCausalLM.from_pretrained(base or folder)
+    model = PeftModel.from_pretrained(model, folder) if base else model
+    print(json.dumps(model(torch.tensor([json.loads(sys.argv[2])])).logits[0, -1].tolist()))
+assert not any(name.startswith("knowsweep") for name in sys.modules)
+"""
+
+
+def logits(model):
+    return model.transformers(torch.tensor([IDS])).logits[0, -1]
+
+
+def test_an_edit_applies_only_inside_its_block(llama, tmp_path):
+    model = load(llama)
+    before, answer = logits(model), model.ask(PROMPT, max_tokens=8)
+    model.edit(PROMPT, "psoriasis", **STRONG).save(tmp_path / "edit.safetensors")
+    edit = model.load_edit(tmp_path / "edit.safetensors")
+    with pytest.raises(ZeroDivisionError), edit.applied():
+        assert model.ask(PROMPT) == "psoriasis"
+        ids = model.tokenizer(PROMPT, return_tensors="pt")
+        generated = model.transformers.generate(**ids, max_new_tokens=20, do_sample=False)[0]
+        assert model.tokenizer.decode(generated, skip_special_tokens=True) == f"{PROMPT} psoriasis"
+        with pytest.raises(InputError, match="one at a time"), edit.applied():
+            pass
+        raise ZeroDivisionError
+    assert torch.equal(logits(model), before)
+    assert model.ask(PROMPT, max_tokens=8) == answer != "psoriasis"
+
+
+@pytest.mark.parametrize("editor", TINY)
+def test_the_api_scores_as_the_task_does(llama, editor):
+    experiment = Experiment(llama, editor, dataset={"limit": 1}, **TINY[editor])
+    (record,), (case,) = experiment.run(), experiment.cases
+    model, (own, rephrase, *others) = load(llama), case.probes
+    edit = model.edit(
+        own.prompt.text,
+        own.continuation,
+        subject=own.prompt.subject,
+        editor=editor,
+        dataset="sample",
+        **TINY[editor],
+    )
+    locality = {probe.prompt.text: probe.continuation for probe in others}
+    scores = model.evaluate(edit, rephrases=[rephrase.prompt.text], locality=locality)
+    metrics = experiment.task.reduce([record]).metrics
+    for name in ("efficacy", "generality", "locality", "avg", "exact_match", "fluency"):
+        assert scores[name] == pytest.approx(metrics[name])
+
+
+def test_exports_give_the_same_logits_in_a_new_process(tiny_folders, tmp_path):
+    expected, exports = [], []
+    for architecture, editors in [
+        ("llama", TINY),
+        ("gpt2", ["medlasa", "ft", "memit"]),
+        ("gpt_neox", ["lora"]),
+    ]:
+        model = load(tiny_folders[architecture])
+        for editor in editors:
+            edit = model.edit(PROMPT, "gout", editor=editor, dataset="sample", **TINY[editor])
+            for merged in (False, True):
+                edit.export(folder := tmp_path / f"{architecture}-{editor}-{merged}", merged=merged)
+                exports.append((None if merged else str(tiny_folders[architecture]), str(folder)))
+                unedited = logits(model)
+                with edit.applied():
+                    expected.append(logits(model))
+                assert (expected[-1] - unedited).abs().max() > 0.01
+    output = subprocess.check_output(
+        [sys.executable, "-c", PLAIN_LOADER, json.dumps(exports), json.dumps(IDS)], text=True
+    )
+    for line, wanted in zip(output.splitlines(), expected, strict=True):
+        torch.testing.assert_close(torch.tensor(json.loads(line)), wanted, atol=1e-3, rtol=1e-3)
+    assert not [file for file in tmp_path.rglob("*") if file.suffix in (".bin", ".pt", ".pkl")]
+    with pytest.raises(InputError, match="already holds"):
+        edit.export(folder)
+
+
+def test_an_edit_refuses_another_backbone_but_not_a_copy_or_another_dtype(tiny_folders, tmp_path):
+    load(tiny_folders["llama"]).edit(PROMPT, "gout", steps=1).save(file := tmp_path / "edit.safetensors")
+    copy = shutil.copytree(tiny_folders["llama"], tmp_path / "copy")
+    assert load(copy, dtype="bf16").load_edit(file).request.target == "gout"
+    with pytest.raises(InputError, match="only on its own backbone"):
+        load(tiny_folders["mistral"]).load_edit(file)
+
+
+def test_other_files_are_refused(llama, tmp_path):
+    model = load(llama)
+    saved = model.edit(PROMPT, "gout", steps=1).saved
+    manifest = saved.manifest.model_dump(mode="json")
+    for change, message in [
+        ({"format_version": 2}, "format 2"),
+        ({"editor": {"_target_": "this.s"}}, "Import that module"),
+    ]:
+        save_file(saved.tensors, tmp_path / "edit", {"knowsweep_edit": json.dumps(manifest | change)})
+        with pytest.raises(InputError, match=message):
+            model.load_edit(tmp_path / "edit")
+    for path in (llama / "model.safetensors", llama / "config.json", tmp_path / "absent"):
+        with pytest.raises(InputError, match="not a saved edit"):
+            model.load_edit(path)
+
+
+def test_an_edit_of_format_1_opens():
+    model = load(STORED / "run-1/model")
+    edit = model.load_edit(STORED / "edit-1.safetensors")
+    with edit.applied():
+        assert logits(model)[:3].tolist() == pytest.approx(
+            json.loads((STORED / "edit-1.json").read_text()), abs=1e-4
+        )
+
+
+def test_edit_ask_and_export_on_the_command_line(llama, write_rows, tmp_path):
+    data = write_rows([{"prompt": PROMPT, "target": "[b]gout"}])
+    settings = [f"{key if key == 'editor' else f'editor.{key}'}={value}" for key, value in STRONG.items()]
+    knowsweep(
+        tmp_path,
+        "edit",
+        f"backbone.path={llama}",
+        f"dataset.path={data}",
+        *settings,
+        "save_edits=true",
+        "out=run",
+        "wandb.mode=disabled",
+    )
+    (record,) = records(tmp_path / "run", 0)
+    edit = f"edit=run/trials/0/{record['edit']}"
+    assert "[b]gout" in knowsweep(tmp_path, "ask", edit, "max_tokens=12").stdout
+    knowsweep(tmp_path, "export", edit, "out=adapter")
+    assert (tmp_path / "adapter/adapter_model.safetensors").exists()

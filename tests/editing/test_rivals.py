@@ -1,0 +1,162 @@
+"""FT-M, ROME, MEMIT and MEND give what plain implementations give, on every architecture."""
+
+import random
+
+import pytest
+import torch
+
+from knowsweep.errors import InputError
+from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.interventions import Branch
+from knowsweep_editing.locating.covariance import corpus_rows
+from knowsweep_editing.mend.meta_training import MetaTrainer
+from knowsweep_editing.mend.network import gradient_factors
+from knowsweep_editing.mend.spec import MendSpec
+from tests.harness import TINY, Experiment
+from tests.reference import plain_rivals
+from tests.reference.plain_editing import PlainModel
+
+CORPUS = SAMPLE / "valid.json"
+
+
+def update(branch: Branch, slot):
+    return branch.b[slot].T if branch.a is None else branch.b[slot].T @ branch.a[slot]
+
+
+def compare(experiment, edit_plainly):
+    records, edits, plain = experiment.run(), experiment.edits(), PlainModel(experiment.checkpoint.folder)
+    branches = edits[0].stack.branches
+    modules = [plain.model.get_submodule(branch.weight.path) for branch in branches]
+    for case, record, edit in zip(experiment.cases, records, edits, strict=True):
+        with plain_rivals.changed(modules) as changes:
+            assert record["losses"] == pytest.approx(edit_plainly(plain, modules, case.request), rel=2e-3)
+            for branch, expected in zip(branches, changes(), strict=True):
+                assert (update(branch, edit.slot) - expected).norm() <= 0.02 * expected.norm()
+            truth = plain.tokens(case.request.prompt.text, case.request.target)[1]
+            predicted = plain.predict(case.request.prompt.text, case.request.target)
+            assert record["after"]["efficacy"] == pytest.approx(
+                100 * torch.eq(*map(torch.tensor, (truth, predicted))).double().mean()
+            )
+    return records
+
+
+@pytest.mark.parametrize("options", [{"stop_loss": 3.5}, {"bound": 0.02, "weight_decay": 0.5}])
+def test_ft(any_folder, options):
+    experiment = Experiment(
+        any_folder, "ft", dataset={"limit": 4}, layers=[1, 3], lr=0.01, steps=20, **options
+    )
+    settings = experiment.shard.editor
+    records = compare(
+        experiment,
+        lambda plain, modules, request: plain_rivals.fine_tune(
+            plain, modules, request.prompt.text, request.target, settings
+        ),
+    )
+    assert (len({len(record["losses"]) for record in records}) > 1) == ("stop_loss" in options)
+
+
+@pytest.mark.parametrize(
+    ("editor", "options"),
+    [("rome", {"layers": [1]}), ("memit", {"layers": [0, 1, 2], "covariance_weight": 20})],
+)
+def test_rome_and_memit(any_folder, editor, options):
+    options |= {
+        "prefixes": 2,
+        "steps": 6,
+        "stop_loss": 6.3,
+        "max_norm": 1,
+        "corpus": CORPUS,
+        "covariance_tokens": 900,
+    }
+    experiment = Experiment(any_folder, editor, dataset={"limit": 3}, **options)
+    settings, backbone = experiment.shard.editor, experiment.backbone
+    rows, unedited = corpus_rows(backbone, CORPUS.read_text(), 900), PlainModel(any_folder)
+    paths = [weight.path for weight in backbone.weights(["down"], settings.layers)]
+    moments = [
+        plain_rivals.second_moment(unedited, unedited.model.get_submodule(path), rows) for path in paths
+    ]
+
+    def edit_plainly(plain, modules, request):
+        prefixes = experiment.items[experiment.shard.shared[0].key].facts["texts"]
+        assert [prefix[:3] for prefix in prefixes] == ["The"] * 2
+        texts = [request.prompt.text, *(f"{prefix}. {request.prompt.text}" for prefix in prefixes)]
+        arguments = (texts, request.prompt.subject, request.target, settings)
+        if editor == "rome":
+            return plain_rivals.rome(plain, modules[0], moments[0], *arguments)
+        block = plain.model.get_submodule(f"{backbone.architecture.blocks}.2")
+        return plain_rivals.memit(plain, modules, moments, block, *arguments)
+
+    compare(experiment, edit_plainly)
+
+
+def test_a_missing_subject_is_guessed(llama, write_rows):
+    path = write_rows([{"prompt": "Which condition does metformin treat?", "target_new": "gout"}])
+    (record,) = Experiment(llama, "rome", dataset={"path": path}, **TINY["rome"]).run()
+    assert record["losses"][-1] < record["losses"][0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"layers": [1, 2]}, "ROME edits one layer"),
+        ({"covariance_tokens": 64}, "needs twice as many tokens"),
+        ({"corpus": "/no/corpus.txt"}, "editor.corpus=/no/corpus.txt"),
+    ],
+)
+def test_rome_refuses_what_cannot_work(llama, settings, message):
+    with pytest.raises(InputError, match=message):
+        Experiment(llama, "rome", dataset={"limit": 1}, **settings).run()
+
+
+@pytest.fixture
+def meta(any_folder):
+    experiment = Experiment(any_folder, "mend", **TINY["mend"])
+    spec = MendSpec.parse(experiment.shard.shared[0].spec)
+    trainer = MetaTrainer(experiment.backbone, spec)
+    return trainer, spec, [trainer.episode(case, spec.train, random.Random(0)) for case in spec.train[:2]]
+
+
+def test_untrained_and_unnormalised_mend_is_one_gradient_step(meta, any_folder):
+    trainer, spec, episodes = meta
+    examples, network, plain = [episode.edit for episode in episodes], trainer.network, PlainModel(any_folder)
+    stack = network(
+        gradient_factors(trainer._forced(examples), network.weights), [len(each.inputs) for each in examples]
+    )
+    modules = [plain.model.get_submodule(weight.path).requires_grad_() for weight in network.weights]
+    for slot, case in enumerate(spec.train[:2]):
+        loss = plain_rivals.target_loss(plain, case.request.prompt.text, case.request.target)
+        gradients = torch.autograd.grad(loss, [module.weight for module in modules])
+        for branch, module, gradient in zip(stack.branches, modules, gradients, strict=True):
+            expected = gradient if plain_rivals.matrix(module) is module.weight else gradient.T
+            torch.testing.assert_close(
+                update(branch, slot) / -spec.settings.lr, expected, atol=1e-4, rtol=1e-3
+            )
+
+
+def test_the_meta_gradient_matches_finite_differences(meta):
+    trainer, _, episodes = meta
+    trainer.measure_statistics(episodes)
+    parameters, generator = list(trainer.network.parameters()), torch.Generator().manual_seed(0)
+    for parameter in parameters:  # away from the kink at which the networks start
+        parameter.data += 0.05 * torch.randn(parameter.shape, generator=generator)
+    trainer.loss(episodes, learn=True)
+    length = torch.cat([parameter.grad.flatten() for parameter in parameters]).norm().item()
+
+    def moved(distance):
+        for parameter in parameters:
+            parameter.data += distance * parameter.grad / length
+        return trainer.loss(episodes, learn=False)
+
+    assert (moved(0.002) - moved(-0.004)) / 0.004 == pytest.approx(length, rel=0.05)
+
+
+def test_meta_training_lowers_the_validation_loss(llama):
+    experiment = Experiment(
+        llama,
+        "mend",
+        dataset={"limit": 1},
+        **TINY["mend"] | {"meta_steps": 40, "meta_batch": 4, "meta_lr": 0.02, "validate_every": 20},
+    )
+    experiment.run()
+    losses = experiment.items[experiment.shard.shared[0].key].facts["validation_losses"]
+    assert min(losses) < 0.95 * losses[0]

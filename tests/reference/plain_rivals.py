@@ -1,0 +1,132 @@
+"""FT-M, ROME and MEMIT done the obvious way: whole passes of the stock model, edited in place."""
+
+from contextlib import contextmanager
+
+import torch
+from torch.nn.functional import cross_entropy
+from transformers.pytorch_utils import Conv1D
+
+
+def matrix(module):
+    """[outputs, inputs], in the module's own memory."""
+    return module.weight.T if isinstance(module, Conv1D) else module.weight
+
+
+@contextmanager
+def changed(modules):
+    """Yields a function that gives each matrix's change so far. The weights are put back afterwards."""
+    before = [matrix(module).detach().clone() for module in modules]
+    try:
+        yield lambda: [matrix(module).detach() - old for module, old in zip(modules, before, strict=True)]
+    finally:
+        for module, old in zip(modules, before, strict=True):
+            module.weight.requires_grad_(False)
+            matrix(module).copy_(old)
+
+
+def target_loss(plain, prompt, target):
+    prompt_ids, target_ids = plain.tokens(prompt, target)
+    target_ids = [*target_ids, plain.tokenizer.eos_token_id]
+    logits = plain.model(plain.tensor(prompt_ids + target_ids), use_cache=False).logits[0]
+    return cross_entropy(logits[len(prompt_ids) - 1 : -1], plain.tensor(target_ids)[0])
+
+
+def fine_tune(plain, modules, prompt, target, settings):
+    weights = [module.weight.requires_grad_() for module in modules]
+    originals = [weight.detach().clone() for weight in weights]
+    optimiser, losses = torch.optim.Adam(weights, lr=settings.lr), []
+    for _ in range(settings.steps):
+        optimiser.zero_grad()
+        loss = target_loss(plain, prompt, target)
+        losses.append(loss.item())
+        if loss < settings.stop_loss:
+            break
+        distance = sum(((weight - old) ** 2).sum() for weight, old in zip(weights, originals, strict=True))
+        (loss + settings.weight_decay / 2 * distance).backward()
+        optimiser.step()
+        for weight, old in zip(weights, originals, strict=True) if settings.bound else ():
+            weight.data.clamp_(old - settings.bound, old + settings.bound)
+    return losses
+
+
+def subject_end(plain, text, subject):
+    return len(plain.tokenizer(text[: text.rindex(subject) + len(subject)]).input_ids) - 1
+
+
+@torch.no_grad()
+def input_and_output(plain, module, ids):
+    seen = []
+    with module.register_forward_hook(lambda _, args, output: seen.extend([args[0][0], output[0]])):
+        plain.model(plain.tensor(ids), use_cache=False)
+    return seen
+
+
+def second_moment(plain, module, rows):
+    keys = torch.cat([input_and_output(plain, module, row)[0] for row in rows]).double()
+    return keys.T @ keys / len(keys)
+
+
+def at_subject(plain, module, text, subject):
+    seen = input_and_output(plain, module, plain.tokenizer(text).input_ids)
+    return [each[subject_end(plain, text, subject)] for each in seen]
+
+
+def find_value(plain, site, texts, subject, target, settings):
+    unedited = at_subject(plain, site, texts[0], subject)[1]
+    delta = torch.zeros_like(unedited, requires_grad=True)
+
+    def with_delta(text):
+        def add(_, __, output):
+            output = output.clone()
+            output[0, subject_end(plain, text, subject)] += delta
+            return output
+
+        return site.register_forward_hook(add)
+
+    def next_token(text):
+        return (
+            plain.model(plain.tensor(plain.tokenizer(text).input_ids), use_cache=False)
+            .logits[0, -1]
+            .log_softmax(-1)
+        )
+
+    essence = f"{subject} is a"
+    before, optimiser, losses = next_token(essence), torch.optim.Adam([delta], lr=settings.lr), []
+    for _ in range(settings.steps):
+        optimiser.zero_grad()
+        loss = settings.weight_decay * delta.norm() / unedited.norm() ** 2
+        for text in texts:
+            with with_delta(text):
+                loss = loss + target_loss(plain, text, target) / len(texts)
+        with with_delta(essence):
+            after = next_token(essence)
+        loss = loss + settings.kl_weight * (after.exp() * (after - before)).sum()
+        losses.append(loss.item())
+        if loss < settings.stop_loss:
+            break
+        loss.backward()
+        optimiser.step()
+        delta.data *= min(1, settings.max_norm * unedited.norm() / delta.data.norm())
+    return unedited + delta.detach(), losses
+
+
+def rome(plain, module, moment, texts, subject, target, settings):
+    value, losses = find_value(plain, module, texts, subject, target, settings)
+    key = torch.stack([at_subject(plain, module, text, subject)[0] for text in texts]).double().mean(0)
+    delta, direction = value - at_subject(plain, module, texts[0], subject)[1], moment.inverse() @ key
+    matrix(module).add_(torch.outer(delta.double(), direction / (key @ direction)).float())
+    return losses
+
+
+def memit(plain, modules, moments, block, texts, subject, target, settings):
+    value, losses = find_value(plain, block, texts, subject, target, settings)
+    for done, (module, moment) in enumerate(zip(modules, moments, strict=True)):
+        bare, *prefixed = (at_subject(plain, module, text, subject)[0].double() for text in texts)
+        keys = ((bare + torch.stack(prefixed).mean(0)) / 2)[:, None]
+        residual = (value - at_subject(plain, block, texts[0], subject)[1]).double()[:, None] / (
+            len(modules) - done
+        )
+        matrix(module).add_(
+            (residual @ keys.T @ (settings.covariance_weight * moment + keys @ keys.T).inverse()).float()
+        )
+    return losses
