@@ -3,6 +3,8 @@ defaults:
   - backbone: smollm2-135m
   - dataset: medcf
   - editor: medlasa
+  - optional tuned@editor: ${backbone}/${editor}
+  - optional tuned/by_dataset@editor: ${backbone}/${editor}-${dataset}
   - sweep
 
 prompt_format: plain # plain, qa or chat

@@ -4,6 +4,7 @@ defaults:
   - _self_
   - cluster: local
   - search: null
+  - experiment: null
   - override hydra/sweeper: knowsweep
 
 task: ???

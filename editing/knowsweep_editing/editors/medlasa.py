@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
+from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.cases import Prompt, Request
 from knowsweep_editing.editors.base import Splits
 from knowsweep_editing.editors.lora import Lora
@@ -20,23 +21,35 @@ from knowsweep_editing.workbench import Setup, Workbench
 class MedLasa(Lora, TraceSettings):
     floor: Annotated[float, Field(ge=0, le=1)] = 0.5
     profile_cases: PositiveInt | Literal["all"] = 32
+    scale_rank: bool = True
+    scale_alpha: bool = True
+    random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
+        if not self.scale_rank or self.random_profile is not None:
+            return []
         validation = [case.request for case in splits("valid")]
         sample = validation if self.profile_cases == "all" else validation[: self.profile_cases]
         return [self._trace(setup, request, request.prompt) for request in sample]
 
     def input_needs(self, setup: Setup, request: Request, prompt: Prompt) -> list[Artefact]:
-        return [self._trace(setup, request, prompt)]
+        return [self._trace(setup, request, prompt)] if self._traces_inputs else []
 
     def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
-        return self._shares(shared)
+        if not self.scale_rank:
+            return super().rank_shares(bench, shared)
+        return self._shares(_summed(shared) if self.random_profile is None else self._drawn(bench))
 
     def alphas(self, bench: Workbench, request: Request, prompt: Prompt) -> np.ndarray:
-        trace = bench.items[self._trace(bench.setup, request, prompt).key]
-        return np.asarray(self.alpha * self._shares([trace]))
+        if not self.scale_alpha:
+            return super().alphas(bench, request, prompt)
+        traces = [bench.items[need.key] for need in self.input_needs(bench.setup, request, prompt)]
+        profile = _summed(traces) if traces else self._drawn(bench, prompt.text)
+        return np.asarray(self.alpha * self._shares(profile))
 
     def input_notes(self, bench: Workbench, request: Request, prompts: Sequence[Prompt]) -> Record:
+        if not self._traces_inputs:
+            return {}
         subject, instruction = request.prompt.subject, bench.setup.text.instruction
         return {
             "subject_routes": [locate_subject(prompt, subject, instruction)[1] for prompt in prompts],
@@ -45,14 +58,27 @@ class MedLasa(Lora, TraceSettings):
             ],
         }
 
+    @property
+    def _traces_inputs(self) -> bool:
+        return self.scale_alpha and self.random_profile is None
+
+    def _drawn(self, bench: Workbench, text: str = "") -> np.ndarray:
+        """Like a trace, a drawn profile belongs to an input, or without one to the dataset."""
+        generator = np.random.default_rng(seed_from("profile", bench.setup.seed, self.random_profile, text))
+        return generator.random((2, bench.backbone.layers))
+
     def _trace(self, setup: Setup, request: Request, prompt: Prompt) -> Artefact:
         span, _ = locate_subject(prompt, request.prompt.subject, setup.text.instruction)
         return TraceSpec(setup=setup, method=self.trace_settings(), prompt=prompt.text, span=span).artefact()
 
-    def _shares(self, traces: Sequence[Item]) -> np.ndarray:
-        """Sum over prompts and subject tokens, min-max over layers, then the floor."""
-        profile = np.sum([trace.arrays["probabilities"].sum(1, dtype=np.float64) for trace in traces], axis=0)
+    def _shares(self, profile: np.ndarray) -> np.ndarray:
+        """Min-max over layers, then the floor."""
         above = profile - profile.min(-1, keepdims=True)
         spread = above.max(-1, keepdims=True)
         normalised = np.divide(above, spread, out=np.ones_like(above), where=spread > 0)
         return np.asarray(np.maximum(normalised, self.floor))
+
+
+def _summed(traces: Sequence[Item]) -> np.ndarray:
+    """Over prompts and subject tokens: [attention and MLP, layers]."""
+    return np.asarray(np.sum([trace.arrays["probabilities"].sum(1, dtype=np.float64) for trace in traces], 0))

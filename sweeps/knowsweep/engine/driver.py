@@ -42,8 +42,12 @@ def run_sweep(sweep: Sweep, multirun: bool) -> bool:
             with open_pool(survey, multirun, progress.say) as pool, progress:
                 driver.drive(pool)
         finally:
-            run.write_tables(survey.headline, standings := driver.standings())
-        print_overview(overview(run, survey.headline, standings), folder)
+            standings = driver.standings()
+            view = overview(run, survey.headline, standings)
+            if sweep.experiment:
+                view = sweep.experiment.presented(view, run, list(sweep.axes), standings)
+            run.write_tables(survey.headline, standings, view)
+        print_overview(view, folder)
         tracker.log_summary(survey.public)
     return standings.decided and "failed" not in run.statuses.values()
 
@@ -147,5 +151,6 @@ class _Driver:
                 "limits.same_failures, then give the same command."
             )
         if (start := time.monotonic()) >= self._tables_due:
-            self._run.write_tables(self._survey.headline, Standings({}, []))
+            headline, undecided = self._survey.headline, Standings({}, [])
+            self._run.write_tables(headline, undecided, overview(self._run, headline, undecided))
             self._tables_due = start + max(2, (time.monotonic() - start) / _TIME_FOR_TABLES)

@@ -11,11 +11,10 @@ from knowsweep.engine.study import Study, trial_budget
 from knowsweep.engine.sweep import Point
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.errors import InputError
-from knowsweep.report.results import Result, Standings
+from knowsweep.report.experiment import VARIANT
+from knowsweep.report.results import FINAL, Result, Standings
 from knowsweep.settings import Config, flatten
 from knowsweep.task import Plan, Resident, Summary, Task
-
-_FINAL = "-final"
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Search:
         for index in range(max(map(len, ends.values()), default=1)):
             params = {key: values[index % len(values)] for key, values in ends.items()}
             yield self._trial("", params)
-        yield self._trial(_FINAL, params)
+        yield self._trial(FINAL, params)
 
     def open(self, run: RunFolder) -> int:
         self._run = run
@@ -84,7 +83,7 @@ class Search:
         if self._live or self._final_asked or study.winner is None or not self._final_due():
             return None
         self._final_asked = True
-        return self._leg(self._named(study.winner) + _FINAL, study.winner)
+        return self._leg(self._named(study.winner) + FINAL, study.winner)
 
     def hold(self, leg: Leg, summary: Summary) -> None:
         number = self._number(leg.trial.name)
@@ -93,7 +92,7 @@ class Search:
         self._held[number] = _Held(leg, summary.by_case)
 
     def tell(self, result: Result) -> None:
-        if not result.trial.endswith(_FINAL):
+        if not result.trial.endswith(FINAL):
             number = self._number(result.trial)
             self._live.remove(number)
             self._study.tell(number, result)
@@ -107,12 +106,13 @@ class Search:
         config = self._point.config(
             {**settings_from(study.points[study.winner]), "search": None, "out": None}
         )
+        config = {key: value for key, value in config.items() if key not in ("experiment", VARIANT)}
         file = self._run.write_config(f"{self._prefix}best", config)
         notes = [f"Winner{title}: trial {winner}, written to {file.name}."]
         if len(self.goals.objectives) > 1:
             notes.append(f"Pareto front{title}: trials {', '.join(front)}.")
         # A larger budget may find a new winner. Ranking it with the old one would select on the test split.
-        earlier = (self._named(number) + _FINAL for number in study.points if number != study.winner)
+        earlier = (self._named(number) + FINAL for number in study.points if number != study.winner)
         marks = {name: "superseded" for name in earlier if name in self._run.statuses}
         return Standings(marks | dict.fromkeys(front, "pareto") | {winner: "winner"}, notes)
 
@@ -151,7 +151,7 @@ class Search:
             )
 
     def _trial(self, name: str, params: Config) -> Trial:
-        values, final = settings_from(params), name.endswith(_FINAL)
+        values, final = settings_from(params), name.endswith(FINAL)
         changes = flatten(self._settings.final) if final else {}
         if self._settings.prune and (final or not self._threshold):
             changes["search.prune"] = 0  # lets the task cut full shards
@@ -160,7 +160,7 @@ class Search:
 
     def _final_due(self) -> bool:
         winner = self._study.winner
-        return winner is not None and not self._run.is_done(self._named(winner) + _FINAL)
+        return winner is not None and not self._run.is_done(self._named(winner) + FINAL)
 
     def _named(self, number: int) -> str:
         return f"{self._prefix}{number}"

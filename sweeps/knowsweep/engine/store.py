@@ -22,7 +22,7 @@ from knowsweep.engine.worker import Outcome
 from knowsweep.errors import InputError
 from knowsweep.report.page import render_page
 from knowsweep.report.results import Result, Standings
-from knowsweep.report.tables import results_csv
+from knowsweep.report.tables import Overview, results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
 from knowsweep.toolkit.files import write_atomically
@@ -178,11 +178,11 @@ class RunFolder:
         write_atomically(path, _yaml({"defaults": ["sweep", "_self_"], **settings}))
         return path
 
-    def write_tables(self, headline: Sequence[str], standings: Standings) -> None:
+    def write_tables(self, headline: Sequence[str], standings: Standings, view: Overview) -> None:
         write_atomically(self.folder / "results.csv", results_csv(self, headline, standings))
-        write_atomically(
-            self.folder / "report.html", render_page(self.folder.name, self, headline, standings)
-        )
+        write_atomically(self.folder / "report.html", render_page(self.folder.name, view))
+        if view.figure:
+            write_atomically(self.folder / "figure.png", view.figure)
 
     def _path(self, trial: str, name: str) -> Path:
         return self.folder / "trials" / trial / name

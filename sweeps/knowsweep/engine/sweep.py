@@ -13,7 +13,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from knowsweep.engine.options import MAX_TRIALS
 from knowsweep.engine.space import Space, choices, require_known, searchable, space_of
-from knowsweep.errors import InputError
+from knowsweep.errors import InputError, alternatives
+from knowsweep.report.experiment import VARIANT, Experiment
 from knowsweep.settings import Config
 
 Compose = Callable[[list[str]], DictConfig]
@@ -57,14 +58,15 @@ class Sweep:
     """
 
     def __init__(self, arguments: Sequence[str], compose: Compose) -> None:
-        parsed = OverridesParser.create().parse_overrides(list(arguments))
-        overrides = [each for each in parsed if not each.is_hydra_override()]
+        overrides = [each for each in _parsed(arguments) if not each.is_hydra_override()]
         self.typed = {each.key_or_group for each in overrides}
+        self.experiment = experiment = _experiment(overrides, compose)
+        if experiment:
+            own = [each for each in _parsed(experiment.overrides()) if each.key_or_group not in self.typed]
+            overrides = own + overrides
         fixed = [str(each.input_line) for each in overrides if not each.is_sweep_override()]
         sweeps = [each for each in overrides if each.is_sweep_override()]
-        # A preset may lack a key that the search varies, so only the grid's overrides are composed.
-        certain = [each for each in sweeps if each.value_type not in _SEARCHABLE]
-        first = compose(fixed + [_line(each, choices(each)[0][0]) for each in certain])
+        first = compose(_first_point(overrides))
         searched = [each for each in sweeps if _is_searched(each, first)]
         grid = [each for each in sweeps if each not in searched]
 
@@ -76,8 +78,12 @@ class Sweep:
 
         def base(presets: Config) -> Base:
             lines = fixed + [_line(each, {**starts, **presets}[each.key_or_group]) for each in grid]
-            composed = compose(lines)
-            space = space_of(resolved(composed), searched, pinned) if composed.get("search") else None
+            composed, own = compose(lines), []
+            if experiment and (own := self._variant(experiment, composed.get(VARIANT))):
+                lines += [str(each.input_line) for each in own]
+                composed = compose(lines)
+            held = pinned + [each.key_or_group for each in own]
+            space = space_of(resolved(composed), searched, held) if composed.get("search") else None
             return Base(presets, lines, composed, space)
 
         probe = base({}).composed
@@ -118,6 +124,15 @@ class Sweep:
             if OmegaConf.select(base.composed, key) is not None:
                 OmegaConf.update(base.composed, key, value)
 
+    def _variant(self, experiment: Experiment, name: str | None) -> list[Override]:
+        if experiment.variants and name not in experiment.variants:
+            raise InputError(f"There is no variant {name}. {alternatives(str(name), experiment.variants)}")
+        own = _parsed(experiment.variants.get(name or "", ()))
+        for override in own:
+            if override.key_or_group in self.typed:
+                raise InputError(f"The variant {name} sets {override.input_line}. Leave that setting out.")
+        return own
+
     def _check_search(self, searched: Sequence[Override]) -> None:
         studies = [base for base in self.bases.values() if base.space is not None]
         if searched and len(studies) < len(self.bases):
@@ -130,6 +145,28 @@ class Sweep:
 
 
 _SEARCHABLE = (ValueType.CHOICE_SWEEP, ValueType.RANGE_SWEEP, ValueType.INTERVAL_SWEEP)
+
+
+def _parsed(arguments: Sequence[str]) -> list[Override]:
+    return list(OverridesParser.create().parse_overrides(list(arguments)))
+
+
+def _first_point(overrides: Sequence[Override]) -> list[str]:
+    """A preset may lack a key that the search varies, so what a search could take is left out."""
+    return [
+        _line(each, choices(each)[0][0]) if each.is_sweep_override() else str(each.input_line)
+        for each in overrides
+        if each.value_type not in _SEARCHABLE
+    ]
+
+
+def _experiment(overrides: Sequence[Override], compose: Compose) -> Experiment | None:
+    if any(each.key_or_group == "experiment" and each.is_sweep_override() for each in overrides):
+        raise InputError("Run one experiment at a time.")
+    # Only what shapes the experiment: other settings may exist only in the presets of its grid.
+    own = [each for each in overrides if each.key_or_group.partition(".")[0] == "experiment"]
+    section = compose(_first_point(own)).get("experiment")
+    return Experiment.parse(resolved(section), "experiment") if section else None
 
 
 def _is_searched(override: Override, config: DictConfig) -> bool:
@@ -146,7 +183,7 @@ def _is_plain(key: str, axis: Sequence[tuple[str, Any]], first: DictConfig) -> b
     """Whether the axis only sets a value, in which case `first` holds its first one. A preset may be null."""
     value = axis[0][1]
     merges = any(isinstance(each, dict) for _, each in axis)
-    return not merges and (value is not None or "." in key) and bool(OmegaConf.select(first, key) == value)
+    return key != VARIANT and not merges and (value is not None or "." in key) and bool(OmegaConf.select(first, key) == value)
 
 
 def _line(override: Override, label: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from knowsweep.settings import Settings
 
+FINAL = "-final"  # ends the name of a winner's trial on held-out data
 PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
 

@@ -30,6 +30,7 @@ class Overview:
     boards: list[Leaderboard]
     notes: list[str]
     failures: list[str]
+    figure: bytes = b""  # a PNG
 
 
 def overview(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> Overview:
@@ -43,7 +44,7 @@ def overview(results: Iterable[Result], headline: Sequence[str], standings: Stan
         if result.status == "failed":
             failed.setdefault(result.cause, []).append(result.trial)
         elif result.status == "complete" and standings.marks.get(result.trial) != "superseded":
-            title = ", ".join(f"{key} {value}" for key, value in result.protocol.items())
+            title = described(result.protocol)
             counts[title] += 1
             group = groups.setdefault(title, [])
             group.append(result)
@@ -61,6 +62,10 @@ def overview(results: Iterable[Result], headline: Sequence[str], standings: Stan
         for cause, names in failed.items()
     ]
     return Overview(boards, notes, failures)
+
+
+def described(settings: Mapping[str, object]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in settings.items())
 
 
 def _shared(results: Sequence[Result], headline: Sequence[str]) -> list[str]:
