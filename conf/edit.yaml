@@ -3,8 +3,9 @@ defaults:
   - backbone: smollm2-135m
   - dataset: medcf
   - editor: medlasa
-  - optional tuned@editor: ${backbone}/${editor}
-  - optional tuned/by_dataset@editor: ${backbone}/${editor}-${dataset}
+  # Settings that suit the backbone, where they are known.
+  - optional tuned@editor: ${backbone}-${editor}
+  - optional tuned/by_dataset@editor: ${backbone}-${editor}-${dataset}
   - sweep
 
 prompt_format: plain # plain, qa or chat

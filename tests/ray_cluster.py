@@ -30,7 +30,11 @@ def main():
                 dashboard_port=port,
                 dashboard_agent_listen_port=free_port(),
             )
-            nodes = [cluster.add_node(num_cpus=2, num_gpus=gpus, memory=10**10) for gpus in (2, 1)]
+            # Each node unpacks a job's upload anew, so in one shared folder it would delete another's copy.
+            nodes = [
+                cluster.add_node(num_cpus=2, num_gpus=gpus, memory=10**10, runtime_env_dir_name=f"own{gpus}")
+                for gpus in (2, 1)
+            ]
             raylets = [node.all_processes["raylet"][0].process.pid for node in nodes]
             print(
                 json.dumps(

@@ -20,7 +20,7 @@ ARCHITECTURES = {
 
 
 def tiny_tokenizer(sentencepiece=False, bos=False, eos=False):
-    rows = [row for file in SAMPLE.glob("*.json") for row in json.loads(file.read_text())]
+    rows = [row for split in ("valid", "test") for row in json.loads((SAMPLE / f"{split}.json").read_text())]
     tokenizer = Tokenizer(models.BPE())
     if sentencepiece:
         tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()

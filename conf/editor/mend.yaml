@@ -5,7 +5,7 @@ depth: 1.0           # as a share of the backbone's layers
 span: 3
 rank: 128
 lr: 1.0e-4           # the edit's step size, before it is learnt
-meta_lr: 1.0e-4
+meta_lr: 5.0e-5
 meta_steps: 500
 meta_batch: 8
 edit_weight: 0.1

@@ -22,7 +22,7 @@ from knowsweep_editing.cases import Case, Prompt, Request
 from knowsweep_editing.datasets import DatasetSettings, SplitName, load_split
 from knowsweep_editing.decoding import Generation, generate
 from knowsweep_editing.editors.base import Edit as Update
-from knowsweep_editing.editors.base import Editor, parse_editor
+from knowsweep_editing.editors.base import Editor, editor_preset, parse_editor
 from knowsweep_editing.editors.none import Unedited
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.exporting import export
@@ -43,17 +43,20 @@ def load(
     **settings: Any,
 ) -> "Model":
     """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`."""
-    base = preset("backbone", str(backbone)) if backbone in presets("backbone") else {"path": str(backbone)}
-    return Model(
-        BackboneSettings.parse(base | settings, "backbone"), TextSettings(prompt_format=prompt_format), seed
-    )
+    name = str(backbone) if backbone in presets("backbone") else None
+    base = preset("backbone", name) if name else {"path": str(backbone)}
+    text = TextSettings(prompt_format=prompt_format)
+    return Model(BackboneSettings.parse(base | settings, "backbone"), text, seed, name)
 
 
 class Model:
     """A frozen backbone. No method changes its weights."""
 
-    def __init__(self, settings: BackboneSettings, text: TextSettings, seed: int) -> None:
+    def __init__(
+        self, settings: BackboneSettings, text: TextSettings, seed: int, name: str | None = None
+    ) -> None:
         checkpoint = locate(settings)
+        self._preset = name
         self._backbone = Backbone(checkpoint)
         self._bench = Workbench(
             self._backbone, Setup(backbone=checkpoint.fingerprint, text=text, seed=seed), {}
@@ -78,7 +81,8 @@ class Model:
 
         `dataset`, a preset or a path, trains MEND and sets MedLaSA's ranks.
         """
-        case, method = _case(prompt, target, subject), parse_editor(preset("editor", editor) | settings)
+        case = _case(prompt, target, subject)
+        method = parse_editor(editor_preset(editor, self._preset, dataset) | settings)
         method.check(self._backbone.checkpoint)
         if method.trains and not dataset:
             raise InputError(f"editor={editor} must be trained. Pass dataset=, a preset or a path.")

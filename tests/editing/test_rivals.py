@@ -1,5 +1,6 @@
 """FT-M, ROME, MEMIT and MEND give what plain implementations give, on every architecture."""
 
+import json
 import random
 
 import pytest
@@ -150,13 +151,21 @@ def test_the_meta_gradient_matches_finite_differences(meta):
     assert (moved(0.002) - moved(-0.004)) / 0.004 == pytest.approx(length, rel=0.05)
 
 
-def test_meta_training_lowers_the_validation_loss(llama):
-    experiment = Experiment(
-        llama,
-        "mend",
-        dataset={"limit": 1},
-        **TINY["mend"] | {"meta_steps": 40, "meta_batch": 4, "meta_lr": 0.02, "validate_every": 20},
-    )
+def test_mend_never_learns_from_a_probe_that_is_the_edits_own_prompt(meta):
+    trainer, spec, _ = meta
+    case = spec.train[0]
+    repeated = case.probes[0].model_copy(update={"metric": "locality_em"})
+    case = case.model_copy(update={"probes": (*case.probes, repeated)})
+    episodes = [trainer.episode(case, spec.train, random.Random(seed)) for seed in range(30)]
+    assert all(episode.probe.prompt != episode.edit.prompt for episode in episodes)
+
+
+def test_meta_training_lowers_the_validation_loss(llama, write_rows, tmp_path):
+    # A random model has nothing that would carry over to other cases, so both splits hold the same ones.
+    for name in ("train.json", "valid.json"):
+        write_rows(json.loads(CORPUS.read_text())[:4], name)
+    training = {"meta_steps": 40, "meta_batch": 4, "meta_lr": 0.003, "validate_every": 20}
+    experiment = Experiment(llama, "mend", dataset={"path": tmp_path, "limit": 1}, **TINY["mend"] | training)
     experiment.run()
     losses = experiment.items[experiment.shard.shared[0].key].facts["validation_losses"]
     assert min(losses) < 0.95 * losses[0]

@@ -11,7 +11,7 @@ import yaml
 
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.sweep import resolved
-from knowsweep.settings import CONF
+from knowsweep.settings import CONF, presets
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs
@@ -96,7 +96,11 @@ def test_planning_imports_no_torch(llama):
 
 @pytest.mark.parametrize(
     "choice",
-    [f"{file.parent.name}={file.stem}" for file in sorted(CONF.glob("*/*.yaml"))],
+    [
+        f"{group}={name}"
+        for group in ("backbone", "cluster", "dataset", "editor", "search")
+        for name in presets(group)
+    ],
 )
 def test_every_preset_composes_and_plans(choice, llama):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):

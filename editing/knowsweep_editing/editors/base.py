@@ -5,10 +5,10 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from knowsweep.errors import InputError
-from knowsweep.settings import Config, Settings
+from knowsweep.settings import Config, Settings, preset, presets
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
@@ -84,6 +84,18 @@ class Editor(Settings, ABC):
     def config(self) -> Config:
         """What `parse_editor` takes."""
         return {"_target_": f"{type(self).__module__}.{type(self).__name__}", **self.model_dump(mode="json")}
+
+
+def editor_preset(editor: str, backbone: str | None, dataset: object) -> dict[str, Any]:
+    """Without Hydra, what `conf/edit.yaml` composes for these presets."""
+    settings = preset("editor", editor)
+    for group, name in (
+        ("tuned", f"{backbone}-{editor}"),
+        ("tuned/by_dataset", f"{backbone}-{editor}-{dataset}"),
+    ):
+        if name in presets(group):
+            settings |= preset(group, name)
+    return settings
 
 
 def parse_editor(config: Config) -> Editor:

@@ -88,7 +88,12 @@ class MetaTrainer:
         rephrase = generator.choice(
             [probe for probe in case.probes if probe.metric == "generality"] or case.probes[:1]
         )
-        probes = [probe for probe in case.probes if probe.metric.startswith("locality")]
+        # A probe that is the edit's own prompt asks for the opposite of the edit, and swamps the loss.
+        probes = [
+            probe
+            for probe in case.probes
+            if probe.metric.startswith("locality") and probe.prompt.text != case.request.prompt.text
+        ]
         probe = generator.choice(
             probes or [other.probes[0] for other in split if other is not case] or case.probes
         )

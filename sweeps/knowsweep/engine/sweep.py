@@ -183,7 +183,12 @@ def _is_plain(key: str, axis: Sequence[tuple[str, Any]], first: DictConfig) -> b
     """Whether the axis only sets a value, in which case `first` holds its first one. A preset may be null."""
     value = axis[0][1]
     merges = any(isinstance(each, dict) for _, each in axis)
-    return key != VARIANT and not merges and (value is not None or "." in key) and bool(OmegaConf.select(first, key) == value)
+    return (
+        key != VARIANT
+        and not merges
+        and (value is not None or "." in key)
+        and bool(OmegaConf.select(first, key) == value)
+    )
 
 
 def _line(override: Override, label: str) -> str:

@@ -91,7 +91,7 @@ def result(sweeps):
 
 def test_text_stays_text_in_the_page_and_the_csv(result):
     results = [result.model_copy(update={"swept": {"a": "=1+<b>", "b": "-1"}})]
-    assert "=1+&lt;b&gt;" in render_page("run", results, ["score"], Standings({}, []))
+    assert "=1+&lt;b&gt;" in render_page("run", overview(results, ["score"], Standings({}, [])))
     assert ",'=1+<b>,-1," in results_csv(results, ["score"], Standings({}, []))
 
 

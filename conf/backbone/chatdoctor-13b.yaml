@@ -1,0 +1,4 @@
+defaults: [custom, _self_]
+
+path: ???            # your copy, saved as safetensors
+dtype: fp16

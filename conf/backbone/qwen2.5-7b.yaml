@@ -1,0 +1,4 @@
+defaults: [custom, _self_]
+
+path: Qwen/Qwen2.5-7B
+dtype: bf16

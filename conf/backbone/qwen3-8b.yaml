@@ -1,0 +1,4 @@
+defaults: [custom, _self_]
+
+path: Qwen/Qwen3-8B-Base
+dtype: bf16

@@ -1,0 +1,1 @@
+defaults: [chatdoctor-13b-medlasa-medfe]

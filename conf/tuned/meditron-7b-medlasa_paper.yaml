@@ -1,0 +1,1 @@
+defaults: [meditron-7b-medlasa]

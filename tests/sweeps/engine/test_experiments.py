@@ -1,0 +1,50 @@
+"""Presets that hold a grid and end in a table or figure."""
+
+import html
+import re
+
+import pytest
+
+from knowsweep.errors import InputError
+
+VARIANTS = "experiment=toy_variants"
+TABLE = ["+experiment.metrics=[score,cost,absent]", "+experiment.figure=bars"]
+
+
+def tables(sweeps):
+    page = (sweeps.out / "report.html").read_text()
+    return {
+        html.unescape(title): [re.findall("<t[dh]>(.*?)<", row) for row in re.findall("<tr>.*", table)]
+        for title, table in re.findall("<h2>(.*?)</h2>(.*?)</table>", page, re.DOTALL)
+    }
+
+
+def test_variants_keep_their_order_and_repeats_are_averaged(sweeps):
+    assert sweeps.run(VARIANTS, *TABLE, "model=a,b")
+    expected = [["variant", "score", "cost"], ["low", "-0.5 ± 2.1 (2 trials)", "0.5"], ["best", "2.0", "2.0"]]
+    assert tables(sweeps) == {"model a, split valid": expected, "model b, split valid": expected}
+    assert (sweeps.out / "figure.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_command_line_replaces_an_axis(sweeps):
+    grid = ["+experiment.grid=['x=0,1,2','y=5,6']", "+experiment.rows=x"]
+    assert sweeps.run(*grid, *TABLE, "y=1", "x=3,2")
+    assert {(run["x"], run["y"]) for run in sweeps.diary("run")} == {(3, 1), (2, 1)}
+    assert [row[0] for row in tables(sweeps)["split valid"]] == ["x", "3", "2"]
+
+
+def test_after_a_search_the_table_holds_the_winners_final_scores(sweeps):
+    search = ["search=base", "search.sampler=grid", "x=choice(0,2,3)", "+search.final.split=test"]
+    assert sweeps.run("+experiment.grid=['model=a,b']", "+experiment.rows=model", *TABLE, *search)
+    assert tables(sweeps) == {
+        "split test": [["model", "score", "cost"], ["a", "2.0", "2.0"], ["b", "2.0", "2.0"]]
+    }
+    assert "experiment" not in (sweeps.out / "0-best.yaml").read_text().replace(str(sweeps.folder), "")
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [("x=7", "low/1 sets x=0"), ("variant=bset", "Did you mean best")]
+)
+def test_what_would_undo_the_variants_is_refused(sweeps, setting, message):
+    with pytest.raises(InputError, match=message):
+        sweeps.run(VARIANTS, *TABLE, setting)
