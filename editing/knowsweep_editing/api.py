@@ -95,7 +95,7 @@ class Model:
                 if dataset in presets("dataset")
                 else {"name": "own", "path": dataset}
             )
-            return load_split(DatasetSettings.parse(known, "dataset"), name, method.trains).cases
+            return load_split(DatasetSettings.parse(known, "dataset"), name, False, method.trains).cases
 
         shared = method.shared_needs(self._bench.setup, self._backbone.checkpoint, splits)
         with self._stacked():

@@ -46,16 +46,16 @@ class Split:
     checksum: str
 
 
-def load_split(dataset: DatasetSettings, split: SplitName, searching: bool) -> Split:
-    """A search must not select on the cases that it reports, so it cuts a lone file into splits."""
+def load_split(dataset: DatasetSettings, split: SplitName, searching: bool, training: bool = False) -> Split:
+    """Neither a search nor a trained editor may see the cases that it reports, so both cut a lone file."""
     path = dataset.path or (_download(dataset.url, dataset, split) if dataset.url else SAMPLE)
     path = path.expanduser().resolve()
     keep: set[SplitName] = set(_FIFTHS)
     if path.is_dir():
-        path, keep = _in_folder(path, split)
+        path, keep = _in_folder(path, split, training)
     elif not path.is_file():
         raise InputError(f"dataset.path={dataset.path} does not exist.")
-    elif searching and dataset.path:
+    elif (searching or training) and dataset.path:
         keep = {split}
     cases = [case for case in read_cases(path) if _cut(case) in keep]
     if not cases:
@@ -68,7 +68,7 @@ def _cut(case: Case) -> SplitName:
     return _FIFTHS[seed_from("split", case.request.prompt.text) % len(_FIFTHS)]
 
 
-def _in_folder(folder: Path, split: SplitName) -> tuple[Path, set[SplitName]]:
+def _in_folder(folder: Path, split: SplitName, training: bool) -> tuple[Path, set[SplitName]]:
     """The file that holds `split`, and which of its cuts do. The first file gives up the missing splits."""
     files = {}
     for name in get_args(SplitName):
@@ -80,13 +80,13 @@ def _in_folder(folder: Path, split: SplitName) -> tuple[Path, set[SplitName]]:
             raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Keep one.")
         if found:
             files[name] = found[0]
-    if not files or (split == "train" and split not in files):
+    missing = {name for name in get_args(SplitName) if training or name != "train"} - set(files)
+    if not files or split not in {*files, *missing}:
         raise InputError(f"{folder} holds no {split}.json. Name the files train, valid and test.")
     donor = next(iter(files))
     if split not in files:
         return files[donor], {split}
-    missing = {"valid", "test"} - set(files) if split == donor else set()
-    return files[split], {name for name in _FIFTHS if name not in missing}
+    return files[split], {name for name in _FIFTHS if split != donor or name not in missing}
 
 
 def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:

@@ -58,11 +58,13 @@ class EditingTask:
     def plan(self, config: Config) -> Plan:
         settings = EditingSettings.parse(config)
         editor, dataset = parse_editor(settings.editor), settings.dataset
-        cut = bool(settings.search) or editor.trains
+        purpose = (bool(settings.search), editor.trains)
         data = {}
 
         def cases_of(name: SplitName) -> list[Case]:
-            split = self._load_split(dataset.model_copy(update={"split": name, "limit": None}), name, cut)
+            split = self._load_split(
+                dataset.model_copy(update={"split": name, "limit": None}), name, *purpose
+            )
             data[f"{dataset.name} {name}"] = split.checksum
             return split.cases
 
@@ -89,7 +91,7 @@ class EditingTask:
             "cases": len(cases),
             "prompt_format": text.prompt_format,
             "max_target_tokens": text.max_target_tokens,
-            "content": self._content(dataset, cut),
+            "content": self._content(dataset, *purpose),
         }
         backbone = settings.backbone
         return Plan(
@@ -123,8 +125,6 @@ class EditingTask:
 
         return run_shard(loaded, shard, items)
 
-    def _digest_cases(self, dataset: DatasetSettings, cut: bool) -> str:
-        cases = self._load_split(dataset.model_copy(update={"limit": None}), dataset.split, cut).cases[
-            : dataset.limit
-        ]
-        return digest([case.model_dump(exclude={"id"}) for case in cases])[:8]
+    def _digest_cases(self, dataset: DatasetSettings, *purpose: bool) -> str:
+        split = self._load_split(dataset.model_copy(update={"limit": None}), dataset.split, *purpose)
+        return digest([case.model_dump(exclude={"id"}) for case in split.cases[: dataset.limit]])[:8]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from knowsweep.toolkit.backbone import Backbone, Hook, Weight
 from knowsweep.toolkit.files import seed_from
@@ -16,6 +15,7 @@ from knowsweep_editing.decoding import forcing
 from knowsweep_editing.descent import descend
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Branch, Intervention, Stack, hooks_for
+from knowsweep_editing.losses import row_means, token_losses
 
 
 def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
@@ -40,10 +40,10 @@ def training_bytes(backbone: Backbone, ranks: Mapping[Weight, int], example: Enc
 
 
 def pass_bytes(backbone: Backbone, layer: int, example: Encoded) -> int:
-    """For a backward pass down to `layer`: the activations, and four copies of the logits."""
+    """For a backward pass down to `layer`: the activations, and three copies of the logits."""
     sizes = backbone.token_bytes
     kept = sizes.backward * (backbone.layers - layer) // backbone.layers
-    return len(example.inputs) * (kept + sizes.forward) + 4 * len(example.continuation) * sizes.logits
+    return len(example.inputs) * (kept + sizes.forward) + 3 * len(example.continuation) * sizes.logits
 
 
 def train(
@@ -88,8 +88,4 @@ class Forced:
     def losses(self, logits: Tensor) -> Tensor:
         """Each example's mean cross-entropy."""
         self._labels = self._labels.to(logits.device)
-        return row_means(cross_entropy(logits, self._labels, reduction="none"), self.lengths)
-
-
-def row_means(values: Tensor, lengths: list[int]) -> Tensor:
-    return torch.stack([row.mean() for row in values.split(lengths)])
+        return row_means(token_losses(logits, self._labels)[0], self.lengths)

@@ -125,6 +125,19 @@ def test_a_missing_split_is_cut_from_another(write_rows):
     assert not set(valid) & set(test)
 
 
+def test_a_trained_editor_gets_a_train_split_that_it_is_not_scored_on(write_rows, tmp_path):
+    for name in ("valid", "test"):
+        write_rows([{"prompt": f"{name} {n}?", "target": "t"} for n in range(40)], f"{name}.json")
+    dataset = DatasetSettings(name="own", path=tmp_path)
+    train, valid, test = (
+        {case.request.prompt.text for case in load_split(dataset, name, False, training=True).cases}
+        for name in ("train", "valid", "test")
+    )
+    assert (len(train) + len(valid), len(train | valid), len(test)) == (40, 40, 40)
+    assert len(train) > len(valid) > 0
+    assert len(load_split(dataset, "valid", True).cases) == 40
+
+
 def test_downloads_are_checked(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=SAMPLE))
     threading.Thread(target=server.serve_forever).start()

@@ -9,6 +9,7 @@ from knowsweep.toolkit.packing import Pack
 from knowsweep_editing import descent, training
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Intervention, hooks_for
+from knowsweep_editing.losses import token_losses
 from tests.harness import Experiment
 
 QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}
@@ -120,3 +121,19 @@ def test_a_case_past_the_context_length_is_named(llama, write_rows):
     path = write_rows([{"prompt": "a", "target_new": "b"}, {"prompt": "x y z " * 60, "target_new": "b"}])
     with pytest.raises(InputError, match=r"128 positions: cases cases:2\."):
         Experiment(llama, dataset={"path": path}).run()
+
+
+def test_token_losses_match_torch_with_their_gradients():
+    logits, labels, whole = (
+        torch.randn(5, 7, requires_grad=True),
+        torch.tensor([1, 6, 0, 0, 3]),
+        torch.tensor([4, 1]),
+    )
+    ours = token_losses(logits, labels, whole)
+    theirs = (
+        torch.nn.functional.cross_entropy(logits, labels, reduction="none"),
+        logits.log_softmax(-1)[whole],
+    )
+    weights = [torch.randn_like(each) for each in theirs]
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(each, logits, weights) for each in (ours, theirs)))

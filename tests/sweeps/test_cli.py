@@ -15,6 +15,7 @@ from knowsweep.settings import CONF, presets
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs
+from tests.inline import edit_sweep
 
 
 def scores(trial):
@@ -58,12 +59,23 @@ def test_a_search_from_end_to_end(tmp_path, llama):
 
 def test_a_grid_over_editors_and_lists(tmp_path, llama):
     grid = ["editor=lora,medlasa", "editor.weights=[q,v],[up,down]", "editor.steps=2", "dataset.limit=1"]
+    grid += ["editor.window=2"]  # which LoRA lacks
     knowsweep(
         tmp_path, "edit", "-m", f"backbone.path={llama}", "dataset=sample", "workers=1", "out=run", *grid
     )
     assert [(row["editor"], row["editor.weights"], row["status"]) for row in rows(tmp_path / "run")] == [
         (editor, weights, "complete") for editor in ("lora", "medlasa") for weights in ("[q,v]", "[up,down]")
     ]
+
+
+def test_a_setting_goes_to_the_presets_that_have_it_but_one_must(tmp_path, llama):
+    grid = ["prefetch", "edit", "-m", "editor=lora,rome", f"backbone.path={llama}", "dataset=sample"]
+    assert "editor.prefixes=-1" in knowsweep(tmp_path, *grid, "editor.prefixes=-1", code=2).stderr
+    assert "Did you mean editor.prefixes?" in knowsweep(tmp_path, *grid, "editor.prefix=0", code=2).stderr
+    editors = [
+        point.config()["editor"] for point in edit_sweep([*grid[3:], "editor.rank=3", "editor.prefixes=0"])
+    ]
+    assert [(each.get("rank"), each.get("prefixes")) for each in editors] == [(3, None), (None, 0)]
 
 
 def test_a_bad_test_row_stops_a_search_before_it_starts(tmp_path, write_rows, llama):

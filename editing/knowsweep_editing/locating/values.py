@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import kl_div, nll_loss
+from torch.nn.functional import kl_div
 
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.packing import KeyValues, Pack
@@ -14,7 +14,8 @@ from knowsweep_editing.decoding import forcing
 from knowsweep_editing.descent import descend
 from knowsweep_editing.locating.contexts import Contexts
 from knowsweep_editing.locating.specs import ValueSettings
-from knowsweep_editing.training import pass_bytes, row_means
+from knowsweep_editing.losses import row_means, token_losses
+from knowsweep_editing.training import pass_bytes
 
 
 def value_bytes(backbone: Backbone, layer: int, case: Contexts) -> int:
@@ -65,14 +66,14 @@ def find_values(
             assert delta.grad is not None
             delta.grad.zero_()
             with backbone.starting_at(layer, states):
-                log_shares = backbone.logits(pack, read, [(site, add_delta)]).log_softmax(-1)
-            by_row = row_means(nll_loss(log_shares, labels.to(log_shares.device), reduction="none"), lengths)
-            now = log_shares[essences]
+                by_token, now = token_losses(
+                    backbone.logits(pack, read, [(site, add_delta)]), labels, essences
+                )
             if not first_essences:  # δ is still zero
                 first_essences.append(now.detach())
             drift = kl_div(first_essences[0][slots], now, log_target=True, reduction="none").sum(-1)
             decay: Tensor = (delta[slots, 0].norm(dim=-1) / norms[slots] ** 2).to(drift.device)
-            loss: Tensor = by_row.view(-1, each)[:, :-1].mean(1)
+            loss: Tensor = row_means(by_token, lengths).view(-1, each)[:, :-1].mean(1)
             return loss + settings.kl_weight * drift + settings.weight_decay * decay
 
         return losses

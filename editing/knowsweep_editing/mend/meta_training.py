@@ -18,6 +18,7 @@ from knowsweep_editing.activations import inputs_to
 from knowsweep_editing.cases import Case
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Branch, Intervention, Stack, hooks_for
+from knowsweep_editing.losses import row_means
 from knowsweep_editing.mend.network import (
     LOSS_SCALE,
     MendNetwork,
@@ -26,7 +27,7 @@ from knowsweep_editing.mend.network import (
     has_gradient,
 )
 from knowsweep_editing.mend.spec import MendSpec
-from knowsweep_editing.training import Forced, pass_bytes, row_means
+from knowsweep_editing.training import Forced, pass_bytes
 from knowsweep_editing.workbench import Workbench
 
 _STATISTICS_CASES = 64

@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.overrides import sets_one_value
 from knowsweep.engine.sweep import resolved
 from knowsweep.errors import InputError, plain_errors
 from knowsweep.settings import CONF
@@ -19,6 +20,10 @@ from knowsweep.task import Command
 
 def start(name: str, command: Command, instead: Callable[[Invocation], bool] | None = None) -> None:
     """Let Hydra read `sys.argv`, then run the command, or hand it to `instead`."""
+    # Hydra would check these against the default presets, not against those that the sweep goes through.
+    only_shows = any(each.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for each in sys.argv)
+    held = [] if command.action or only_shows else [each for each in sys.argv[1:] if sets_one_value(each)]
+    sys.argv = [each for each in sys.argv if each not in held]
 
     def run(config: DictConfig, swept: Sequence[str] | None = None) -> None:
         """With `-m`, our Sweeper calls this once, with the overrides that it would sweep."""
@@ -30,7 +35,7 @@ def start(name: str, command: Command, instead: Callable[[Invocation], bool] | N
             else:
                 settings: Any = HydraConfig.get() if swept is None else config.hydra
                 invocation = Invocation(
-                    name, settings.job.config_name, list(settings.overrides.task), swept is not None
+                    name, settings.job.config_name, [*settings.overrides.task, *held], swept is not None
                 )
                 succeeded = (instead or _sweep)(invocation)
         sys.exit(0 if succeeded else 1)

@@ -1,23 +1,21 @@
-"""From Hydra overrides to the points of a grid. Hydra's objects go no further than this file and `space`."""
+"""From Hydra overrides to the points of a grid. Hydra's objects go no further."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, ValueType
 from omegaconf import DictConfig, OmegaConf
 
 from knowsweep.engine.options import MAX_TRIALS
+from knowsweep.engine.overrides import Compose, Lenient, parsed
 from knowsweep.engine.space import Space, choices, require_known, searchable, space_of
 from knowsweep.errors import InputError, alternatives
 from knowsweep.report.experiment import VARIANT, Experiment
 from knowsweep.settings import Config
-
-Compose = Callable[[list[str]], DictConfig]
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
@@ -58,14 +56,15 @@ class Sweep:
     """
 
     def __init__(self, arguments: Sequence[str], compose: Compose) -> None:
-        overrides = [each for each in _parsed(arguments) if not each.is_hydra_override()]
+        overrides = [each for each in parsed(arguments) if not each.is_hydra_override()]
         self.typed = {each.key_or_group for each in overrides}
         self.experiment = experiment = _experiment(overrides, compose)
         if experiment:
-            own = [each for each in _parsed(experiment.overrides()) if each.key_or_group not in self.typed]
+            own = [each for each in parsed(experiment.overrides()) if each.key_or_group not in self.typed]
             overrides = own + overrides
         fixed = [str(each.input_line) for each in overrides if not each.is_sweep_override()]
         sweeps = [each for each in overrides if each.is_sweep_override()]
+        compose = Lenient(compose, fixed)
         first = compose(_first_point(overrides))
         searched = [each for each in sweeps if _is_searched(each, first)]
         grid = [each for each in sweeps if each not in searched]
@@ -92,6 +91,7 @@ class Sweep:
             labels: base(dict(zip(self._presets, labels, strict=True)))
             for labels in product(*([label for label, _ in self.axes[key]] for key in self._presets))
         }
+        compose.require_all_used([base.composed for base in self.bases.values()])
         self._check_search(searched)
 
     def __len__(self) -> int:
@@ -127,7 +127,7 @@ class Sweep:
     def _variant(self, experiment: Experiment, name: str | None) -> list[Override]:
         if experiment.variants and name not in experiment.variants:
             raise InputError(f"There is no variant {name}. {alternatives(str(name), experiment.variants)}")
-        own = _parsed(experiment.variants.get(name or "", ()))
+        own = parsed(experiment.variants.get(name or "", ()))
         for override in own:
             if override.key_or_group in self.typed:
                 raise InputError(f"The variant {name} sets {override.input_line}. Leave that setting out.")
@@ -145,10 +145,6 @@ class Sweep:
 
 
 _SEARCHABLE = (ValueType.CHOICE_SWEEP, ValueType.RANGE_SWEEP, ValueType.INTERVAL_SWEEP)
-
-
-def _parsed(arguments: Sequence[str]) -> list[Override]:
-    return list(OverridesParser.create().parse_overrides(list(arguments)))
 
 
 def _first_point(overrides: Sequence[Override]) -> list[str]:
