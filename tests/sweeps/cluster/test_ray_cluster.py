@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from types import SimpleNamespace
 
 import pytest
@@ -73,7 +74,8 @@ def test_a_job_is_submitted_cancelled_resumed_and_fetched(sweeps, cluster):
         file.parent.mkdir(exist_ok=True)
         file.write_text(f"content of {file.name}")
     shutil.copy(toy.CONF / "toy.yaml", here)
-    environment = cluster.environment | {"HF_TOKEN": "hf_notarealtoken"}
+    token = f"hf_{uuid.uuid4().hex}"  # drawn, since this file is uploaded with the toy task
+    environment = cluster.environment | {"HF_TOKEN": token}
 
     def run(*arguments, code=0):
         return knowsweep(here, *arguments, code=code, environment=environment)
@@ -99,7 +101,7 @@ def test_a_job_is_submitted_cancelled_resumed_and_fetched(sweeps, cluster):
         [
             "grep",
             "-rhaoE",
-            "content of [a-z.]+|hf_notareal[t]oken",
+            f"content of [a-z.]+|{token}",
             cluster.environment["RAY_TMPDIR"],
             sweeps.out,
         ],
