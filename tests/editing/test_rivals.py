@@ -169,3 +169,15 @@ def test_meta_training_lowers_the_validation_loss(llama, write_rows, tmp_path):
     experiment.run()
     losses = experiment.items[experiment.shard.shared[0].key].facts["validation_losses"]
     assert min(losses) < 0.95 * losses[0]
+
+
+def test_covariances_keep_to_their_budget_and_serve_every_editor_seed_and_format(llama):
+    settings = {"layers": [1], "covariance_tokens": 640, "corpus": CORPUS, "dataset": {"limit": 1}}
+    experiment = Experiment(llama, "rome", **settings)
+    experiment.prepare(experiment.shard)
+    key = experiment.shard.shared[1].key
+    assert experiment.items[key].facts["tokens"] == 640 + 10  # each row of 64 begins with BOS
+    config = {"seed": 1, "prompt_format": "qa"}
+    assert Experiment(llama, "memit", config=config, **settings).shard.shared[1].key == key
+    for change in ({"layers": [2]}, {"covariance_tokens": 641}, {"corpus": None}):
+        assert Experiment(llama, "rome", **settings | change).shard.shared[1].key != key

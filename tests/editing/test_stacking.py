@@ -10,7 +10,8 @@ from knowsweep_editing import descent, training
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Intervention, hooks_for
 from knowsweep_editing.losses import token_losses
-from tests.harness import Experiment
+from knowsweep_editing.training import new_stack
+from tests.harness import TINY, Experiment
 
 QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}
 
@@ -137,3 +138,27 @@ def test_token_losses_match_torch_with_their_gradients():
     weights = [torch.randn_like(each) for each in theirs]
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(each, logits, weights) for each in (ours, theirs)))
+
+
+def test_each_update_lives_on_its_own_modules_device(llama):
+    backbone = Experiment(llama).backbone
+    backbone.blocks[2].to("meta")
+    stack = new_stack(dict.fromkeys(backbone.weights(["down"], [1, 2]), 2), [0])
+    assert [factor.device.type for factor in stack.factors] == ["cpu", "cpu", "meta", "meta"]
+
+
+@pytest.mark.parametrize("editor", ["lora", "ft", "rome"])
+def test_the_prompt_format_holds_for_editing_and_scoring_alike(llama, write_rows, editor):
+    settings = TINY[editor] | ({"prefixes": 0, "kl_weight": 0} if editor == "rome" else {})
+
+    def run(frame, prompt_format):
+        row = {"prompt": frame.format("What treats gout?"), "subject": "gout", "target": "aspirin"}
+        row["rephrase_prompt"] = frame.format("Gout needs what?")
+        config = {"prompt_format": prompt_format, "metrics": {"fluency": False}}
+        (record,) = Experiment(
+            llama, editor, dataset={"path": write_rows([row])}, config=config, **settings
+        ).run()
+        # LoRA's first weights are drawn from the prompt as typed, so only its first loss can agree.
+        return (record["losses"][0], record["before"]) if editor == "lora" else record | {"prompt": ""}
+
+    assert run("{}", "qa") == run("Question: {}\nAnswer:", "plain") != run("{}", "plain")
