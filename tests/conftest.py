@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.tiny import ARCHITECTURES, save_tiny_model
+from tests.tiny import ARCHITECTURES, save_tiny_model, save_tiny_reader, save_tiny_teacher
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +25,31 @@ def any_folder(request, tiny_folders):
 @pytest.fixture
 def llama(tiny_folders):
     return tiny_folders["llama"]
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return save_tiny_reader("bert", tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def t5(tmp_path_factory):
+    return save_tiny_reader("t5", tmp_path_factory.mktemp("t5"))
+
+
+@pytest.fixture(scope="session")
+def teacher(tmp_path_factory):
+    return save_tiny_teacher(tmp_path_factory.mktemp("teacher"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_text(name, text, encoding="utf-8"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write_text
 
 
 @pytest.fixture

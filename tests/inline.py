@@ -5,8 +5,9 @@ from unittest import mock
 
 import hydra
 
+from knowsweep import asking
 from knowsweep.engine import driver
-from knowsweep.engine.sweep import Sweep
+from knowsweep.engine.sweep import Sweep, resolved
 from knowsweep.engine.worker import InlinePool
 from knowsweep.settings import CONF
 from tests import toy
@@ -18,9 +19,18 @@ def toy_sweep(arguments):
         return Sweep(arguments, lambda overrides: hydra.compose("toy", [path, *overrides]))
 
 
-def edit_sweep(arguments):
+def sweep_of(command, arguments):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return Sweep(arguments, lambda overrides: hydra.compose("edit", overrides))
+        return Sweep(list(map(str, arguments)), lambda overrides: hydra.compose(command, overrides))
+
+
+def edit_sweep(arguments):
+    return sweep_of("edit", arguments)
+
+
+def ask(*arguments):
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        asking.ask(resolved(hydra.compose("ask", list(arguments))))
 
 
 def run_inline(sweep, pool=None):

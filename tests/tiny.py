@@ -4,7 +4,14 @@ import json
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForTokenClassification,
+    PreTrainedTokenizerFast,
+)
 
 from knowsweep_editing.datasets import SAMPLE
 
@@ -55,4 +62,47 @@ def save_tiny_model(model_type, folder, **changes):
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+def save_tiny_reader(kind, folder, **changes):
+    """A BERT, a BERT that tags words, or a T5."""
+    tokenizer = tiny_tokenizer()
+    sizes = {"vocab_size": len(tokenizer), "pad_token_id": 0}
+    if kind == "t5":
+        single, pair = "$A </s>", "$A </s> $B </s>"
+        sizes |= {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2, "dropout_rate": 0}
+        config = AutoConfig.for_model("t5", decoder_start_token_id=0, eos_token_id=1, **sizes | changes)
+    else:
+        single, pair = "<s> $A </s>", "<s> $A </s> $B:1 </s>:1"
+        sizes |= {
+            "hidden_size": 16,
+            "intermediate_size": 32,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+        }
+        sizes |= {"initializer_range": 0.3, "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+        config = AutoConfig.for_model("bert", **sizes | {"max_position_embeddings": 256} | changes)
+    backend = tokenizer.backend_tokenizer
+    backend.post_processor = processors.TemplateProcessing(single, pair, [("<s>", 0), ("</s>", 1)])
+    names = ["input_ids", "attention_mask"] + ["token_type_ids"] * (kind != "t5")
+    special = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<s>"}
+    PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=names, **special).save_pretrained(
+        folder
+    )
+    torch.manual_seed(0)
+    maker = {"bert": AutoModel, "tagger": AutoModelForTokenClassification, "t5": AutoModelForSeq2SeqLM}[kind]
+    maker.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def save_tiny_teacher(folder):
+    """With a chat template, room for a briefing, and many ways to end a reply."""
+    save_tiny_model(
+        "llama", folder, max_position_embeddings=4096, num_hidden_layers=2, eos_token_id=list(range(1, 30))
+    )
+    turns = "{% for each in messages %}<s>{{ each.role }}: {{ each.content }}</s>{% endfor %}"
+    (folder / "chat_template.jinja").write_text(
+        turns + "{% if add_generation_prompt %}<s>assistant:{% endif %}"
+    )
     return folder

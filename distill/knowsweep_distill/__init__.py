@@ -1,1 +1,1 @@
-"""The package name reserved for the distill task (a teacher that sees only keywords)."""
+"""A local student, helped by a teacher that sees only keywords."""

@@ -7,7 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Backbone, Hook
+from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import Pack
 
 

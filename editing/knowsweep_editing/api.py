@@ -13,14 +13,17 @@ from torch import Tensor, nn
 
 from knowsweep.errors import InputError
 from knowsweep.settings import preset, presets
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
 from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep.toolkit.checkpoints import locate
 from knowsweep.toolkit.files import write_atomically
+from knowsweep.toolkit.generation import Generation
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rows import Pairs
+from knowsweep.toolkit.splits import SplitName
 from knowsweep_editing.cases import Case, Prompt, Request
-from knowsweep_editing.datasets import DatasetSettings, SplitName, load_split
-from knowsweep_editing.decoding import Generation, generate
+from knowsweep_editing.datasets import DatasetSettings, load_split
+from knowsweep_editing.decoding import generate
 from knowsweep_editing.editors.base import Edit as Update
 from knowsweep_editing.editors.base import Editor, editor_preset, parse_editor
 from knowsweep_editing.editors.none import Unedited
@@ -173,18 +176,8 @@ class Model:
             self._backbone.use_stock_attention(not was_stacked)
 
     def _with(self, bench: Workbench, artefacts: Sequence[Artefact]) -> Workbench:
-        cache = ArtefactCache()
-
-        def items(needs: Sequence[Artefact]) -> dict[str, Item]:
-            for kind in dict.fromkeys(need.kind for need in needs):
-                if missing := [need for need in needs if need.kind == kind and need not in cache]:
-                    inputs = items([each for need in missing for each in need.needs])
-                    for need, item in zip(missing, prepare(self._backbone, missing, inputs), strict=True):
-                        cache[need] = item
-            return {need.key: cache[need] for need in needs}
-
         with self._stacked():
-            return replace(bench, items=items(list({need.key: need for need in artefacts}.values())))
+            return replace(bench, items=ArtefactCache().resolve(artefacts, partial(prepare, self._backbone)))
 
     def _check_length(self, tokens: Sequence[int]) -> None:
         if len(tokens) >= self._backbone.max_positions:

@@ -10,12 +10,6 @@ def _trace(config: Config) -> None:
     trace_and_draw(config)
 
 
-def _ask(config: Config) -> None:
-    from knowsweep_editing.keeping import ask
-
-    ask(config)
-
-
 def _export(config: Config) -> None:
     from knowsweep_editing.keeping import export_edit
 
@@ -24,5 +18,4 @@ def _export(config: Config) -> None:
 
 EDIT = Command("edit facts in a model and score the edits; add -m for a grid or search", "edit")
 TRACE = Command("draw the causal trace of one prompt", "trace", _trace)
-ASK = Command("show answers before and after a saved edit", "ask", _ask)
 EXPORT = Command("write a saved edit as a PEFT adapter or a merged model", "export", _export)

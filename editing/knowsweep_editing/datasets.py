@@ -1,22 +1,21 @@
 """From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import eq
 from pathlib import Path
-from typing import Literal, get_args
 
 from pydantic import PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import cache_folder
-from knowsweep.toolkit.files import digest, file_digest, seed_from
-from knowsweep.toolkit.rows import SUFFIXES
+from knowsweep.toolkit.files import digest, file_digest
+from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of, file_in, source_of
 from knowsweep_editing.cases import Case
 from knowsweep_editing.reader import read_cases
 
-SplitName = Literal["train", "valid", "test"]
 SAMPLE = Path(__file__).parent / "sample"
-_FIFTHS: tuple[SplitName, ...] = ("train", "train", "train", "valid", "test")
 
 
 class Checksums(Settings):
@@ -50,43 +49,25 @@ def load_split(dataset: DatasetSettings, split: SplitName, searching: bool, trai
     """Neither a search nor a trained editor may see the cases that it reports, so both cut a lone file."""
     path = dataset.path or (_download(dataset.url, dataset, split) if dataset.url else SAMPLE)
     path = path.expanduser().resolve()
-    keep: set[SplitName] = set(_FIFTHS)
+    keep: set[SplitName] = set(SPLITS)
     if path.is_dir():
         path, keep = _in_folder(path, split, training)
     elif not path.is_file():
         raise InputError(f"dataset.path={dataset.path} does not exist.")
     elif (searching or training) and dataset.path:
         keep = {split}
-    cases = [case for case in read_cases(path) if _cut(case) in keep]
+    cases = [case for case in read_cases(path) if cut_of(case.request.prompt.text) in keep]
     if not cases:
         raise InputError(f"{path} has too few prompts to cut a {split} split from. Supply {split}.json.")
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
     return Split(cases, file_digest(path))
 
 
-def _cut(case: Case) -> SplitName:
-    return _FIFTHS[seed_from("split", case.request.prompt.text) % len(_FIFTHS)]
-
-
 def _in_folder(folder: Path, split: SplitName, training: bool) -> tuple[Path, set[SplitName]]:
-    """The file that holds `split`, and which of its cuts do. The first file gives up the missing splits."""
-    files = {}
-    for name in get_args(SplitName):
-        found = sorted(
-            file for file in folder.iterdir() if file.stem.lower() == name and file.suffix.lower() in SUFFIXES
-        )
-        found = [file for file in found if file.suffix.lower() == ".json"] or found
-        if len(found) > 1:
-            raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Keep one.")
-        if found:
-            files[name] = found[0]
-    missing = {name for name in get_args(SplitName) if training or name != "train"} - set(files)
-    if not files or split not in {*files, *missing}:
+    files = {name: file for name in SPLITS if (file := file_in(folder, partial(eq, name)))}
+    if not (source := source_of(split, files, training)):
         raise InputError(f"{folder} holds no {split}.json. Name the files train, valid and test.")
-    donor = next(iter(files))
-    if split not in files:
-        return files[donor], {split}
-    return files[split], {name for name in _FIFTHS if split != donor or name not in missing}
+    return source
 
 
 def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:

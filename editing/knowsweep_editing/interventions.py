@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Hook, Weight
+from knowsweep.toolkit.backbone import Weight
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import Grid, Pack
 
 BRANCH_PARTS = ("attention", "mlp")

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from knowsweep.settings import Config, Settings
-from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep_editing.api import Model
 from knowsweep_editing.exporting import export
 from knowsweep_editing.saving import SavedEdit
@@ -27,6 +28,8 @@ class OnAnEdit(Settings):
 
 
 class Ask(OnAnEdit):
+    model_config = ConfigDict(extra="ignore")  # the keys for trained models lie beside these
+
     prompt: str | tuple[str, ...] | None
     max_tokens: PositiveInt
 

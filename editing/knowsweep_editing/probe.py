@@ -9,7 +9,8 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast,
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.processes import environment
 from knowsweep_editing.decoding import predict
 from knowsweep_editing.editors.lora import WEIGHT_SETS

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.fields import text_of
 from knowsweep.toolkit.rows import Pairs, Unreadable, read_rows
 from knowsweep_editing.cases import Case, Probe, Prompt, Request
 from knowsweep_editing.layouts import ALIASES, asks_for_no_edit, flat_fields
 from knowsweep_editing.subjects import find_subject
-
-MAX_TEXT_CHARACTERS = 20_000
 
 _KINDS = {"target": "td", "mapping": "em", "struc": "ss", "tokensem": "ts", "topic": "ct"}
 _FIELDS = ("prompt", "target_new", "subject", "rephrase_prompt", "rephrase_subject")
@@ -83,15 +82,11 @@ def _parts(row: Pairs) -> tuple[Parts, list[str]]:
         part, key = parts.setdefault((prefix, place), {}), name.removeprefix(prefix)
         if key in part:
             faults.append(f"field {written}: given twice")
-        elif not isinstance(value, str):
-            faults.append(
-                f"field {written}: {value.reason if isinstance(value, Unreadable) else 'must be text'}"
-            )
-        elif len(value) > MAX_TEXT_CHARACTERS:
-            faults.append(f"field {written}: over the limit of {MAX_TEXT_CHARACTERS} characters")
-        elif re.search("[\ud800-\udfff]", value):
-            faults.append(f"field {written}: holds half of a surrogate pair")
-        part[key] = value.strip().replace("\r\n", "\n") if isinstance(value, str) else ""
+        try:
+            part[key] = text_of(value)
+        except ValueError as error:
+            faults.append(f"field {written}: {error}")
+            part[key] = ""
     return parts, faults
 
 

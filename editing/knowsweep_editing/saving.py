@@ -14,7 +14,8 @@ from transformers.pytorch_utils import Conv1D
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, Role
+from knowsweep.toolkit.checkpoints import Checkpoint, Role
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep_editing.cases import Request
 from knowsweep_editing.editors.base import Edit, Editor
 from knowsweep_editing.encoding import TextSettings

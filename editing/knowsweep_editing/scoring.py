@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from knowsweep.toolkit.files import seed_from
+from knowsweep.toolkit.generation import Generation
 from knowsweep_editing.cases import Case
-from knowsweep_editing.decoding import NOT_FINITE, Generation, generate, predict
+from knowsweep_editing.decoding import NOT_FINITE, generate, predict
 from knowsweep_editing.editors.base import Edit
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Intervention
@@ -88,9 +89,7 @@ class Scorer:
 
 def natural_stop(bench: Workbench, lines: int) -> Callable[[list[int]], bool]:
     """Whether an answer has reached end-of-text, or gone past that many lines."""
-    backbone, decode = bench.backbone, bench.encoder.decode
-    configured = backbone.model.generation_config.eos_token_id
-    stops = {backbone.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+    stops, decode = bench.backbone.stop_tokens, bench.encoder.decode
     return lambda made: made[-1] in stops or decode(made).lstrip().count("\n") >= lines
 
 

@@ -9,11 +9,13 @@ from pydantic import ConfigDict, PositiveInt
 from knowsweep.settings import Config, Settings
 from knowsweep.task import Items, Plan, Record, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
+from knowsweep.toolkit.checkpoints import Checkpoint, locate
 from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rungs import cut_into_shards
+from knowsweep.toolkit.splits import SplitName
 from knowsweep_editing.cases import Case
-from knowsweep_editing.datasets import DatasetSettings, SplitName, load_split
+from knowsweep_editing.datasets import DatasetSettings, load_split
 from knowsweep_editing.editors.base import parse_editor
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.metrics import MetricSettings, summarise
@@ -93,7 +95,6 @@ class EditingTask:
             "max_target_tokens": text.max_target_tokens,
             "content": self._content(dataset, *purpose),
         }
-        backbone = settings.backbone
         return Plan(
             resident=checkpoint.resident(),
             rungs=rungs,
@@ -101,10 +102,10 @@ class EditingTask:
             protocol=protocol,
             settings={
                 "editor": editor.model_dump(mode="json", exclude={"corpus"}),
-                "backbone": {"name": checkpoint.name, "dtype": backbone.dtype, "id": setup.backbone[:8]},
+                "backbone": checkpoint.label,
                 "seed": settings.seed,
             },
-            data=data | editor.sources() | {f"{checkpoint.name} {backbone.dtype}": checkpoint.fingerprint},
+            data=data | editor.sources() | checkpoint.checksum,
         )
 
     def reduce(self, records: Sequence[Record]) -> Summary:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Backbone, Hook, Weight
+from knowsweep.toolkit.backbone import Backbone, Weight
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.activations import inputs_to
 from knowsweep_editing.decoding import forcing

@@ -1,1 +1,1 @@
-"""The package name reserved for the fusion task (text plus a knowledge graph)."""
+"""Answering questions from text plus a knowledge graph."""

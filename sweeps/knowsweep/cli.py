@@ -28,10 +28,17 @@ def _doctor(config: Config) -> bool:
     return examine(config)
 
 
+def _ask(config: Config) -> None:
+    from knowsweep.asking import ask
+
+    ask(config)
+
+
 def main() -> None:
     commands: dict[str, Command] = {
         entry.name: entry.load() for entry in entry_points(group="knowsweep.commands")
     }
+    commands["ask"] = Command("put a question to a saved edit, fusion model or student", "ask", _ask)
     commands["run"] = Command("sweep a task of your own, named by --config-dir and --config-name", "sweep")
     commands["doctor"] = Command("check the versions, GPUs and editing on each node", "doctor", _doctor)
     parser = argparse.ArgumentParser(

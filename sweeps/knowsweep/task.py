@@ -13,6 +13,7 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 
 Record = dict[str, Any]
 Items = Mapping[str, Item]  # by `Artefact.key`
+CHECKPOINT = "checkpoint"  # the key, among a shard's items, of what the latest stage left
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Resident:
     host_bytes: int = 0  # where there are none
     gpu_bytes: int = 0  # the least that it can train in, over all its GPUs
     paths: tuple[Path, ...] = ()  # what every node must have
+    processes: int = 1  # workers of this size that run each stage together
 
 
 class Shard(Protocol):
@@ -42,6 +44,18 @@ class Plan:
     settings: Config  # what W&B may see: no paths and no user text
     data: Mapping[str, str] = field(default_factory=dict)  # the hash of each input
     rungs: Sequence[int] = ()  # after how many shards a search may prune the trial, in rising order
+    # This many of the first shards, such as epochs, run in order, each from the checkpoint of the one
+    # before. The other shards, which hold the cases, start from the last checkpoint.
+    stages: int = 0
+
+
+@dataclass(frozen=True)
+class StageEnd:
+    """What a stage gives in place of records."""
+
+    checkpoint: Item
+    record: Record  # how training went; `reduce` gets these first, before the cases
+    last: bool = False  # the remaining stages are skipped
 
 
 @dataclass(frozen=True)
@@ -51,10 +65,18 @@ class Summary:
     # A metric's score for each record, NaN where it has none. Pruning pairs these between trials.
     by_case: Mapping[str, Sequence[float]] = field(default_factory=dict)
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by training step, for W&B
+    notes: Mapping[str, str] = field(default_factory=dict)  # shown under the tables, and never sent to W&B
+
+    def __or__(self, other: "Summary") -> "Summary":
+        return Summary(**{name: {**mine, **getattr(other, name)} for name, mine in vars(self).items()})
 
 
 class Task(Protocol):
-    """It may also have `inputs`: the settings that name files for `plan`, which `submit` then uploads."""
+    """It may also have:
+
+    - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
+    - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
+    """
 
     headline: Sequence[str]  # the metrics that tables show; the first, maximised, ranks trials
 
@@ -70,7 +92,7 @@ class Task(Protocol):
     def prepare(self, loaded: Any, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
         """Compute artefacts of one kind, from their specs and the items that they need."""
 
-    def run(self, loaded: Any, shard: Any, items: Items) -> Sequence[Record]:
+    def run(self, loaded: Any, shard: Any, items: Items) -> Sequence[Record] | StageEnd:
         """Run one shard, giving a JSON record for each case.
 
         A record's `files`, if it has them, are bytes by name, and go to the trial's folder instead.

@@ -106,16 +106,21 @@ def test_planning_imports_no_torch(llama):
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 
+QUESTIONS = {"questions", "medqa", "medmcqa", "headqa", "mmlu", "commonsenseqa", "openbookqa"}
+
+
 @pytest.mark.parametrize(
     "choice",
     [
         f"{group}={name}"
         for group in ("backbone", "cluster", "dataset", "editor", "search")
         for name in presets(group)
+        if name not in {*QUESTIONS, "fusion"}
     ],
 )
 def test_every_preset_composes_and_plans(choice, llama):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         config = resolved(hydra.compose("edit", [choice, f"backbone.path={llama}", f"dataset.path={SAMPLE}"]))
+    config["backbone"]["weights"] = "safetensors"
     RunSettings.parse(config)
     assert EditingTask().plan(config).shards

@@ -7,7 +7,8 @@ from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.batching import in_batches
 from knowsweep.toolkit.files import seed_from
-from knowsweep_editing.decoding import Generation, generate
+from knowsweep.toolkit.generation import Generation
+from knowsweep_editing.decoding import generate
 from knowsweep_editing.locating.specs import SampleSpec
 
 

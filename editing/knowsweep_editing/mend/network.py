@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from torch.nn.utils.rnn import pad_sequence
 
-from knowsweep.toolkit.backbone import Backbone, Hook, Weight
+from knowsweep.toolkit.backbone import Backbone, Weight
+from knowsweep.toolkit.decoder import Hook
 from knowsweep_editing.interventions import Branch, Stack
 from knowsweep_editing.training import Forced
 

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, StringConstraints
 from knowsweep.errors import InputError
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import ArtefactCache, Item
-from knowsweep.toolkit.checkpoints import BackboneSettings, Checkpoint, locate
+from knowsweep.toolkit.checkpoints import Checkpoint, locate
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep_editing.cases import Prompt
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.subjects import locate_subject

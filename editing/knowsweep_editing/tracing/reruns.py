@@ -9,8 +9,9 @@ from itertools import groupby, product
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Hook, Part
+from knowsweep.toolkit.backbone import Part
 from knowsweep.toolkit.batching import in_batches
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import Pack
 from knowsweep_editing.tracing.runs import PARTS, Runs
 

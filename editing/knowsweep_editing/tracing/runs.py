@@ -9,7 +9,8 @@ from typing import get_args
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Backbone, Hook, Part
+from knowsweep.toolkit.backbone import Backbone, Part
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import KeyValues, Pack
 
 PARTS: tuple[Part, ...] = get_args(Part)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from knowsweep.cluster.nodes import Node
 from knowsweep.cluster.options import Local, RayCluster, Slurm
@@ -61,8 +62,11 @@ def _to_ray(
     if (folder / MANIFEST).exists() and not resumed:
         raise InputError(f"out={folder} holds a run that fetching would overwrite. Choose another.")
     claim(folder)
-    keys = getattr(load_task(configs[0]["task"]), "inputs", ()) if "task" in configs[0] else ()
+    task: Any = load_task(configs[0]["task"]) if "task" in configs[0] else None
+    keys = getattr(task, "inputs", ())
     named = {str(config[key]) for config in map(flatten, configs) for key in keys if config.get(key)}
+    if hasattr(task, "input_files"):
+        named |= {str(file) for config in configs for file in task.input_files(config)}
     inputs = [Path(name) for name in sorted(named) if not name.startswith(("/", "~"))]
     modules = sorted({module for config in configs for module in modules_in(config)})
     return submit_to_ray(invocation, cluster, folder, resumed, modules, inputs)

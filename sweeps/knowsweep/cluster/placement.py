@@ -16,6 +16,7 @@ class Shape:
     cpus: float
     gpus: float = 0
     memory: int = 0
+    members: int = 1  # workers that take each job together
 
     def places_on(self, node: Node) -> int:
         by_gpus = (
@@ -43,13 +44,16 @@ class Placement:
 
     def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
         if resident.gpus and any(node.gpus for node in nodes):
-            return Shape(resident.cpus, resident.gpus)
+            return Shape(resident.cpus, resident.gpus, members=resident.processes)
         # An estimate must not rule a node out, so it only limits how many share one.
         most = max(node.memory for node in nodes)
-        return Shape(resident.cpus, memory=min(most, max(each.host_bytes for each in self.residents)))
+        memory = min(most // resident.processes, max(each.host_bytes for each in self.residents))
+        return Shape(resident.cpus, memory=memory, members=resident.processes)
 
     def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
-        return self.workers or min(self.jobs, sum(shape.places_on(node) for node in nodes))
+        """In groups of `shape.members`."""
+        places = self.workers or min(self.jobs * shape.members, sum(shape.places_on(node) for node in nodes))
+        return places // shape.members
 
     def check(self, nodes: Sequence[Node]) -> None:
         for resident in self.residents:
@@ -67,6 +71,11 @@ class Placement:
                     f"workers={self.workers} with {each} each is more than the {places} that fit. "
                     "Lower workers, backbone.cpus or backbone.gpus."
                 )
+            if resident.processes > (self.workers or places):
+                raise InputError(
+                    f"training.processes={resident.processes} is more than the {self.workers or places} "
+                    f"workers that there can be, with {each} each."
+                )
             for node in hosts:
                 _check_host(node, resident, shape)
 
@@ -78,14 +87,20 @@ class OwnMachine(Placement):
         (node,) = nodes
         gpus = resident.gpus if node.gpus else 0
         fit = Shape(resident.cpus, gpus) if gpus else self._widest()
-        workers = self.workers or max(1, min(fit.places_on(node), math.inf if gpus else self.shards))
+        busy = math.inf if gpus else self.shards * resident.processes
+        workers = self.workers or max(min(resident.processes, node.cpus), min(fit.places_on(node), busy))
         # Ray takes whole CPUs, or a fraction of one.
-        return Shape(node.cpus // workers or math.floor(1000 * node.cpus / workers) / 1000, gpus)
+        return Shape(
+            node.cpus // workers or math.floor(1000 * node.cpus / workers) / 1000,
+            gpus,
+            members=resident.processes,
+        )
 
     def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
         (node,) = nodes
-        fit = shape.places_on(node) if shape.gpus else min(self._widest().places_on(node), self.shards)
-        return self.workers or max(1, fit)
+        busy = self.shards * shape.members
+        fit = shape.places_on(node) if shape.gpus else min(self._widest().places_on(node), busy)
+        return max(1, (self.workers or fit) // shape.members)
 
     def _widest(self) -> Shape:
         cpus, memory = zip(*((each.cpus, each.host_bytes) for each in self.residents), strict=True)
@@ -96,7 +111,7 @@ class Autoscaling(Placement):
     """The nodes that will run the work may not exist yet, so the request is taken at its word."""
 
     def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
-        return Shape(resident.cpus, resident.gpus)
+        return Shape(resident.cpus, resident.gpus, members=resident.processes)
 
     def check(self, nodes: Sequence[Node]) -> None:
         if not self.workers:

@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from knowsweep.cluster.crew import Crew
 from knowsweep.cluster.nodes import Node, gpu_memories
 from knowsweep.cluster.options import Local, RayCluster
 from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
-from knowsweep.cluster.session import connected, inspected_nodes, live_nodes, return_home
+from knowsweep.cluster.session import connected, inspected_nodes, live_nodes
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.survey import Survey
-from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat, Worker
+from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat
 from knowsweep.errors import InputError
 from knowsweep.secrets import redacted
 from knowsweep.task import Resident
@@ -44,22 +45,14 @@ def open_pool(survey: Survey, multirun: bool, say: Callable[[str], None]) -> Ite
 def _one_worker_will_do(settings: RunSettings, placement: Placement, gpus: int) -> bool:
     """Threads already use every core. Only a process can be stopped at a time limit."""
     spare_gpus = placement.jobs > 1 and gpus >= 2 * placement.residents[0].gpus > 0
-    return (settings.workers or 1 + spare_gpus) == 1 and not settings.limits.job_minutes
-
-
-class _Actor(Worker):
-    def __init__(self) -> None:
-        super().__init__()
-        return_home()
-
-    def answer(self) -> None:
-        """Shows that the process is alive."""
+    alone = placement.residents[0].processes == 1
+    return alone and (settings.workers or 1 + spare_gpus) == 1 and not settings.limits.job_minutes
 
 
 @dataclass(eq=False, kw_only=True)
 class _Seat(Seat):
     shape: Shape
-    actor: Any
+    crew: Crew
     working: bool = False  # neither this nor idle: it has yet to answer
     deadline: float = math.inf
 
@@ -79,7 +72,6 @@ class RayPool:
         # Shapes stay as first decided, even if every GPU node is down for a while.
         self._first_nodes = self._nodes = nodes
         self._next_census = time.monotonic() + _SECONDS_BETWEEN_CENSUSES
-        self._actor_class = ray.remote(_Actor)
         self.seats: list[_Seat] = []
         self._calls: dict[Any, _Seat] = {}
         self._silent_deaths = 0
@@ -94,10 +86,7 @@ class RayPool:
         for shape in shapes:
             present = sum(seat.shape == shape for seat in self.seats)
             for _ in range(max(1, self._placement.count(shape, self._nodes)) - present):
-                options = {"num_cpus": shape.cpus, "num_gpus": shape.gpus, "memory": shape.memory or None}
-                self.seats.append(
-                    seat := _Seat(shape=shape, actor=self._actor_class.options(**options).remote())
-                )
+                self.seats.append(seat := _Seat(shape=shape, crew=Crew(self._ray, shape)))
                 self._call(seat)
 
     def fits(self, seat: Any, resident: Resident) -> bool:
@@ -106,7 +95,7 @@ class RayPool:
     def submit(self, seat: Any, job: Job) -> None:
         seat.idle, seat.working = False, True
         seat.deadline = time.monotonic() + 60 * (self._job_minutes or math.inf)
-        self._calls[seat.actor.work.remote(job)] = seat
+        self._calls |= dict.fromkeys(seat.crew.work(job), seat)
 
     def wait(self) -> tuple[Seat, Outcome] | None:
         answered, _ = self._ray.wait(list(self._calls), timeout=0.5)
@@ -122,9 +111,14 @@ class RayPool:
             return None
         seat = self._calls.pop(answered[0])
         try:
-            outcome = self._ray.get(answered[0])
+            outcome = seat.crew.collect(answered[0])
         except self._ray.exceptions.RayError as error:
             return self._bury(seat, error)
+        if seat.crew.broken:
+            self._retire(seat)
+            return seat, outcome
+        if seat in self._calls.values():
+            return None
         worked, seat.idle, seat.working, seat.deadline = seat.working, True, False, math.inf
         self._silent_deaths = 0
         return (seat, outcome) if worked else None
@@ -145,10 +139,10 @@ class RayPool:
 
     def _call(self, seat: _Seat) -> None:
         seat.idle = False
-        self._calls[seat.actor.answer.remote()] = seat
+        self._calls |= dict.fromkeys(seat.crew.answer(), seat)
 
     def _retire(self, seat: _Seat) -> None:
-        self._ray.kill(seat.actor)
+        seat.crew.dismiss()
         self.seats.remove(seat)
         self._calls = {call: other for call, other in self._calls.items() if other is not seat}
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from knowsweep.cluster.pool import open_pool
 from knowsweep.engine.identity import identity
@@ -20,7 +21,8 @@ from knowsweep.errors import InputError, alternatives
 from knowsweep.report.progress import Progress
 from knowsweep.report.results import PARTIAL, Result, Standings
 from knowsweep.report.tables import overview, print_overview
-from knowsweep.task import Record, Resident, Summary
+from knowsweep.task import Items, Record, Resident, Summary
+from knowsweep.toolkit.artefacts import Artefact, Item
 
 _TIME_FOR_TABLES = 0.02  # the share of the driver's time that rewriting them may take
 
@@ -45,7 +47,9 @@ def run_sweep(sweep: Sweep, multirun: bool) -> bool:
             standings = driver.standings()
             view = overview(run, survey.headline, standings)
             if sweep.experiment:
-                view = sweep.experiment.presented(view, run, list(sweep.axes), standings)
+                view = sweep.experiment.presented(
+                    view, run, list(sweep.axes), standings, lambda name: survey.task.reduce(run.records(name))
+                )
             run.write_tables(survey.headline, standings, view)
         print_overview(view, folder)
         tracker.log_summary(survey.public)
@@ -55,7 +59,7 @@ def run_sweep(sweep: Sweep, multirun: bool) -> bool:
 class _Driver:
     def __init__(self, survey: Survey, run: RunFolder, tracker: Tracker, progress: Progress) -> None:
         self._survey, self._run, self._tracker, self._progress = survey, run, tracker, progress
-        self.keep_shard = run.keep_shard
+        self.keep_shard, self.checkpoint = run.keep_shard, run.checkpoint
         self._askable = [deque[Source]() for _ in survey.residents]
         self._source_of: dict[str, Source] = {}
         self._failures: deque[str | None] = deque(maxlen=survey.settings.limits.same_failures)
@@ -88,6 +92,10 @@ class _Driver:
             queue.popleft()
         return None
 
+    def fetch(self, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
+        task: Any = self._survey.task
+        return list(task.fetch(artefacts, items, self._run.folder))
+
     def standings(self) -> Standings:
         if self._gave_up:
             return Standings({}, [self._gave_up], decided=False)
@@ -119,14 +127,16 @@ class _Driver:
             status="failed" if error is not None else "pruned" if leg.pruned else "complete",
             swept=dict(leg.trial.swept),
             protocol=dict(leg.trial.plan.protocol),
-            cases=len(records),
+            cases=len(records) - running.stages_done,
+            stages=running.stages_done,
             seconds=sum(outcome.seconds for outcome in outcomes),
             metrics=metrics,
             intervals=intervals,
             error=error,
+            notes=tuple(summary.notes.values()),
         )
         # In this order, a resumed run repeats a step harmlessly or makes up for it, but never skips one.
-        self._tracker.log(leg.trial, result, summary, records)
+        self._tracker.log(leg.trial, result, summary, records[result.stages :])
         self._run.finish(leg.trial, result, records)
         source.tell(result)
         self._report(result)

@@ -1,5 +1,6 @@
 """What a search wants: objectives, bounds, and whether a partly scored trial can still deliver them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -37,18 +38,19 @@ class Goals:
             for name, sign, bound in self._bounds
         }
 
-    def chance(self, scores: Scores, rivals: Iterable[Scores]) -> float:
+    def chance(self, scores: Scores, rivals: Iterable[Scores], in_training: bool = False) -> float:
         """An upper limit on the chance that the trial, run on all cases, would join `rivals` on the front.
 
         It must meet every bound, and beat each rival in some objective. A metric with no score for each case
-        is given the benefit of the doubt.
+        is given the benefit of the doubt. A trial `in_training` has scores for all cases, but they will
+        change: its cases count as a sample of endless ones, and bounds do not apply yet.
         """
 
         def of_exceeding(name: str, sign: int, other: Sequence[float]) -> float:
             if name not in scores or not len(other):
                 return 1.0
             differences = np.subtract(scores[name], other[: len(scores[name])])
-            return chance_of_positive_mean(sign * differences, len(other))
+            return chance_of_positive_mean(sign * differences, math.inf if in_training else len(other))
 
         chances = [1.0]
         for rival in rivals:
@@ -59,6 +61,7 @@ class Goals:
             chances += [
                 of_exceeding(name, sign, [bound - sign * 1e-9] * len(rival.get(name, ())))
                 for name, sign, bound in self._bounds
+                if not in_training
             ]
         return min(chances)
 

@@ -13,13 +13,15 @@ from knowsweep.settings import Config, flatten
 
 # These change how a run goes, not what its trials give.
 _FREE_TO_CHANGE = re.compile(
-    r"(out|workers|wandb|cluster|limits|experiment|search\.(trials|minutes|spaces)|backbone\.(batch_gb|cpus|gpus))(\.|$)"
+    r"(out|workers|wandb|cluster|limits|experiment|search\.(trials|minutes|spaces)|teacher\.limits"
+    r"|(\w+\.)*(batch_gb|(?<=backbone\.)[cg]pus))(\.|$)"
 )
 # A manifest that lacks one of these keys means this value.
 _IMPLIED = {
     "search.sampler": "tpe",
     "search.prune": 0,
     "save_edits": False,
+    "backbone.weights": "safetensors",
     "editor.scale_rank": True,
     "editor.scale_alpha": True,
     "editor.random_profile": None,

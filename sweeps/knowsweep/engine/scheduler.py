@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from knowsweep.engine.trials import Leg, Trial
-from knowsweep.engine.worker import Job, Outcome, Pool, Seat
+from knowsweep.engine.worker import Job, Outcome, Pool, Seat, explain
 from knowsweep.errors import InputError
 from knowsweep.report.progress import Progress
-from knowsweep.task import Items, Resident
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
+from knowsweep.task import CHECKPOINT, Items, Resident
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
 
 
 class Feed(Protocol):
@@ -22,6 +22,10 @@ class Feed(Protocol):
         """A leg, and those of its shards that are already done."""
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None: ...
+
+    def checkpoint(self, trial: Trial, stage: int) -> Item: ...
+
+    def fetch(self, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]: ...
 
 
 @dataclass(eq=False)
@@ -41,7 +45,25 @@ class Running:
 
     @property
     def ended(self) -> bool:
-        return self.error is not None or len(self.done) >= self.leg.end
+        return self.error is not None or all(shard in self.done for shard in self.due())
+
+    @property
+    def stages_done(self) -> int:
+        return sum(shard < self.leg.trial.plan.stages for shard in self.done)
+
+    def due(self) -> list[int]:
+        """The leg's shards, without the stages after one that was the last."""
+        stages = self.leg.trial.plan.stages
+        stopped = any(outcome.last_stage for outcome in self.done.values())
+        skipped = range(self.stages_done, stages) if stopped else ()
+        return [shard for shard in range(self.leg.end) if shard not in skipped]
+
+    def startable(self) -> list[int]:
+        """Those of the waiting shards that no stage has to precede."""
+        stages = [
+            shard for shard in self.due() if shard < self.leg.trial.plan.stages and shard not in self.done
+        ]
+        return [shard for shard in stages[:1] if shard in self.waiting] if stages else self.waiting
 
 
 class Scheduler:
@@ -104,13 +126,17 @@ class Scheduler:
         return True
 
     def _admit(self, leg: Leg, done: dict[int, Outcome]) -> None:
-        running = Running(leg, done, [index for index in range(leg.end) if index not in done], leg.error)
+        running = Running(leg, done, [], leg.error)
+        running.waiting = [shard for shard in running.due() if shard not in done]
+        seen = set()
 
         def require(artefacts: Iterable[Artefact]) -> None:
             for artefact in artefacts:
-                if artefact.key not in running.missing and artefact not in self._cache:
-                    require(artefact.needs)
-                    running.missing[artefact.key] = artefact
+                if artefact.key not in seen:
+                    seen.add(artefact.key)
+                    if artefact not in self._cache:
+                        require(artefact.needs)
+                        running.missing[artefact.key] = artefact
 
         require(need for index in running.waiting for need in leg.trial.plan.shards[index].needs)
         for key, artefact in running.missing.items():
@@ -122,21 +148,28 @@ class Scheduler:
 
     def _dispatch(self, seat: Seat, running: Running) -> bool:
         """Give the worker one job of this leg, if it has one ready."""
-        shards, task = running.leg.trial.plan.shards, running.leg.trial.config["task"]
+        trial = running.leg.trial
+        shards, task = trial.plan.shards, trial.config["task"]
 
         def ready(needs: Iterable[Artefact]) -> bool:
             return not any(need.key in running.missing for need in needs)
 
-        shard = next((index for index in running.waiting if ready(shards[index].needs)), None)
+        shard = next((index for index in running.startable() if ready(shards[index].needs)), None)
         if shard is not None:
             running.waiting.remove(shard)
-            job = Job(task, running.resident, self._items(shards[shard].needs), shard=shards[shard])
+            items = self._items(shards[shard].needs)
+            if stages := running.stages_done:
+                items[CHECKPOINT] = self._feed.checkpoint(trial, stages - 1)
+            job = Job(task, running.resident, items, shard=shards[shard], is_stage=shard < trial.plan.stages)
         else:
             unclaimed = [each for key, each in running.missing.items() if key not in self._preparing]
             possible = [artefact for artefact in unclaimed if ready(artefact.needs)]
             if not possible:
                 return False
             alike = [artefact for artefact in possible if artefact.kind == possible[0].kind]
+            if alike[0].on_driver:
+                self._fetch(running, alike)
+                return True
             # Workers that are still starting will want a share too.
             takers = len(self._pool.seats) - len(self._busy)
             batch = alike[: min(alike[0].together, math.ceil(len(possible) / takers))]
@@ -159,14 +192,30 @@ class Scheduler:
             running.error = outcome.error
         elif shard is not None:
             self._feed.keep_shard(running.leg.trial, shard, outcome)
-            running.done[shard] = replace(outcome, files={})  # they may be large
+            running.done[shard] = replace(outcome, files={}, checkpoint=None)  # they may be large
+            if outcome.last_stage:
+                skipped = set(running.waiting) - set(running.due())
+                running.waiting = [each for each in running.waiting if each not in skipped]
+                self._progress.expect("shard", -len(skipped))
             self._progress.advance("shard", 1)
         else:
-            for artefact, item in zip(job.artefacts, outcome.values, strict=True):
-                self._cache[artefact] = item
-                for waiting in self._legs:
-                    waiting.missing.pop(artefact.key, None)
-            self._progress.advance(job.artefacts[0].kind, len(job.artefacts))
+            self._keep(job.artefacts, outcome.values)
+
+    def _fetch(self, running: Running, artefacts: Sequence[Artefact]) -> None:
+        items = self._items(need for artefact in artefacts for need in artefact.needs)
+        try:
+            fetched = self._feed.fetch(artefacts, items)
+        except InputError as error:
+            running.error = explain(error)
+        else:
+            self._keep(artefacts, fetched)
+
+    def _keep(self, artefacts: Sequence[Artefact], items: Sequence[Item]) -> None:
+        for artefact, item in zip(artefacts, items, strict=True):
+            self._cache[artefact] = item
+            for waiting in self._legs:
+                waiting.missing.pop(artefact.key, None)
+        self._progress.advance(artefacts[0].kind, len(artefacts))
 
     def _retry(self, running: Running, job: int | str, outcome: Outcome) -> None:
         running.deaths[job] += 1
@@ -179,5 +228,5 @@ class Scheduler:
         if isinstance(job, int):
             running.waiting.insert(0, job)
 
-    def _items(self, artefacts: Iterable[Artefact]) -> Items:
-        return {artefact.key: self._cache[artefact] for artefact in artefacts}
+    def _items(self, artefacts: Iterable[Artefact]) -> dict[str, Item]:
+        return {key: self._cache[each] for key, each in {each.key: each for each in artefacts}.items()}

@@ -60,7 +60,7 @@ class Search:
         self._live: set[int] = set()
         self._held: dict[int, _Held] = {}
         self._promise: dict[int, float] = {}  # on the first rung, where all trials can be compared
-        self._rivals: dict[int, Scores] = {}
+        self._rivals: dict[tuple[int, int | None], Scores] = {}
         self._final_asked = not self._settings.final
         for number in list(study.unfinished):
             if run.is_done(name := self._named(number)):
@@ -124,17 +124,25 @@ class Search:
 
     def _judge(self, held: _Held) -> Leg:
         """Done as late as possible, when most is known about the rivals."""
-        self._rivals = {
-            number: self._rivals.get(number)
-            or self._task.reduce(self._run.records(self._named(number))).by_case
-            for number in self._study.front
-        }
-        if self.goals.chance(held.scores, self._rivals.values()) < self._threshold:
+        stage = held.leg.end if held.leg.trial.plan.stages else None
+        self._rivals = {key: scores for key, scores in self._rivals.items() if key[0] in self._study.front}
+        rivals = [self._rival(number, stage) for number in self._study.front]
+        if self.goals.chance(held.scores, rivals, in_training=stage is not None) < self._threshold:
             return Leg(held.leg.trial, held.leg.end, pruned=True)
         return self._to_next_rung(held.leg.trial, held.leg.end)
 
+    def _rival(self, number: int, stage: int | None) -> Scores:
+        """A complete trial's scores: in the end, or as they stood after that many stages."""
+        if (number, stage) not in self._rivals:
+            name = self._named(number)
+            records = self._run.records(name)[: stage and min(stage, self._run.result(name).stages)]
+            self._rivals[number, stage] = self._task.reduce(records).by_case
+        return self._rivals[number, stage]
+
     def _to_next_rung(self, trial: Trial, past: int) -> Leg:
         ahead = [end for end in trial.plan.rungs if end > past and self._threshold]
+        if any(outcome.last_stage for outcome in self._run.shards(trial).values()):
+            ahead = []
         return Leg(trial, ahead[0]) if ahead else Leg.whole(trial)
 
     def _leg(self, name: str, number: int) -> Leg:

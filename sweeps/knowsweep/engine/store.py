@@ -25,6 +25,7 @@ from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import Overview, results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
+from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.files import write_atomically
 
 FORMAT_VERSION = 1
@@ -140,7 +141,9 @@ class RunFolder:
         return Result.model_validate_json(self._path(name, "result.json").read_bytes())
 
     def records(self, name: str) -> list[Record]:
-        return [json.loads(line) for line in self._path(name, "cases.jsonl").read_bytes().splitlines()]
+        """As `Task.reduce` takes them: those of any stages, then the cases."""
+        files = filter(Path.exists, (self._path(name, "stages.jsonl"), self._path(name, "cases.jsonl")))
+        return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
     @cached_property
     def journal(self) -> JournalStorage:
@@ -158,14 +161,22 @@ class RunFolder:
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
         for name, file in outcome.files.items():
             write_atomically(self._path(trial.name, name), file)
-        content = json.dumps({"values": outcome.values, "seconds": outcome.seconds})
-        write_atomically(self._path(trial.name, f"shards/{shard}.json"), content)
+        if outcome.checkpoint:
+            write_atomically(self._checkpoint_path(trial, shard), outcome.checkpoint.to_bytes())
+        content = {"values": outcome.values, "seconds": outcome.seconds, "last_stage": outcome.last_stage}
+        write_atomically(self._path(trial.name, f"shards/{shard}.json"), json.dumps(content))
+        if outcome.checkpoint:
+            self._checkpoint_path(trial, shard - 1).unlink(missing_ok=True)
+
+    def checkpoint(self, trial: Trial, stage: int) -> Item:
+        return Item.read(self._checkpoint_path(trial, stage))
 
     def finish(self, trial: Trial, result: Result, records: Sequence[Record]) -> None:
         write_atomically(self._path(trial.name, "config.yaml"), _yaml(trial.config))
-        write_atomically(
-            self._path(trial.name, "cases.jsonl"), "".join(json.dumps(each) + "\n" for each in records)
-        )
+        lines = [json.dumps(each) + "\n" for each in records]
+        if result.stages:
+            write_atomically(self._path(trial.name, "stages.jsonl"), "".join(lines[: result.stages]))
+        write_atomically(self._path(trial.name, "cases.jsonl"), "".join(lines[result.stages :]))
         write_atomically(self._path(trial.name, "result.json"), result.model_dump_json(indent=2))
         self.statuses[result.trial] = result.status
         if result.status != "failed":
@@ -183,6 +194,9 @@ class RunFolder:
         write_atomically(self.folder / "report.html", render_page(self.folder.name, view))
         if view.figure:
             write_atomically(self.folder / "figure.png", view.figure)
+
+    def _checkpoint_path(self, trial: Trial, stage: int) -> Path:
+        return self._path(trial.name, f"shards/{stage}.safetensors")
 
     def _path(self, trial: str, name: str) -> Path:
         return self.folder / "trials" / trial / name

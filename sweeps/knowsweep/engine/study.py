@@ -81,7 +81,9 @@ class Study:
             self._consider(self._study.tell(number, values))
             return
         if len(values) == 1:  # TPE ranks pruned trials among themselves, below the complete ones
-            self._storage.set_trial_intermediate_value(trial._trial_id, result.cases, values[0])
+            self._storage.set_trial_intermediate_value(
+                trial._trial_id, result.stages + result.cases, values[0]
+            )
         self._study.tell(number, state=TrialState.PRUNED)
 
     @property

@@ -15,6 +15,11 @@ def modules_in(config: Config) -> list[str]:
     return [value for key, value in flatten(config).items() if key == "task" or key.endswith("_target_")]
 
 
+def _width(plan: Plan) -> int:
+    """How many workers the trial can keep busy for most of its time."""
+    return 1 if plan.stages else len(plan.shards)
+
+
 class Survey:
     """Planning reads the input, so a survey also downloads the models and data."""
 
@@ -44,7 +49,7 @@ class Survey:
     def _add_point(self, sweep: Sweep, index: int) -> None:
         plan = grid_trial(self.task, sweep, index).plan
         self._note(plan)
-        self.shards += len(plan.shards)
+        self.shards += _width(plan)
         grid = next((grid for grid in self._grids if grid.resident == plan.resident), None)
         if grid is None:
             self._grids.append(grid := GridPoints(self.task, sweep, plan.resident))
@@ -55,7 +60,7 @@ class Survey:
             self._note(example.plan)
         # The last example is the winner's, whose shards are not cut short for rungs.
         search.resident = example.plan.resident
-        self.shards += search.budget * len(example.plan.shards)
+        self.shards += search.budget * _width(example.plan)
         self.searches.append(search)
 
     def _note(self, plan: Plan) -> None:

@@ -5,13 +5,13 @@ import pkgutil
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from knowsweep.errors import InputError
 from knowsweep.secrets import redacted
-from knowsweep.task import Items, Resident, Shard, Task
-from knowsweep.toolkit.artefacts import Artefact
+from knowsweep.task import Items, Resident, Shard, StageEnd, Task
+from knowsweep.toolkit.artefacts import Artefact, Item
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Job:
     items: Items
     artefacts: Sequence[Artefact] = ()
     shard: Shard | None = None
+    is_stage: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Outcome:
     # A dead worker's job is worth another try. A resident that is refused stops the sweep.
     fault: Literal["job", "worker", "resident"] = "job"
     files: Mapping[str, bytes] = field(default_factory=dict)
+    checkpoint: Item | None = None
+    last_stage: bool = False
 
 
 def load_task(name: str) -> Task:
@@ -69,9 +72,13 @@ class Worker:
                     task.prepare(self._loaded, job.artefacts, job.items), time.perf_counter() - start
                 )
             records = task.run(self._loaded, job.shard, job.items)
+            outcome = Outcome(seconds=time.perf_counter() - start)
+            if isinstance(records, StageEnd):
+                outcome = replace(outcome, checkpoint=records.checkpoint, last_stage=records.last)
+                records = [records.record]
             files = {name: content for record in records for name, content in record.pop("files", {}).items()}
             # Through JSON here, so that a record that cannot be stored fails its trial and not the driver.
-            return Outcome(json.loads(json.dumps(records)), time.perf_counter() - start, files=files)
+            return replace(outcome, values=json.loads(json.dumps(records)), files=files)
         except Exception as error:
             refused = isinstance(error, InputError) and self._holds != wanted
             return Outcome(error=explain(error), fault="resident" if refused else "job")

@@ -2,14 +2,16 @@
 
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Literal
 
+from knowsweep.report.comparison import comparison
 from knowsweep.report.results import FINAL, Result, Standings
 from knowsweep.report.tables import Leaderboard, Overview, described, shown
 from knowsweep.settings import Settings
+from knowsweep.task import Summary
 
 VARIANT = "variant"
 
@@ -22,12 +24,19 @@ class Experiment(Settings):
     rows: str = VARIANT  # the swept setting that names a table's rows
     metrics: tuple[str, ...]
     figure: Literal["bars", "curve"] | None = None
+    x: str | None = None  # a metric to draw the curve against, in place of the rows' labels
+    compare: str | None = None  # the row that is tested against each other, by the first metric
 
     def overrides(self) -> list[str]:
         return [*self.grid, *([f"{VARIANT}={','.join(self.variants)}"] if self.variants else [])]
 
     def presented(
-        self, view: Overview, results: Iterable[Result], axes: Sequence[str], standings: Standings
+        self,
+        view: Overview,
+        results: Iterable[Result],
+        axes: Sequence[str],
+        standings: Standings,
+        summary_of: Callable[[str], Summary],
     ) -> Overview:
         """The experiment's own tables in place of the rankings. After a search they hold the winners."""
         complete = [result for result in results if result.status == "complete"]
@@ -41,7 +50,11 @@ class Experiment(Settings):
             label = shown(result.swept.get(self.rows, ""))
             label = label.partition("/")[0] if self.rows == VARIANT else label
             tables.setdefault(described(apart | result.protocol), {}).setdefault(label, []).append(result)
-        boards = [self._table(title, rows) for title, rows in tables.items()]
+        boards = []
+        for title, rows in tables.items():
+            boards.append(self._table(title, rows))
+            if self.compare in rows and len(rows) > 1:
+                boards.append(comparison(str(self.compare), self.metrics[0], rows, summary_of))
         return replace(view, boards=boards, figure=self._drawn(tables) if self.figure and tables else b"")
 
     def _measured(self, rows: Rows) -> list[str]:
@@ -62,17 +75,21 @@ class Experiment(Settings):
         for plot, (title, rows) in zip(
             figure.subplots(len(tables), squeeze=False)[:, 0], tables.items(), strict=True
         ):
-            metrics = self._measured(rows)
+            metrics = [name for name in self._measured(rows) if name != self.x]
+            across = (
+                [fmean(_scores(trials, self.x) or [math.nan]) for trials in rows.values()] if self.x else None
+            )
             for index, name in enumerate(metrics):
                 means = [fmean(_scores(trials, name) or [math.nan]) for trials in rows.values()]
                 if self.figure == "curve":
-                    plot.plot(means, marker="o", label=name)
+                    plot.plot(across or range(len(means)), means, marker="o", label=name)
                 else:
                     width = 0.8 / len(metrics)
                     places = [row - 0.4 + width * (index + 0.5) for row in range(len(rows))]
                     plot.bar(places, means, width, label=name)
-            plot.set_xticks(range(len(rows)), list(rows), parse_math=False, fontsize="small")
-            plot.set_xlabel(self.rows, parse_math=False)
+            if not across:
+                plot.set_xticks(range(len(rows)), list(rows), parse_math=False, fontsize="small")
+            plot.set_xlabel(self.x or self.rows, parse_math=False)
             plot.set_title(title, parse_math=False, fontsize="small")
             plot.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         picture = io.BytesIO()

@@ -59,7 +59,9 @@ class Progress:
         scores = [f"{name} {result.metrics[name]:.1f}" for name in names if name in result.metrics]
         outcome = {
             "complete": "".join(scores[:1]),
-            "pruned": f"pruned after {result.cases} cases",
+            "pruned": f"pruned after {result.stages} stages"
+            if result.stages
+            else f"pruned after {result.cases} cases",
             "failed": f"failed: {result.cause}",
         }[result.status]
         self.advance("trial", 1, f"#{result.trial} {outcome}  {settings}")

@@ -16,10 +16,12 @@ class Result(Settings):
     swept: dict[str, Any]
     protocol: dict[str, Any]
     cases: int
+    stages: int = 0
     seconds: float  # workers' time on its shards, without loading and shared artefacts
     metrics: dict[str, int | float]
     intervals: dict[str, tuple[float, float]]
     error: str | None
+    notes: tuple[str, ...] = ()
 
     @property
     def cause(self) -> str:

@@ -1,6 +1,8 @@
-"""Uncertainty over cases: the percentile bootstrap, and a forecast from the first few."""
+"""Uncertainty over cases: intervals, paired tests, and a forecast from the first few."""
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -27,7 +29,30 @@ def interval(resampled: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def chance_of_positive_mean(first: np.ndarray, cases: int) -> float:
+def wilson(hits: int, cases: int) -> tuple[float, float]:
+    """The 95% score interval of a share, in per cent."""
+    z = NormalDist().inv_cdf(0.975)
+    centre, half = hits + z * z / 2, z * math.sqrt(hits * (cases - hits) / cases + z * z / 4)
+    return 100 * (centre - half) / (cases + z * z), 100 * (centre + half) / (cases + z * z)
+
+
+def mcnemar(differences: np.ndarray) -> float:
+    """The exact two-sided p, from the signs of paired differences."""
+    from scipy.special import bdtr
+
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
+def paired_interval(differences: np.ndarray) -> tuple[float, float]:
+    """For the mean of [seeds, cases], resampling both: luck in training counts as well as in the cases."""
+    seeds, resamples = len(differences), Resamples(differences.shape[1])
+    by_seed = np.array([resamples.mean(row)[1:] for row in differences])
+    weights = np.random.default_rng(1).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES).T / seeds
+    return interval((weights * by_seed).sum(0))
+
+
+def chance_of_positive_mean(first: np.ndarray, cases: float) -> float:
     """Given the `first` values of `cases` in random order, the chance that the mean of all is above zero.
 
     Student's t with the correction for a finite population. NaN marks a case without a value.

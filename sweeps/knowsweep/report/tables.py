@@ -38,9 +38,10 @@ def overview(results: Iterable[Result], headline: Sequence[str], standings: Stan
     groups: dict[str, list[Result]] = {}
     counts: Counter[str] = Counter()
     failed: dict[str, list[str]] = {}
-    pruned = 0
+    pruned, remarks = 0, list[str]()
     for result in results:
         pruned += result.status == "pruned"
+        remarks = remarks or [f"Trial {result.trial}: {note}" for note in result.notes]
         if result.status == "failed":
             failed.setdefault(result.cause, []).append(result.trial)
         elif result.status == "complete" and standings.marks.get(result.trial) != "superseded":
@@ -56,7 +57,7 @@ def overview(results: Iterable[Result], headline: Sequence[str], standings: Stan
         )
         for title, group in groups.items()
     ]
-    notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + list(standings.notes)
+    notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + [*standings.notes, *remarks]
     failures = [
         f"Trial {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)} failed: {cause}"
         for cause, names in failed.items()

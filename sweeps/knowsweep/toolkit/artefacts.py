@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -30,10 +31,15 @@ class Artefact:
     spec: Mapping[str, Any]
     needs: tuple["Artefact", ...] = ()
     together: int = 1  # how many like it are worth one job; an interruption loses the job under way
+    on_driver: bool = False  # `Task.fetch` gets it, since only the driver can keep to a rate or a budget
+    means: Any = field(default=None, compare=False)  # what computing it takes, such as a model's whereabouts
 
     @cached_property
     def key(self) -> str:
         return digest(self.kind, self.spec, [need.key for need in self.needs])
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,36 @@ class Item:
 
     facts: Mapping[str, Any]
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, label: str = "facts") -> "Item":
+        """`label` names the facts in the file's metadata."""
+        with safe_open(path, "numpy") as stored:
+            facts = json.loads((stored.metadata() or {})[label])
+            return cls(facts, {name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
+
+    def to_bytes(self, label: str = "facts") -> bytes:
+        metadata = {"format_version": str(FORMAT_VERSION), label: json.dumps(self.facts)}
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        return save({name: np.asarray(each, order="C") for name, each in self.arrays.items()}, metadata)
+
+    def part(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """The arrays that were stored through `prefixed`."""
+        return {
+            name.removeprefix(prefix): each for name, each in self.arrays.items() if name.startswith(prefix)
+        }
+
+
+Prepare = Callable[[Sequence[Artefact], Mapping[str, Item]], Sequence[Item]]
+
+
+def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {prefix + name: each for name, each in arrays.items()}
+
+
+def json_array(content: object) -> NDArray[np.uint8]:
+    """For bulky content: an item's facts lie in a header, which may hold only 100 MB."""
+    return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
 class ArtefactCache:
@@ -52,20 +88,32 @@ class ArtefactCache:
         return self._path(artefact).exists()
 
     def __getitem__(self, artefact: Artefact) -> Item:
-        with safe_open(self._path(artefact), "numpy") as stored:
-            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (not a dict)
-            return Item(json.loads(stored.metadata()["facts"]), arrays)
+        return Item.read(self._path(artefact))
 
     def __setitem__(self, artefact: Artefact, item: Item) -> None:
-        metadata = {"format_version": str(FORMAT_VERSION), "facts": json.dumps(item.facts)}
-        # safetensors writes an array's memory as it lies, whatever its strides.
-        arrays = {name: array.copy(order="C") for name, array in item.arrays.items()}
-        write_atomically(self._path(artefact), save(arrays, metadata))
+        write_atomically(self._path(artefact), item.to_bytes())
+
+    def facts(self, artefact: Artefact) -> Any:
+        """Without reading its arrays."""
+        with safe_open(self._path(artefact), "numpy") as stored:
+            return json.loads(stored.metadata()["facts"])
 
     def get(self, artefact: Artefact, compute: Callable[[], Item]) -> Item:
         if artefact not in self:
             self[artefact] = compute()
         return self[artefact]
+
+    def resolve(self, artefacts: Iterable[Artefact], prepare: Prepare) -> dict[str, Item]:
+        """Without the engine: the items by key, with those that are missing computed here and now."""
+        wanted = {artefact.key: artefact for artefact in artefacts}
+        for kind in dict.fromkeys(artefact.kind for artefact in wanted.values()):
+            missing = [each for each in wanted.values() if each.kind == kind and each not in self]
+            while missing:
+                batch, missing = missing[: missing[0].together], missing[missing[0].together :]
+                inputs = self.resolve([need for each in batch for need in each.needs], prepare)
+                for artefact, item in zip(batch, prepare(batch, inputs), strict=True):
+                    self[artefact] = item
+        return {key: self[artefact] for key, artefact in wanted.items()}
 
     def _path(self, artefact: Artefact) -> Path:
         return self.folder / artefact.kind / f"{artefact.key}.safetensors"

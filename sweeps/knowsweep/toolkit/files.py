@@ -1,10 +1,13 @@
 """Hashes and atomic writes."""
 
+import gzip
 import hashlib
+import io
 import json
 import os
 import uuid
 from pathlib import Path
+from typing import IO, TextIO, cast
 
 
 def digest(*content: object) -> str:
@@ -20,6 +23,15 @@ def seed_from(*content: object) -> int:
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Unpacked, if its name ends in .gz."""
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def open_text(path: Path, errors: str = "strict") -> TextIO:
+    return io.TextIOWrapper(open_bytes(path), "utf-8-sig", errors)
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -81,10 +81,13 @@ class _Gather(torch.autograd.Function):
 
 
 class KeyValues:
-    """Each attention module's keys and values, [rows, capacity, heads, head size], indexed by position."""
+    """Each attention module's keys and values, [rows, capacity, heads, head size], indexed by position.
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    An `opening`, of one full row, comes before every row, and is never copied for them.
+    """
+
+    def __init__(self, capacity: int, opening: "KeyValues | None" = None) -> None:
+        self.capacity, self.opening = capacity, opening
         self.stored: dict[nn.Module, list[Tensor]] = {}
 
     def keep(self, rows: Sequence[int]) -> None:
@@ -92,6 +95,18 @@ class KeyValues:
         index = torch.tensor(rows)
         for module, pair in self.stored.items():
             self.stored[module] = [part.index_select(0, index.to(part.device)) for part in pair]
+
+    def thin(self, rows: Sequence[int]) -> list[int]:
+        """Keep these rows, in the order that is returned. Only those that fill a gap are copied."""
+        movers = (row for row in rows if row >= len(rows))
+        order = [place if place in rows else next(movers) for place in range(len(rows))]
+        for pair in self.stored.values():
+            for index, part in enumerate(pair):
+                for place, row in enumerate(order):
+                    if place != row:
+                        part[place] = part[row]
+                pair[index] = part[: len(rows)]
+        return order
 
 
 class Pack:
@@ -117,7 +132,9 @@ class Pack:
         positions = torch.arange(len(self.row_of_token)) - shifts[self.row_of_token]
 
         self.ids = torch.tensor([token for row in rows for token in row], device=device)
-        self.positions = positions.to(device)
+        self._places = positions.to(device)  # after any opening
+        self._opening = past.opening.capacity if past and past.opening else 0
+        self.positions = self._places + self._opening
         self._reach = int(positions.max()) + 1
         self._rows = self.row_of_token.to(device)
         self._grid = Grid(self.row_of_token, len(rows), device)
@@ -137,9 +154,11 @@ class Pack:
         shared = query.shape[1] // key.shape[2]
         query = self._grid.spread(query).unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3)
         mask = self._mask(window, shared, query)
-        mixed = scaled_dot_product_attention(
-            query, key.transpose(1, 2), value.transpose(1, 2), mask, scale=scale
-        )
+        key, value = key.transpose(1, 2), value.transpose(1, 2)
+        if self._past and self._past.opening:
+            mixed = _attend_past_opening(query * scale, key, value, mask, *self._past.opening.stored[module])
+        else:
+            mixed = scaled_dot_product_attention(query, key, value, mask, scale=scale)
         return self._grid.collect(mixed.unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3))
 
     def _with_past(self, past: KeyValues, module: nn.Module, pair: list[Tensor]) -> list[Tensor]:
@@ -147,7 +166,7 @@ class Pack:
         if module not in past.stored:
             shape = (len(self.ends), past.capacity)
             past.stored[module] = [part.new_zeros(*shape, *part.shape[1:]) for part in pair]
-        where = (self._rows.to(device), self.positions.to(device))
+        where = (self._rows.to(device), self._places.to(device))
         joined = []
         for stored, new in zip(past.stored[module], pair, strict=True):
             if self._borrow is not None:
@@ -159,10 +178,20 @@ class Pack:
         """Additive, [rows, 1, width × shared, keys]."""
         if (window, query.device) not in self._masks:
             positions = self._grid.spread(self.positions).repeat_interleave(shared, 1).to(query.device)
-            distance = positions[:, None, :, None] - torch.arange(self._reach, device=query.device)
-            hidden = (distance < 0) | (distance >= (window or self._reach))
+            reach = self._opening + self._reach
+            distance = positions[:, None, :, None] - torch.arange(reach, device=query.device)
+            hidden = (distance < 0) | (distance >= (window or reach))
             self._masks[window, query.device] = query.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
         return self._masks[window, query.device]
+
+
+def _attend_past_opening(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, opening_key: Tensor, opening_value: Tensor
+) -> Tensor:
+    """All rows' queries meet the opening in one product, so it is read once and not once for each row."""
+    scores = torch.cat([torch.einsum("rhqd,khd->rhqk", query, opening_key[0]), query @ key.mT], -1)
+    shared, own = scores.add_(mask).softmax(-1).split([opening_key.shape[1], key.shape[2]], -1)
+    return torch.einsum("rhqk,khd->rhqd", shared, opening_value[0]).add_(own @ value)
 
 
 def packed_attention(

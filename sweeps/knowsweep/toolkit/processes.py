@@ -10,6 +10,9 @@ from pathlib import Path
 
 import psutil
 
+# Tells a worker, in JSON, its rank, its group's size, and the leader's host, port and socket.
+GROUP = "KNOWSWEEP_GROUP"
+
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:

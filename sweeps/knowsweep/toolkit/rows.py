@@ -7,18 +7,23 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.files import open_bytes
 
 MAX_FILE_BYTES = 200_000_000
 SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx")
+_TABLES = (".csv", ".tsv", ".sif", ".xlsx")
 _TITLE_ROWS = 20
 _MAX_COLUMNS = 1000
 
 Rows = Iterator[tuple[int, Any]]  # numbered as the user's editor shows them
 IsHeader = Callable[[Sequence[str]], bool]
+ImpliedHeader = Callable[[Sequence[str]], Sequence[str]]
 
 
 class Pairs(list[tuple[str, Any]]):
@@ -32,26 +37,39 @@ class Unreadable:
     reason: str
 
 
+@lru_cache(maxsize=_MAX_COLUMNS)
 def plain_name(written: str) -> str:
     return re.sub(r"[\s_-]+", "_", written.strip().lower())
 
 
-def read_rows(path: Path, is_header: IsHeader, columns: str) -> Rows:
-    """A table starts at the first row whose plain names satisfy `is_header`; `columns` says how."""
+def read_rows(path: Path, is_header: IsHeader, columns: str, implied: ImpliedHeader | None = None) -> Rows:
+    """A table starts at the first row whose plain names satisfy `is_header`; `columns` says how.
+
+    Failing that, it starts at the first row for which a header is `implied`.
+    """
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
     _check_size(path, path.stat().st_size)
-    suffix = path.suffix.lower()
-    if suffix == ".xlsx":
-        tables = _sheets(path)
-    elif suffix in (".csv", ".tsv"):
-        text = _text(path)
-        tables = [csv.reader(io.StringIO(text, newline=""), delimiter=each, strict=True) for each in ",;\t|"]
-    else:
+    if Path(path.name.lower().removesuffix(".gz")).suffix not in _TABLES:
         return _json_rows(path)
-    found = [rows for table in tables if (rows := _below_header(path, enumerate(table, start=1), is_header))]
+    found = [rows for table in _tables(path) if (rows := _below_header(path, table, is_header))]
+    if implied and not found:
+        found = [rows for table in _tables(path) if (rows := _without_header(path, table, implied))]
     if len(found) != 1:
         problem = "more than one sheet" if found else f"no header in its first {_TITLE_ROWS} rows"
         raise InputError(f"{path} has {problem} with {columns}.")
     return found[0]
+
+
+def _tables(path: Path) -> list[Rows]:
+    """Each way of reading it: by sheet, or by separator."""
+    if path.suffix.lower() == ".xlsx":
+        return [enumerate(sheet, start=1) for sheet in _sheets(path)]
+    text = _text(path)
+    return [
+        enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=each, strict=True), start=1)
+        for each in ",;\t|"
+    ]
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -60,9 +78,13 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _text(path: Path) -> str:
-    content = path.read_bytes()
     try:
+        with open_bytes(path) as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+        _check_size(path, len(content))
         return content.decode(json.detect_encoding(content))
+    except (OSError, EOFError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
     except UnicodeError as error:
         raise InputError(f"{path} is not in UTF-8; save it as that. {error}") from None
 
@@ -83,15 +105,28 @@ def _json_rows(path: Path) -> Rows:
     return enumerate(values[0][1], start=1) if is_array else iter(values)
 
 
-def _below_header(path: Path, table: Rows, is_header: IsHeader) -> Rows | None:
+def _opening(table: Rows) -> Iterator[tuple[int, list[str]]]:
     for _ in range(_TITLE_ROWS):
         try:
             number, cells = next(table, (0, []))
         except csv.Error:  # a title, or a header read with the wrong separator
             continue
-        header = [cell if isinstance(cell, str) else "" for cell in cells]
+        yield number, [cell if isinstance(cell, str) else "" for cell in cells]
+
+
+def _below_header(path: Path, table: Rows, is_header: IsHeader) -> Rows | None:
+    for number, header in _opening(table):
         if is_header([plain_name(name) for name in header]):
             return _named(path, number, header, table)
+    return None
+
+
+def _without_header(path: Path, table: Rows, implied: ImpliedHeader) -> Rows | None:
+    for number, cells in _opening(table):
+        if header := implied(cells):
+            return _named(path, number, header, chain([(number, cells)], table))
+        if sum(bool(cell.strip()) for cell in cells) > 3:  # no title: a bad first row must not be dropped
+            break
     return None
 
 

@@ -9,7 +9,8 @@ from transformers import AutoModelForCausalLM
 from knowsweep.errors import InputError
 from knowsweep.settings import CONF
 from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import BackboneSettings, locate
+from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.packing import KeyValues, Pack
 from tests.tiny import save_tiny_model
 

@@ -1,0 +1,3 @@
+defaults: [custom, _self_]
+
+path: google-bert/bert-base-uncased

@@ -1,0 +1,3 @@
+defaults: [custom, _self_]
+
+path: google/flan-t5-small

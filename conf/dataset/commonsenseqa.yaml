@@ -1,0 +1,5 @@
+# Talmor et al. 2019.
+defaults: [questions, _self_]
+
+name: commonsenseqa
+path: ${data}/commonsenseqa

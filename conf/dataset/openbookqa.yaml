@@ -1,0 +1,5 @@
+# Mihaylov et al. 2018.
+defaults: [questions, _self_]
+
+name: openbookqa
+path: ${data}/openbookqa

@@ -1,0 +1,29 @@
+defaults:
+  - training
+  - _self_
+  - backbone: minilm
+  - dataset: questions
+  - student: ftc
+  - teacher: smollm2-135m
+  - keywords: phrases
+  - graph: sample
+  - optional tuned/students@training: ${backbone}
+  - sweep
+
+training:
+  epochs: 100
+  batch: 8
+  warmup_steps: 200
+  weight_decay: 0.0
+dry_run: false       # show what the teacher would be sent, and stop there
+demonstrations: medical  # medical, general or a JSON file
+screen:
+  enabled: true
+  path: dslim/bert-base-NER
+  dtype: fp32
+bits:                # the language model that measures how predictable the keywords are
+  path: HuggingFaceTB/SmolLM2-135M-Instruct
+  dtype: fp32
+  weights: safetensors
+  questions: 64      # the first that are scored
+task: knowsweep_distill.task.DistillTask

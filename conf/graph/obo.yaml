@@ -1,0 +1,6 @@
+# Any ontology in the OBO format.
+defaults: [sample, _self_]
+
+name: obo
+format: obo
+path: ${data}/obo

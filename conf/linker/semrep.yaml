@@ -1,0 +1,2 @@
+name: semrep
+path: ???            # the output of `semrep -F` for the questions and their options

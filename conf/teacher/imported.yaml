@@ -1,0 +1,2 @@
+kind: imported
+path: ???            # a table or an archive of contexts

@@ -1,0 +1,3 @@
+defaults: [local, _self_]
+
+path: HuggingFaceTB/SmolLM2-1.7B-Instruct

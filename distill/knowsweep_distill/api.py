@@ -1,0 +1,109 @@
+"""Asking a saved student, from Python and as `knowsweep ask`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from knowsweep.errors import InputError
+from knowsweep.settings import Config
+from knowsweep.task import Items
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item, cache_folder
+from knowsweep.toolkit.choice.questions import Question
+from knowsweep.toolkit.choice.reader import typed_question
+from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
+from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.model_files import BackboneSettings, find_model
+from knowsweep_distill.material import Material
+from knowsweep_distill.parsing import Context, parse_imported
+from knowsweep_distill.preparing import prepare
+from knowsweep_distill.replies import fetch
+from knowsweep_distill.running import examples_of
+from knowsweep_distill.saving import GRAPH, LABEL, StudentManifest
+from knowsweep_distill.settings import SCREEN, EndpointTeacher
+from knowsweep_distill.students import student_of
+from knowsweep_distill.tutor import Tutor
+from knowsweep_distill.workshop import Workshop
+
+
+@dataclass(frozen=True)
+class Answer:
+    probabilities: list[float]
+    sent: str | None  # what the teacher was asked
+    context: Context | None
+
+
+class Student:
+    """`backbone` are settings under `backbone.`, such as the `path` of a copy."""
+
+    def __init__(self, file: str | Path, teacher_url: str | None = None, **backbone: Any) -> None:
+        saved = read_saved(file, LABEL)
+        manifest = StudentManifest.parse(saved.facts, str(file))
+        self._settings, self._tutor = manifest.student, _tutor(manifest, saved, teacher_url)
+        self._workshop = Workshop(manifest.find_backbone(backbone))
+        self._model = student_of(self._workshop.student, manifest.student).to(self._workshop.student.device)
+        self._model.restore(saved.part(WEIGHTS))
+
+    def ask(self, question: str, options: Sequence[str], context: str | None = None) -> Answer:
+        """A `context` stands in for the teacher's."""
+        return self.ask_all([typed_question(question, options)], context)[0]
+
+    def ask_all(self, questions: Sequence[Question], context: str | None = None) -> list[Answer]:
+        material = Material(questions, self._settings)
+        if context is not None:
+            material = replace(
+                material, imported=[parse_imported(context, each.options) for each in questions]
+            )
+        elif tutor := self._tutor:
+            material = replace(material, replies=[tutor.reply(tutor.payload(each)) for each in questions])
+        elif self._settings.context != "none":
+            raise InputError(
+                "This student learnt from imported contexts, so it has no teacher. Give context=."
+            )
+        items = ArtefactCache().resolve(material.needs, self._prepare)
+        found = self._model.probabilities(examples_of(self._workshop.student, material, items))
+        sent: list[str | None] = [payload.query for payload in material.payloads(items)]
+        sent = sent or [None] * len(questions)
+        return list(map(Answer, [each.tolist() for each in found], sent, material.contexts(items)))
+
+    def _prepare(self, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+        if artefacts[0].on_driver:
+            return fetch(artefacts, items, cache_folder())
+        return prepare(self._workshop, artefacts, items)
+
+
+def _tutor(manifest: StudentManifest, saved: Item, url: str | None) -> Tutor | None:
+    teacher, graph = manifest.teacher, None
+    if not (teacher and manifest.briefing and manifest.keywords):
+        return None
+    if isinstance(teacher, EndpointTeacher):
+        # A file from someone else must not decide where keywords and the API key go, nor turn the screen off.
+        if not url:
+            raise InputError(
+                f"This student's teacher was at {teacher.url}. Give the address to use as teacher.url."
+            )
+        teacher = EndpointTeacher.parse(teacher.model_dump() | {"url": url}, "teacher")
+        manifest.models.setdefault("screen", BackboneSettings(path=SCREEN))
+    if arrays := saved.part(GRAPH):
+        graph = Artefact("graph", {"saved": digest([each.tobytes().hex() for each in arrays.values()])})
+        ArtefactCache().get(graph, lambda: Item({}, arrays))
+    models = {role: find_model(settings, role) for role, settings in manifest.models.items()}
+    return Tutor(teacher, manifest.briefing, manifest.keywords, models, graph)
+
+
+class _Ask(Asked):
+    context: str | None
+    teacher: dict[str, str | None]
+
+
+def ask(config: Config) -> None:
+    command = _Ask.parse(config)
+    questions = command.all_questions()
+    if command.context is not None and len(questions) > 1:
+        raise InputError("context= belongs to one question. Ask one at a time.")
+    student = Student(command.model, command.teacher["url"], **command.backbone)
+    for question, answer in zip(questions, student.ask_all(questions, command.context), strict=True):
+        print_answer(question, answer.probabilities)
+        if answer.sent:
+            said = answer.context.overall if answer.context else "[no whole reply]"
+            print(f"The teacher's part:\n{answer.sent} {said}")

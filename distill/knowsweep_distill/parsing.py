@@ -1,0 +1,116 @@
+"""From a teacher's reply to the contexts that a student may read, and the teacher's own decision."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knowsweep.toolkit.choice.questions import LETTERS
+
+# Not after an initial or a label, so that "The answer is B. Insulin." is one sentence.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\s*\n\s*"
+)
+_ANNOUNCES = re.compile(
+    r"\banswers?(?: choices?| options?)?(?: to \w+ question| here)?\s*(?:is\b|are\b|(?:would|should|must"
+    r"|will) be\b|[:=-])"
+    r"|\b(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))\s+(?:answers?"
+    r"|options?|choices?)\b"
+    r"|\b(?:is|as|be) the answer\b|^\W*ans\b|\b(?:option|choice) \(?[a-z]\)? is (?:the )?(?:correct|right"
+    r"|best)\b",
+    re.IGNORECASE,
+)
+# Free prose also gives its verdict without the word "answer".
+_CONCLUDES = re.compile(
+    r"^(?:therefore|thus|hence|so|consequently|overall|in conclusion|in summary)[, ]"
+    r"|^based on (?:this|these|the (?:above|analysis|explanations?|information|(?:given )?options))\b"
+    r"|^(?:among|of|out of|from) (?:the|these)(?: \w+)? (?:options|choices)\b"
+    r"|\b(?:is|be):? (?:option (?-i:[A-Z])\b|(?-i:[A-E])[.:)])"
+    r"|\b(?:most|least) (?:likely|probable|appropriate)\b.{0,200}\((?:option )?[a-z]\)",
+    re.IGNORECASE,
+)
+_LETTER = r"(?:\(\s*[a-zA-Z]\s*\)|\b[A-Z]\b(?! [a-z]{2}(?<!or)(?<!an)(?<!is))|\b[a-z]\b(?=[.)]|$))"
+_CHOICES = re.compile(rf"{_LETTER}(?:\s*(?:,|/|&|and|or|, and|, or)\s*{_LETTER})*")
+
+
+@dataclass(frozen=True)
+class Context:
+    overall: str
+    specific: tuple[str, ...]  # for each option, by its place
+    decision: frozenset[int] | None = None  # empty for "None", and absent if there is none to be found
+
+    @classmethod
+    def blank(cls, options: int) -> "Context":
+        return cls("", ("",) * options)
+
+
+def sentences(text: str) -> list[str]:
+    return [each.strip() for each in _SENTENCE_END.split(text) if each.strip()]
+
+
+def split_relation(specific: str) -> tuple[str, str]:
+    """An option's knowledge, and its last sentence, which relates it to the question, if it has several."""
+    *knowledge, relation = sentences(specific) or [""]
+    return (" ".join(knowledge), relation) if knowledge else (relation, "")
+
+
+def parse_reply(reply: str, options: Sequence[str]) -> Context:
+    text, decision = _without_decision(reply, options)
+    markers = _markers(text, len(options))
+    ends = [*(start for start, _ in markers.values()), len(text)]
+    specific = {
+        place: text[start:end] for (place, (_, start)), end in zip(markers.items(), ends[1:], strict=True)
+    }
+    return Context(
+        " ".join(text[: ends[0]].split()).removeprefix("Context:").strip(),
+        tuple(" ".join(specific.get(place, "").split()) for place in range(len(options))),
+        decision,
+    )
+
+
+def parse_imported(text: str, options: Sequence[str]) -> Context:
+    """A reply if it is laid out as one, with `(a):` for every option. Anything else is overall context."""
+    if all(f"({letter}):" in text.lower() for letter in LETTERS[: len(options)]):
+        return parse_reply(text, options)
+    text, decision = _without_decision(text, options)
+    kept = [each for each in sentences(text) if not _CONCLUDES.search(each)]
+    return Context(" ".join(kept), ("",) * len(options), decision)
+
+
+def parse_decision(text: str, options: Sequence[str]) -> frozenset[int] | None:
+    """From what follows "the answer is": letters, an option's own text, or None."""
+    bare = text.strip(" .:*\"'").casefold()
+    named = [place for place, option in enumerate(options) if option.strip(" .").casefold() == bare]
+    if named and len(bare) > 1 and bare != "none":
+        return frozenset(named[:1])
+    if re.match(r"\W*(?:none|neither|no answer|not )", text, re.IGNORECASE):
+        return frozenset()
+    if not (found := _CHOICES.search(text)):
+        return None
+    places = {LETTERS.index(letter) for letter in re.findall(r"\b[a-z]\b", found[0].lower())}
+    return frozenset(places) if max(places) < len(options) else None
+
+
+def _without_decision(reply: str, options: Sequence[str]) -> tuple[str, frozenset[int] | None]:
+    """The last sentence that announces an answer is the decision. None of them is kept."""
+    kept, decision = [], None
+    for sentence in sentences(reply):
+        if not (cue := _ANNOUNCES.search(sentence)):
+            kept.append(sentence)
+            continue
+        after = re.sub(r"^\s*(?:is|are|would be)\b", "", sentence[cue.end() :])
+        readings = (parse_decision(after, options), parse_decision(sentence[: cue.end()], options), decision)
+        decision = next((each for each in readings if each is not None), None)
+        # A marker before the cue opens an option's part, which must not join the part before it.
+        kept += re.findall(r"^\([a-z]\):", sentence)
+    return "\n".join(kept), decision
+
+
+def _markers(text: str, options: int) -> dict[int, tuple[int, int]]:
+    """Each option's marker, in order. One that starts a line or has a colon beats a passing mention."""
+    markers, position = {}, 0
+    for place, letter in enumerate(LETTERS[:options]):
+        firm = re.compile(rf"^[-* ]*\(?{letter}\)[:.]?|\({letter}\) ?:", re.IGNORECASE | re.MULTILINE)
+        loose = re.compile(rf"(?<!\w)\({letter}\)")
+        if found := firm.search(text, position) or loose.search(text, position):
+            markers[place], position = found.span(), found.end()
+    return markers

@@ -1,0 +1,82 @@
+"""A question and its context as a student's tokens. Whatever is cut, the options stay whole."""
+
+from collections.abc import Sequence
+
+from knowsweep.toolkit.choice.questions import LETTERS, Question
+from knowsweep.toolkit.choice.tokens import Row, Tokens, last, room_beside
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep_distill.parsing import Context
+
+SEPARATOR = -1  # a GPT-style student's own token
+
+Ids = Sequence[int]
+
+
+class Passages:
+    """Not a dataclass, which data-parallel training would take apart and copy in search of tensors."""
+
+    def __init__(self, rows: list[Row], options: int) -> None:
+        self.rows, self.options = rows, options
+
+
+def passages_of(
+    pretrained: Pretrained, max_tokens: int | None, questions: Sequence[Question], contexts: Sequence[Context]
+) -> list[Passages]:
+    kind = pretrained.files.kind
+    tokens = Tokens(pretrained, max_tokens or (1024 if kind == "encoder_decoder" else 512))
+    build = {"encoder": _pairs, "decoder": _separated, "encoder_decoder": _prompts}[kind]
+    return [
+        Passages(build(tokens, question, context), len(question.options))
+        for question, context in zip(questions, contexts, strict=True)
+    ]
+
+
+def _pairs(tokens: Tokens, question: Question, context: Context) -> list[Row]:
+    return [tokens.pair(*each) for each in _segments(tokens, tokens.room, question, context)]
+
+
+def _separated(tokens: Tokens, question: Question, context: Context) -> list[Row]:
+    segments = _segments(tokens, tokens.limit - 2, question, context)
+    return [Row([*first, SEPARATOR, *second, SEPARATOR]) for first, second in segments]
+
+
+def _segments(tokens: Tokens, room: int, question: Question, context: Context) -> list[tuple[Ids, Ids]]:
+    """For each option: the question, and `option overall specific`."""
+    stem, overall, *rest = tokens.of(
+        [question.text, *map(_spaced, [context.overall, *context.specific]), *question.options]
+    )
+    segments: list[tuple[Ids, Ids]] = []
+    for specific, option in zip(rest, rest[len(question.options) :], strict=False):
+        first, background = _fitted(stem, overall, specific, room_beside(len(option), room, question.id))
+        segments.append((first, [*option, *background]))
+    return segments
+
+
+def _prompts(tokens: Tokens, question: Question, context: Context) -> list[Row]:
+    lettered = " ".join(
+        f"({letter}) {option}" for letter, option in zip(LETTERS, question.options, strict=False)
+    )
+    frame = tokens.of(["multiple choice Q:", f" Answer Choices: {lettered} Context:", " A:"])
+    room = room_beside(sum(map(len, frame)), tokens.room, question.id)
+    stem, overall, *specifics = tokens.of(
+        list(map(_spaced, [question.text, context.overall, *context.specific]))
+    )
+    rows = []
+    # The decoder attends alike to one passage and to several copies of it.
+    for specific in specifics[: 1 if len(set(context.specific)) == 1 else None]:
+        first, background = _fitted(stem, overall, specific, room)
+        rows.append(tokens.single([*frame[0], *first, *frame[1], *background, *frame[2]]))
+    return rows
+
+
+def _fitted(stem: Ids, overall: Ids, specific: Ids, room: int) -> tuple[Ids, Ids]:
+    """The longer gives way: the question at its start, or the context in its overall part."""
+    background = min(len(overall) + len(specific), max(room // 2, room - len(stem)))
+    return last(stem, room - background), [
+        *overall[: max(0, background - len(specific))],
+        *specific[:background],
+    ]
+
+
+def _spaced(text: str) -> str:
+    return f" {text}" if text else ""

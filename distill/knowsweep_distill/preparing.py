@@ -1,0 +1,107 @@
+"""Computes the distill task's artefacts on a worker."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from knowsweep.task import Items
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.choice.tokens import plain_ids
+from knowsweep.toolkit.decoder import Decoder
+from knowsweep.toolkit.graphs.graph import Graph
+from knowsweep.toolkit.linking.aliases import AliasLinker
+from knowsweep.toolkit.linking.scispacy import spacy_pipeline
+from knowsweep.toolkit.llm.chat import Briefing
+from knowsweep.toolkit.llm.local import LocalChat
+from knowsweep.toolkit.model_files import ModelFiles
+from knowsweep.toolkit.packing import Pack
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep.toolkit.words import Span, word_spans
+from knowsweep_distill.keywords import phrases, runs
+from knowsweep_distill.privacy.gate import Payload, admit
+from knowsweep_distill.privacy.screen import screen
+from knowsweep_distill.replies import as_item, queries_of
+from knowsweep_distill.settings import KeywordSettings
+from knowsweep_distill.tagging import tag
+from knowsweep_distill.workshop import Workshop
+
+
+def prepare(workshop: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    """Those of one job come from one trial, and so differ only in their questions."""
+    first = artefacts[0]
+    if first.kind == "screening":
+        tagger = workshop.helper("screen", first.means, _tagger)
+        return [
+            Item({"flagged": each}) for each in screen(tagger, [each.spec["content"] for each in artefacts])
+        ]
+    if first.kind == "payload":
+        keywords = _extract(workshop, first, [each.spec["content"][0] for each in artefacts], items)
+        return [_payload(each, spans, items) for each, spans in zip(artefacts, keywords, strict=True)]
+    decoder = workshop.helper("decoder", first.means, lambda files: LocalChat(Decoder(files.on_this_node())))
+    if first.kind == "context":
+        return list(
+            map(
+                as_item, decoder.replies(Briefing.parse(first.spec["briefing"]), queries_of(artefacts, items))
+            )
+        )
+    return [_bits(decoder.decoder, each, items) for each in artefacts]
+
+
+def _tagger(files: ModelFiles) -> Pretrained:
+    return Pretrained(files, "AutoModelForTokenClassification")
+
+
+def _extract(workshop: Workshop, payload: Artefact, texts: Sequence[str], items: Items) -> list[list[Span]]:
+    settings = payload.spec["keywords"]
+    match settings["extractor"]:
+        case "graph":
+            key = payload.needs[-1].key
+            linker = workshop.helper("lexicon", key, lambda _: AliasLinker(Graph.from_item(items[key])))
+            return [[(mention.start, mention.end) for mention in each] for each in linker(texts)]
+        case "tagger":
+            tags = tag(workshop.helper("tagger", payload.means, _tagger), texts)
+            return [
+                runs(
+                    text,
+                    [
+                        span
+                        for span, kinds in zip(word_spans(text), each, strict=True)
+                        if sum(kinds.values()) > 0.5
+                    ],
+                )
+                for text, each in zip(texts, tags, strict=True)
+            ]
+        case "scispacy":
+            documents = workshop.helper("scispacy", settings["pipeline"], spacy_pipeline).pipe(texts)
+            return [[(entity.start_char, entity.end_char) for entity in each.ents] for each in documents]
+    return phrases(texts)
+
+
+def _payload(artefact: Artefact, keywords: Sequence[Span], items: Items) -> Item:
+    content = artefact.spec["content"]
+    screenings = [items[need.key].facts["flagged"] for need in artefact.needs if need.kind == "screening"]
+    settings = KeywordSettings.model_construct(**artefact.spec["keywords"])
+    return Item(
+        admit(content, keywords, screenings[0] if screenings else [[]] * len(content), settings).model_dump()
+    )
+
+
+@torch.inference_mode()
+def _bits(decoder: Decoder, artefact: Artefact, items: Items) -> Item:
+    """The negative log2 likelihood, tokens and characters of the keywords and of the raw text."""
+    tokenizer, keywords = decoder.tokenizer, Payload.parse(items[artefact.needs[0].key].facts).keywords
+    start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+    facts = {}
+    for name, text in (("keywords", " ".join(keywords)), ("question", artefact.spec["text"])):
+        (ids,), nats = plain_ids(tokenizer, [text]), 0.0
+        for at in range(0, len(ids), decoder.max_positions):  # a longer text starts afresh
+            part = ids[at : at + decoder.max_positions]
+            logits = decoder.logits(Pack([[start, *part[:-1]]], decoder.device), torch.arange(len(part)))
+            nats += float(
+                torch.nn.functional.cross_entropy(
+                    logits, torch.tensor(part, device=logits.device), reduction="sum"
+                )
+            )
+        facts[name] = [nats / math.log(2), len(ids), len(text)]
+    return Item(facts)

@@ -1,0 +1,1 @@
+"""The gate between questions and any teacher."""

@@ -1,0 +1,126 @@
+"""The students of Zhang et al. (2023): BERT-style and GPT-style option scorers, and Fusion-in-Decoder."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.choice.chooser import Chooser, by_question
+from knowsweep.toolkit.choice.questions import LETTERS
+from knowsweep.toolkit.choice.tokens import common_opening, in_bands
+from knowsweep.toolkit.pretrained import DTYPES, Pretrained
+from knowsweep_distill.passages import SEPARATOR, Passages
+from knowsweep_distill.settings import StudentSettings
+
+
+def student_of(pretrained: Pretrained, settings: StudentSettings) -> Chooser[Passages]:
+    kinds = {"encoder": EncoderStudent, "decoder": DecoderStudent, "encoder_decoder": FusionInDecoder}
+    return kinds[pretrained.files.kind](pretrained, settings)
+
+
+class OptionScorer(Chooser[Passages]):
+    def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
+        super().__init__()
+        self.backbone = _trainable(pretrained, settings)
+        self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(pretrained.files.width, 1))
+
+    def scores(self, examples: Sequence[Passages]) -> Tensor:
+        states = in_bands([row for each in examples for row in each.rows], self.device, self.summaries)
+        return by_question(self.head(torch.stack(states).float())[:, 0], [each.options for each in examples])
+
+    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
+        """One vector for each row."""
+        raise NotImplementedError
+
+
+class EncoderStudent(OptionScorer):
+    def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
+        super().__init__(pretrained, settings)
+        # Also under LoRA: a checkpoint that lacks a pooler gets a random one, which must be saved.
+        self._pooler = getattr(self.backbone, "pooler", None) is not None
+        if self._pooler:
+            self.backbone.pooler.float().requires_grad_()
+            self.backbone.pooler.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].float())
+
+    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
+        output = self.backbone(**inputs)
+        states: Tensor = output.pooler_output if self._pooler else output.last_hidden_state[:, 0]
+        return states
+
+
+class DecoderStudent(OptionScorer):
+    def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
+        super().__init__(pretrained, settings)
+        # The new token's embedding lies apart, so that it trains and is saved while the others are frozen.
+        self.separator = nn.Parameter(self.backbone.get_input_embeddings().weight.detach().float().mean(0))
+
+    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
+        ids, mask = inputs["input_ids"], inputs["attention_mask"]
+        words = self.backbone.get_input_embeddings()(ids.clamp(min=0))
+        embedded = torch.where((ids == SEPARATOR)[..., None], self.separator.to(words.dtype), words)
+        states: Tensor = self.backbone(
+            inputs_embeds=embedded, attention_mask=mask, use_cache=False
+        ).last_hidden_state
+        return states[torch.arange(len(ids)), mask.sum(1) - 1]
+
+
+class FusionInDecoder(Chooser[Passages]):
+    """Izacard and Grave (2021). It learns to write `(b)`, and may decode only the options' letters."""
+
+    def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
+        super().__init__()
+        self.backbone = _trainable(pretrained, settings)
+        self._targets = pretrained.tokenizer([f"({letter})" for letter in LETTERS])["input_ids"]
+
+    def scores(self, examples: Sequence[Passages]) -> Tensor:
+        counts = [each.options for each in examples]
+        opening = common_opening(self._targets[: max(counts)])
+        letters = [target[len(opening)] for target in self._targets[: max(counts)]]
+        if len(set(letters)) < len(letters):
+            raise InputError(
+                f"This tokenizer cannot tell {len(letters)} options' letters apart by one token."
+            )
+        given = torch.tensor([self.backbone.config.decoder_start_token_id, *opening], device=self.device)
+        logits = self._decode(examples, decoder_input_ids=given.expand(len(examples), -1))[:, -1, letters]
+        return by_question(
+            torch.cat([row[:count] for row, count in zip(logits, counts, strict=True)]), counts
+        )
+
+    def forward(self, examples: Sequence[Passages], answers: Tensor) -> Tensor:
+        targets = [torch.tensor(self._targets[answer], device=self.device) for answer in answers.tolist()]
+        labels = pad_sequence(targets, batch_first=True, padding_value=-100)
+        logits = self._decode(
+            examples, decoder_input_ids=self.backbone.prepare_decoder_input_ids_from_labels(labels)
+        )
+        losses = nn.functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten(), reduction="none")
+        return losses.view_as(labels).sum(1) / (labels >= 0).sum(1)
+
+    def _decode(self, examples: Sequence[Passages], decoder_input_ids: Tensor) -> Tensor:
+        encoder = self.backbone.get_encoder()
+        rows = [row for each in examples for row in each.rows]
+        states = iter(in_bands(rows, self.device, lambda inputs: encoder(**inputs).last_hidden_state))
+        joined = [torch.cat([next(states)[: len(row.ids)] for row in each.rows]) for each in examples]
+        mask = pad_sequence([each.new_ones(len(each), dtype=torch.long) for each in joined], batch_first=True)
+        logits: Tensor = self.backbone(
+            encoder_outputs=(pad_sequence(joined, batch_first=True),),
+            attention_mask=mask,
+            decoder_input_ids=decoder_input_ids,
+            use_cache=False,
+        ).logits
+        return logits
+
+
+def _trainable(pretrained: Pretrained, settings: StudentSettings) -> Any:
+    if not settings.lora_rank:
+        return pretrained.fresh()
+    from peft import LoraConfig, get_peft_model
+
+    config = LoraConfig(r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it transposes for GPT-2
+        return get_peft_model(
+            pretrained.fresh(DTYPES[pretrained.files.settings.dtype]), config
+        ).get_base_model()

@@ -1,0 +1,55 @@
+"""A token classifier's opinion of each word."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from knowsweep.toolkit.choice.tokens import Row, in_bands
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep.toolkit.words import word_spans
+
+OUTSIDE = "O"
+_WINDOW, _OVERLAP = 512, 64
+
+Tags = list[dict[str, float]]  # for each of `word_spans`, the chance of each kind of entity
+
+
+@torch.inference_mode()
+def tag(tagger: Pretrained, texts: Sequence[str]) -> list[Tags]:
+    """A word is judged by its first piece. A long text is read in overlapping windows, and all of it."""
+    labels = tagger.frozen.config.id2label
+    kinds = [labels[index].removeprefix("B-").removeprefix("I-") for index in range(len(labels))]
+    window = min(_WINDOW, tagger.tokenizer.model_max_length, tagger.frozen.config.max_position_embeddings)
+    encoded = tagger.tokenizer(
+        list(texts),
+        truncation=True,
+        max_length=window,
+        stride=min(_OVERLAP, window // 4),
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+        split_special_tokens=True,
+    )
+
+    def chances(inputs: dict[str, Tensor]) -> Tensor:
+        logits: Tensor = tagger.frozen(**inputs).logits
+        return logits.float().softmax(-1).cpu()
+
+    spans = [word_spans(text) for text in texts]
+    tags: list[Tags] = [[{} for _ in each] for each in spans]
+    windows = in_bands([Row(ids) for ids in encoded["input_ids"]], tagger.device, chances)
+    for text, offsets, found in zip(
+        encoded["overflow_to_sample_mapping"], encoded["offset_mapping"], windows, strict=True
+    ):
+        piece_at = {at: piece for piece, (start, end) in enumerate(offsets) for at in range(start, end)}
+        for (start, _), word in zip(spans[text], tags[text], strict=True):
+            if start in piece_at:
+                by_kind = dict.fromkeys(kinds, 0.0)
+                for kind, chance in zip(kinds, found[piece_at[start]].tolist(), strict=True):
+                    by_kind[kind] += chance
+                word |= {
+                    kind: max(chance, word.get(kind, 0))
+                    for kind, chance in by_kind.items()
+                    if kind != OUTSIDE
+                }
+    return tags

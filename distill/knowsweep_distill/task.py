@@ -1,0 +1,187 @@
+"""The distill task as the engine sees it. Planning and reducing import no torch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from knowsweep.errors import InputError
+from knowsweep.settings import Config
+from knowsweep.task import Items, Plan, Record, StageEnd, Summary
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.choice.datasets import Library, Split
+from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
+from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.graphs.sources import graph_artefact
+from knowsweep.toolkit.model_files import ModelFiles, find_model, remembered_digest
+from knowsweep_distill import replies
+from knowsweep_distill.briefing import briefing_of, read_demonstrations
+from knowsweep_distill.imported import Imports
+from knowsweep_distill.material import DryRun, Material
+from knowsweep_distill.metrics import summarise
+from knowsweep_distill.settings import DistillSettings, Helper, ImportedTeacher, LocalTeacher
+from knowsweep_distill.tutor import Tutor, by_model
+
+if TYPE_CHECKING:
+    from knowsweep_distill.workshop import Workshop
+
+Shard = Epoch[Material] | Exam[Material] | DryRun
+
+
+class DistillTask:
+    headline: Sequence[str] = (
+        "accuracy",
+        "teacher_accuracy",
+        "privacy_budget",
+        "missing_context",
+        "requests",
+        "prompt_tokens",
+        "dollars_at_full_length",
+    )
+
+    def __init__(self) -> None:
+        # A sweep plans many trials on the same files.
+        self._find, self._library, self._replies = cache(find_model), Library(), cache(_replies)
+        imports = cache(Imports)
+        self._imported = cache(lambda path, split: imports(path).contexts(split.questions))
+
+    def plan(self, config: Config) -> Plan:
+        settings = DistillSettings.parse(config)
+        student, teacher = settings.student, settings.teacher
+        self._library.for_training(settings.dataset)  # before the wait for a download
+        backbone, tutor = self._find(settings.backbone), self._tutor(settings)
+        plan = plan_training(
+            settings,
+            config,
+            self._library,
+            lambda split: self._material(settings, tutor, split),
+            trained_resident(backbone, backbone, not student.lora_rank, settings.training.processes),
+        )
+        public = {
+            "student": student.model_dump(),
+            "backbone": backbone.label,
+            "teacher": {"kind": teacher.kind},
+        }
+        data, protocol = {**plan.data, **backbone.checksum}, dict(plan.protocol)
+        if tutor:
+            public["keywords"] = settings.keywords.model_dump(include={"extractor", "send", "share", "seed"})
+            data |= {name: value for each in tutor.models.values() for name, value in each.checksum.items()}
+            data[f"demonstrations {settings.demonstrations}"] = digest(
+                read_demonstrations(settings.demonstrations).model_dump()
+            )
+            data |= {f"graph {settings.graph.name}": tutor.graph.key} if tutor.graph else {}
+        if isinstance(teacher, ImportedTeacher):
+            protocol["contexts"] = "imported, not privacy-preserving"
+            data |= (
+                {f"contexts {teacher.path.name}": remembered_digest(path)}
+                if (path := teacher.path.expanduser()).is_file()
+                else {}
+            )
+        elif not settings.screen.enabled:
+            protocol["contexts"] = "unscreened"
+        plan = replace(plan, protocol=protocol, settings={**plan.settings, **public}, data=data)
+        return _as_dry_run(plan, settings) if settings.dry_run else plan
+
+    def input_files(self, config: Config) -> list[str]:
+        settings = DistillSettings.parse(config)
+        own = [settings.demonstrations] if settings.demonstrations.endswith(".json") else []
+        own += [str(settings.teacher.path)] if isinstance(settings.teacher, ImportedTeacher) else []
+        return (
+            question_files(config)
+            + own
+            + (settings.graph.uploads() if settings.keywords.extractor == "graph" else [])
+        )
+
+    def reduce(self, records: Sequence[Record]) -> Summary:
+        return summarise(records)
+
+    def fetch(self, artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Item]:
+        return replies.fetch(artefacts, items, folder)
+
+    def load(self, source: ModelFiles) -> "Workshop":
+        from knowsweep_distill.workshop import Workshop
+
+        return Workshop(source)
+
+    def prepare(self, loaded: "Workshop", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+        from knowsweep_distill.preparing import prepare
+
+        return prepare(loaded, artefacts, items)
+
+    def run(self, loaded: "Workshop", shard: Shard, items: Items) -> list[Record] | StageEnd:
+        from knowsweep_distill.running import dry_run, examine, train
+
+        loaded.clear()
+        if isinstance(shard, DryRun):
+            return dry_run(loaded.student, shard, items)
+        return (
+            train(loaded.student, shard, items)
+            if isinstance(shard, Epoch)
+            else examine(loaded.student, shard, items)
+        )
+
+    def _tutor(self, settings: DistillSettings) -> Tutor | None:
+        teacher, keywords = settings.teacher, settings.keywords
+        if settings.student.context == "none" or isinstance(teacher, ImportedTeacher):
+            return None
+        helpers = {
+            "screen": settings.screen if settings.screen.enabled else None,
+            "tagger": keywords.tagger if keywords.extractor == "tagger" else None,
+            "teacher": teacher if isinstance(teacher, LocalTeacher) else None,
+        }
+        return Tutor(
+            teacher,
+            briefing_of(read_demonstrations(settings.demonstrations), keywords, teacher.max_tokens),
+            keywords,
+            {role: self._helper(settings, role, helper) for role, helper in helpers.items() if helper},
+            graph_artefact(settings.graph) if keywords.extractor == "graph" else None,
+        )
+
+    def _helper(self, settings: DistillSettings, role: str, helper: Helper) -> ModelFiles:
+        return self._find(helper.beside(settings.backbone), role.replace("tagger", "keywords.tagger"))
+
+    def _material(self, settings: DistillSettings, tutor: Tutor | None, split: Split) -> Material:
+        material = Material(split.questions, settings.student)
+        if isinstance(settings.teacher, ImportedTeacher) and settings.student.context != "none":
+            return replace(material, imported=self._imported(settings.teacher.path.expanduser(), split))
+        if not tutor:
+            return material
+        asked = self._replies(tutor, split)
+        bits = [
+            by_model(
+                "surprisal",
+                self._helper(settings, "bits", settings.bits),
+                {"text": question.text},
+                reply.needs,
+            )
+            for question, reply in zip(split.questions[: settings.bits.questions], asked, strict=False)
+        ]
+        return replace(material, tutor=tutor, replies=asked, bits=bits)
+
+
+def _replies(tutor: Tutor, split: Split) -> list[Artefact]:
+    return [tutor.reply(tutor.payload(question)) for question in split.questions]
+
+
+def _as_dry_run(plan: Plan, settings: DistillSettings) -> Plan:
+    """One shard, with each question that any epoch or exam would ask about."""
+    shards: Any = plan.shards
+    materials = [shards[0].train, shards[0].valid, *(exam.material for exam in shards[plan.stages :])]
+    if not materials[0].tutor:
+        raise InputError("dry_run=true shows what a teacher would be sent, and this trial asks none.")
+    asked = {
+        reply: question
+        for each in materials
+        for reply, question in zip(each.replies, each.questions, strict=True)
+    }
+    shard = DryRun(Material(list(asked.values()), settings.student, materials[0].tutor, list(asked)))
+    resident = replace(plan.resident, processes=1)
+    return replace(
+        plan,
+        resident=resident,
+        shards=[shard],
+        stages=0,
+        rungs=(),
+        protocol={"dataset": settings.dataset.name, "dry_run": True},
+    )

@@ -1,0 +1,81 @@
+"""Asking a saved fusion model, from Python and as `knowsweep ask`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from knowsweep.settings import Config
+from knowsweep.toolkit.artefacts import ArtefactCache, Item
+from knowsweep.toolkit.choice.datasets import Split
+from knowsweep.toolkit.choice.questions import Question
+from knowsweep.toolkit.choice.reader import typed_question
+from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
+from knowsweep.toolkit.files import write_atomically
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep_fusion.explaining import Explainer
+from knowsweep_fusion.faithfulness import Deletions
+from knowsweep_fusion.inputs import examples_of
+from knowsweep_fusion.material import Materials, semrep_artefact
+from knowsweep_fusion.model import Fusion
+from knowsweep_fusion.picture import NO_CONCEPT, Explanation
+from knowsweep_fusion.preparing import prepare
+from knowsweep_fusion.saving import LABEL, FusionManifest, stored_knowledge
+from knowsweep_fusion.settings import ExplainSettings
+
+
+class Model:
+    """`backbone` are settings under `backbone.`, such as the `path` of a copy."""
+
+    def __init__(self, file: str | Path, semrep: str | Path | None = None, **backbone: Any) -> None:
+        saved = read_saved(file, LABEL)
+        self._manifest = manifest = FusionManifest.parse(saved.facts, str(file))
+        self._backbone = Pretrained(manifest.find_backbone(backbone))
+        self._model = Fusion(self._backbone, manifest.model).to(self._backbone.device)
+        self._model.restore(saved.part(WEIGHTS))
+        self._knowledge, self._items = None, dict[str, Item]()
+        if manifest.linker:
+            linker = manifest.linker.model_copy(update={"path": semrep and Path(semrep)})
+            self._knowledge, stored = stored_knowledge(saved, linker, links := semrep_artefact(linker))
+            self._items = {**stored, **({links.key: ArtefactCache()[links]} if links else {})}
+
+    def ask(self, question: str, options: Sequence[str]) -> Explanation:
+        return self.ask_all([typed_question(question, options)])[0]
+
+    def ask_all(self, questions: Sequence[Question]) -> list[Explanation]:
+        """Nothing about the questions is cached."""
+        split, unused = Split(tuple(questions), "", ""), ExplainSettings(questions=0, pictures=0)
+        material = Materials().of(split, self._manifest.model, unused, "", self._knowledge)
+        items = dict(self._items)
+        for artefact in filter(None, [material.links, *material.needs]):
+            (items[artefact.key],) = prepare(self._backbone, [artefact], items)
+        examples = examples_of(self._backbone, material, items)
+        found = self._model.probabilities(examples)
+        if not self._knowledge:
+            return [
+                Explanation(question, each.tolist(), [[]] * len(question.content), [], [NO_CONCEPT], [1.0])
+                for question, each in zip(questions, found, strict=True)
+            ]
+        explainer = Explainer(material, items)
+        return [
+            explainer.explain(index, found[index], Deletions(self._model, example).reading)
+            for index, example in enumerate(examples)
+        ]
+
+
+class _Ask(Asked):
+    out: Path
+    semrep: Path | None
+
+
+def ask(config: Config) -> None:
+    command = _Ask.parse(config)
+    questions = command.all_questions()
+    explanations = Model(command.model, command.semrep, **command.backbone).ask_all(questions)
+    for number, explanation in enumerate(explanations, start=1):
+        print_answer(explanation.question, explanation.probabilities)
+        print("Attention:", ", ".join(f"{label} {weight:.0%}" for label, weight in explanation.ranked()[:5]))
+        out = command.out.expanduser().with_suffix(".png")
+        write_atomically(
+            out := out.with_stem(f"{out.stem}-{number}") if command.questions else out, explanation.picture()
+        )
+        print(f"Wrote {out}")

@@ -1,0 +1,1 @@
+"""The graph encoder: GraphSAGE on name embeddings, trained by link prediction."""

@@ -1,0 +1,54 @@
+"""Questions as the model takes them, gathered from artefacts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import layer_norm
+
+from knowsweep.task import Items
+from knowsweep.toolkit.choice.tokens import Row, Tokens
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep_fusion.material import Material
+from knowsweep_fusion.text import text_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Those of a whole split: one for each option, or in the joint form one for each question."""
+
+    text: Tensor | list[Row]  # vectors, or tokens if the text encoder is trained
+    roles: Tensor  # [inputs, concepts]
+    slots: Tensor
+    table: Tensor
+
+
+class Example:
+    """Not a dataclass, which data-parallel training would take apart and copy in search of tensors."""
+
+    def __init__(self, inputs: Inputs, rows: range, options: int) -> None:
+        self.inputs, self.rows, self.options = inputs, rows, options
+
+
+def examples_of(backbone: Pretrained, material: Material, items: Items) -> list[Example]:
+    model, device = material.model, backbone.device
+    text: Tensor | list[Row]
+    if material.text:
+        vectors = np.concatenate([items[part.key].arrays["vectors"] for part in material.text])
+        text = torch.from_numpy(vectors).to(device)
+    else:
+        rows = text_rows(Tokens(backbone, model.max_tokens), material.questions, model.form, model.question)
+        text = [row for each in rows for row in each]
+    nothing = np.zeros((len(text), 0), np.int32)
+    arrays = items[material.concepts.key].arrays if material.concepts else {}
+    roles, slots = (torch.tensor(arrays.get(name, nothing), device=device) for name in ("roles", "slots"))
+    table = torch.tensor(arrays.get("table", np.zeros((0, backbone.files.width), np.float32)), device=device)
+    # Name vectors and GraphSAGE's differ in scale, which must not decide a comparison between them.
+    inputs = Inputs(text, roles, slots, layer_norm(table, table.shape[1:]))
+    examples, start = [], 0
+    for question in material.questions:
+        end = start + (len(question.options) if model.form == "per_option" else 1)
+        examples.append(Example(inputs, range(start, end), len(question.options)))
+        start = end
+    return examples

@@ -1,0 +1,92 @@
+"""An explanation, and its picture: the mentions highlighted, above the attention strip."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from knowsweep.toolkit.choice.questions import LETTERS, Question
+from knowsweep.toolkit.linking.mentions import Mention
+
+NO_CONCEPT = "no concept"
+_COLUMNS, _POINTS, _LINE_INCHES = 104, 9, 0.2
+_CHARACTER_INCHES = 0.602 * _POINTS / 72  # of DejaVu Sans Mono, which comes with matplotlib
+_MOST_CELLS = 40
+
+
+@dataclass(frozen=True)
+class Explanation:
+    question: Question
+    probabilities: Sequence[float]
+    mentions: Sequence[Sequence[Mention]]  # in the question's text, then in each option that was attended to
+    concepts: Sequence[int]
+    labels: Sequence[str]  # of the null concept, then of `concepts`
+    attention: Sequence[float]  # likewise
+
+    @property
+    def chosen(self) -> int:
+        return int(np.argmax(self.probabilities))
+
+    def ranked(self) -> list[tuple[str, float]]:
+        return sorted(zip(self.labels, self.attention, strict=True), key=lambda pair: -pair[1])
+
+    def picture(self) -> bytes:
+        """A PNG."""
+        from matplotlib import colormaps
+        from matplotlib.figure import Figure
+
+        def shade(weight: float) -> Any:
+            return colormaps["Oranges"](0.08 + 0.45 * weight / max(self.attention))
+
+        lines, weights = self._lines(), dict(zip(self.concepts, self.attention[1:], strict=True))
+        width, height = _COLUMNS * _CHARACTER_INCHES, len(lines) * _LINE_INCHES
+        figure = Figure((width, height + 0.7))
+        page = figure.add_axes((0, 0.7 / (height + 0.7), 1, height / (height + 0.7)))
+        page.set(xlim=(0, _COLUMNS), ylim=(len(lines), 0), frame_on=False, xticks=[], yticks=[])
+        for row, (line, marks) in enumerate(lines):
+            page.text(0, row + 0.75, line, family="DejaVu Sans Mono", size=_POINTS, parse_math=False)
+            for start, end, concept, negated in marks:
+                if concept in weights:
+                    edge: dict[str, Any] = {"edgecolor": "black" if negated else "none", "linestyle": ":"}
+                    page.barh(row + 0.5, end - start, 0.9, start, color=shade(weights[concept]), **edge)
+
+        cells = self.ranked()[:_MOST_CELLS]
+        strip = figure.add_axes((0, 0, min(1, len(cells) / 16), 0.35 / (height + 0.7)))
+        strip.imshow([[shade(weight) for _, weight in cells]], aspect="auto")
+        for place, (_, weight) in enumerate(cells):
+            strip.text(place, 0, f"{100 * weight:.0f}", ha="center", va="center", size=7)
+        names = [textwrap.shorten(label, 48, placeholder="…") for label, _ in cells]
+        strip.set_xticks(range(len(cells)), names, rotation=40, ha="right", size=8, parse_math=False)
+        strip.set_yticks([])
+        cut = f", the top {len(cells)} of {len(self.labels)}" * (len(cells) < len(self.labels))
+        strip.set_title(f"Attention in per cent{cut}. A dotted mention is negated.", loc="left", size=8)
+        picture = io.BytesIO()
+        # A whole number of pixels to a character, or the highlights would drift along a line.
+        figure.savefig(picture, format="png", dpi=10 / _CHARACTER_INCHES, bbox_inches="tight")
+        return picture.getvalue()
+
+    def _lines(self) -> list[tuple[str, list[Mention]]]:
+        """The wrapped text, with each line's mentions by column."""
+        labels = [
+            f"{'>' if place == self.chosen else ' '} ({LETTERS[place]}) {chance:4.0%}  "
+            for place, chance in enumerate(self.probabilities)
+        ]
+        lines = []
+        for label, text, mentions in zip(["", *labels], self.question.content, self.mentions, strict=True):
+            start = 0
+            for line in textwrap.wrap(
+                text, _COLUMNS - 1 - len(label), expand_tabs=False, drop_whitespace=False
+            ):
+                end, shift = start + len(line), len(label) - start
+                marks = [
+                    each._replace(start=max(start, each.start) + shift, end=min(end, each.end) + shift)
+                    for each in mentions
+                    if each.start < end and each.end > start
+                ]
+                lines.append(((" " * len(label) if start else label) + line, marks))
+                start = end
+            lines += [("", [])] * (not label)
+        return lines

@@ -1,0 +1,58 @@
+"""Computes the fusion task's artefacts on a worker."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from knowsweep.task import Items
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.choice.questions import Question
+from knowsweep.toolkit.choice.tokens import Tokens
+from knowsweep.toolkit.graphs.graph import Graph
+from knowsweep.toolkit.linking.mentions import LinkerSettings
+from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep_fusion.concepts import concept_sets, link
+from knowsweep_fusion.graph.edges import rewired
+from knowsweep_fusion.material import NAMES_IN_A_PART
+from knowsweep_fusion.settings import EncoderSettings
+from knowsweep_fusion.text import first_token_states, name_vectors, text_rows
+
+
+def prepare(backbone: Pretrained, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return [_compute(backbone, each, [items[need.key] for need in each.needs]) for each in artefacts]
+
+
+def _compute(backbone: Pretrained, artefact: Artefact, needs: Sequence[Item]) -> Item:
+    spec = artefact.spec
+    match artefact.kind:
+        case "text vector":
+            questions = [Question(name, text, tuple(options)) for name, text, *options in spec["questions"]]
+            rows = text_rows(Tokens(backbone, spec["max_tokens"]), questions, spec["form"], spec["question"])
+            with torch.inference_mode():
+                vectors = first_token_states(backbone.frozen, [row for each in rows for row in each])
+            return Item({}, {"vectors": vectors.cpu().numpy()})
+        case "name vector":
+            names = Graph.from_item(needs[0]).names[spec["start"] :][:NAMES_IN_A_PART]
+            return Item({}, {"vectors": name_vectors(backbone, names)})
+        case "link":
+            settings = LinkerSettings.parse(spec["linker"])
+            return link(Graph.from_item(needs[0]), settings, spec["questions"], next(iter(needs[1:]), None))
+        case "rewired graph":
+            return Item(
+                {}, {"edges": rewired(needs[0].arrays["edges"], needs[0].facts["nodes"], spec["seed"])}
+            )
+        case "graph encoder":
+            from knowsweep_fusion.graph.learning import train_encoder  # PyTorch Geometric is slow to import
+
+            features = torch.from_numpy(np.concatenate([part.arrays["vectors"] for part in needs[1:]]))
+            return train_encoder(
+                features.to(backbone.device),
+                needs[0].arrays["edges"],
+                EncoderSettings.parse(spec["settings"]),
+            )
+    sources = defaultdict(list)
+    for role, item in zip(spec["roles"], needs[1:], strict=True):
+        sources[role].append(item)
+    return concept_sets(spec, needs[0], sources)

@@ -1,0 +1,48 @@
+"""A saved fusion model: its trained weights, with the graph and node vectors that it was trained on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from knowsweep.task import Items
+from knowsweep.toolkit.artefacts import Artefact, Item, prefixed
+from knowsweep.toolkit.choice.saved import WEIGHTS, Manifest
+from knowsweep.toolkit.linking.mentions import LinkerSettings
+from knowsweep.toolkit.model_files import ModelFiles
+from knowsweep_fusion.material import Knowledge, Material
+from knowsweep_fusion.settings import ModelSettings
+
+LABEL = "knowsweep_fusion"
+
+
+class FusionManifest(Manifest):
+    model: ModelSettings
+    linker: LinkerSettings | None
+
+
+def saved_bytes(
+    backbone: ModelFiles, material: Material, weights: Mapping[str, np.ndarray], items: Items
+) -> bytes:
+    knowledge, arrays = material.knowledge, prefixed(WEIGHTS, weights)
+    if knowledge:
+        for role, artefacts in (
+            knowledge.for_concepts(material.model) | {"graph": [knowledge.graph]}
+        ).items():
+            parts = [items[each.key].arrays for each in artefacts]
+            for name in ["edges"] * len(parts) if role == "edges" else (parts or [{}])[0]:
+                arrays[f"{role}/{name}"] = np.concatenate([part[name] for part in parts])
+    manifest = FusionManifest(
+        backbone=backbone.reference(),
+        backbone_files=backbone.files_digest,
+        model=material.model,
+        linker=knowledge.linker if knowledge else None,
+    )
+    return Item(manifest.model_dump(mode="json"), arrays).to_bytes(LABEL)
+
+
+def stored_knowledge(saved: Item, linker: LinkerSettings, semrep: Artefact | None) -> tuple[Knowledge, Items]:
+    """With the items that stand for its artefacts."""
+    roles = {role: Artefact(role, {}) for role in ("graph", "edges", "names", "encoder")}
+    items = {artefact.key: Item({}, saved.part(f"{role}/")) for role, artefact in roles.items()}
+    encoder = roles["encoder"] if saved.part("encoder/") else None
+    return Knowledge(roles["graph"], roles["edges"], (roles["names"],), encoder, linker, semrep), items

@@ -1,0 +1,64 @@
+"""The fusion task's settings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from knowsweep.settings import Settings
+from knowsweep.toolkit.choice.planning import ChoiceSettings
+from knowsweep.toolkit.graphs.sources import GraphSettings
+from knowsweep.toolkit.linking.mentions import LinkerSettings
+
+Form = Literal["per_option", "joint"]
+
+
+class ModelSettings(Settings):
+    name: str
+    form: Form
+    layers: NonNegativeInt
+    heads: PositiveInt
+    head_width: PositiveInt | None
+    dropout: Annotated[float, Field(ge=0, lt=1)]
+    max_tokens: Annotated[int, Field(ge=16)]
+    unfreeze: NonNegativeInt | Literal["all"]
+    question: bool
+    concepts: Literal["linked", "none", "shuffled"]
+    neighbours: NonNegativeInt
+    max_concepts: PositiveInt
+    roles: bool
+    nodes: Literal["graph", "subgraph", "names"]
+    rewired: bool
+
+    @model_validator(mode="after")
+    def _concepts_are_read(self) -> Self:
+        if not self.layers and self.concepts != "none":
+            raise ValueError("with layers=0 nothing reads the concepts. Set fusion.concepts=none")
+        return self
+
+
+class EncoderSettings(Settings):
+    """For the graph encoder."""
+
+    lr: PositiveFloat
+    steps: PositiveInt
+    batch: PositiveInt
+    negatives: PositiveInt
+    fan_out: tuple[PositiveInt, PositiveInt]
+    check_every: PositiveInt
+    patience: PositiveInt
+    ranked_edges: PositiveInt
+    held_out_nodes: Annotated[float, Field(ge=0, le=0.5)]
+    seed: NonNegativeInt
+
+
+class ExplainSettings(Settings):
+    questions: NonNegativeInt
+    pictures: NonNegativeInt
+
+
+class FusionSettings(ChoiceSettings):
+    fusion: ModelSettings
+    graph: GraphSettings
+    graph_encoder: EncoderSettings
+    linker: LinkerSettings
+    explain: ExplainSettings

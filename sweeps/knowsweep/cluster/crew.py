@@ -1,0 +1,102 @@
+"""The Ray actors behind one seat: a lone worker, or a group that trains one model together."""
+
+import json
+import os
+import socket
+from typing import Any
+
+import psutil
+
+from knowsweep.cluster.placement import Shape
+from knowsweep.cluster.session import return_home
+from knowsweep.engine.worker import Job, Outcome, Worker
+from knowsweep.toolkit.processes import GROUP, environment
+
+_SECONDS_TO_NOTICE_A_DEATH = 5
+
+
+class _Actor(Worker):
+    def __init__(self) -> None:
+        super().__init__()
+        return_home()
+
+    def answer(self) -> None:
+        """Shows that the process is alive."""
+
+    def listen(self) -> tuple[str, int, int]:
+        """Where a group meets. torch would listen on every interface, so it is handed this socket."""
+        listener = socket.create_server((_own_address(), 0))
+        return _own_address(), listener.getsockname()[1], listener.detach()
+
+    def work_in_group(self, job: Job, rank: int, size: int, meeting: tuple[str, int, int]) -> Outcome:
+        for name, addresses in psutil.net_if_addrs().items():
+            if _own_address() in (each.address for each in addresses):
+                os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+                os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
+        with environment({GROUP: json.dumps([rank, size, *meeting])}):
+            outcome = self.work(job)
+        return outcome if rank == 0 else Outcome(error=outcome.error, fault=outcome.fault)
+
+
+def _own_address() -> str:
+    import ray
+
+    return str(ray.util.get_node_ip_address())
+
+
+class Crew:
+    """All members run a stage. The first runs any other job alone, and speaks for the group."""
+
+    def __init__(self, ray: Any, shape: Shape) -> None:
+        self._ray, self._reservation = ray, None
+        options: dict[str, Any] = {
+            "num_cpus": shape.cpus,
+            "num_gpus": shape.gpus,
+            "memory": shape.memory or None,
+        }
+        if shape.members > 1:  # all or none: two half groups would wait on each other for ever
+            bundle = {"CPU": shape.cpus, "GPU": shape.gpus, "memory": shape.memory}
+            self._reservation = ray.util.placement_group([bundle] * shape.members)
+            strategy = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy
+            options["scheduling_strategy"] = strategy(self._reservation)
+        self._members = [ray.remote(_Actor).options(**options).remote() for _ in range(shape.members)]
+        self._meeting = self._members[0].listen.remote() if self._reservation else None
+        self._calls: list[Any] = []
+        self._outcome = Outcome()
+        self.broken = False  # a member failed, and the others may be waiting for it
+
+    def answer(self) -> list[Any]:
+        self._calls = [member.answer.remote() for member in self._members]
+        return self._calls
+
+    def work(self, job: Job) -> list[Any]:
+        if job.is_stage and self._reservation:
+            shared, size = self._ray.put(job), len(self._members)
+            self._calls = [
+                member.work_in_group.remote(shared, rank, size, self._meeting)
+                for rank, member in enumerate(self._members)
+            ]
+        else:
+            self._calls = [self._members[0].work.remote(job)]
+        return self._calls
+
+    def collect(self, call: Any) -> Outcome:
+        """Take in a call that has ended, raising if a member is dead. The last gives the job's outcome."""
+        outcome: Outcome = self._ray.get(call) or Outcome()
+        if outcome.error is not None and len(self._calls) > 1:
+            self.broken = True
+            # A death reaches the others as a broken connection, which is no fault of the job's.
+            ended, _ = self._ray.wait(
+                self._calls, num_returns=len(self._calls), timeout=_SECONDS_TO_NOTICE_A_DEATH
+            )
+            self._ray.get(ended)
+            return outcome
+        if call == self._calls[0]:
+            self._outcome = outcome
+        return self._outcome
+
+    def dismiss(self) -> None:
+        for member in self._members:
+            self._ray.kill(member)
+        if self._reservation:
+            self._ray.util.remove_placement_group(self._reservation)

@@ -1,0 +1,31 @@
+"""Paired tests between the rows of an experiment, over cases and seeds."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from knowsweep.report.results import Result
+from knowsweep.report.statistics import mcnemar, paired_interval
+from knowsweep.report.tables import Leaderboard
+from knowsweep.task import Summary
+
+
+def comparison(
+    first: str, metric: str, rows: Mapping[str, Sequence[Result]], summary_of: Callable[[str], Summary]
+) -> Leaderboard:
+    """The row `first` less each other, on the seeds that both have finished. All share one protocol."""
+
+    def by_seed(trials: Sequence[Result]) -> dict[object, np.ndarray]:
+        scores = {trial.swept.get("seed"): summary_of(trial.trial).by_case.get(metric) for trial in trials}
+        return {seed: np.array(each) for seed, each in scores.items() if each}
+
+    ours, cells = by_seed(rows[first]), []
+    for label, trials in rows.items():
+        theirs = by_seed(trials) if label != first else {}
+        if differences := [scores - theirs[seed] for seed, scores in ours.items() if seed in theirs]:
+            low, high = paired_interval(np.array(differences))
+            chances = " ".join(f"{mcnemar(each):.2g}" for each in differences)
+            verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
+            cells.append([label, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", chances, verdict])
+    header = ["against", "difference", "McNemar p by seed", "verdict"]
+    return Leaderboard(f"The {metric} of {first}, paired by case and seed", header, cells)

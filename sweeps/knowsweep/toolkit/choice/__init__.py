@@ -1,0 +1,1 @@
+"""Multiple-choice questions, and training a model to answer them."""

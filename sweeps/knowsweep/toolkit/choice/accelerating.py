@@ -1,0 +1,46 @@
+"""An Accelerator for one job, alone or in the group that the engine has put this worker in."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
+from torch import distributed
+
+from knowsweep.toolkit.model_files import Precision
+from knowsweep.toolkit.pretrained import worker_device
+from knowsweep.toolkit.processes import GROUP, environment
+
+
+@contextmanager
+def accelerated(precision: Precision) -> Iterator[Accelerator]:
+    on_cpu = worker_device().type == "cpu"
+    variables = _join(on_cpu, *json.loads(os.environ[GROUP])) if GROUP in os.environ else {}
+    # Accelerate keeps one state for a process's life, and a worker's next trial may want another precision.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    try:
+        with environment(variables):
+            yield Accelerator(
+                cpu=on_cpu,
+                mixed_precision="no" if precision == "fp32" else precision,
+                # A stock model may have parts that the task never reads, such as a pooler.
+                kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+            )
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)
+
+
+def _join(on_cpu: bool, rank: int, size: int, host: str, port: int, listener: int) -> dict[str, str]:
+    """The variables from which Accelerate learns of the group. Each worker sees only its own GPU."""
+    if not distributed.is_initialized():
+        leads = rank == 0
+        kind = distributed.TCPStore  # type: ignore[attr-defined]
+        store = kind(host, port, size, leads, master_listen_fd=listener if leads else None)
+        distributed.init_process_group("gloo" if on_cpu else "nccl", store=store, rank=rank, world_size=size)
+    values = {"RANK": rank, "WORLD_SIZE": size, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1, "MASTER_ADDR": host}
+    return {name: str(value) for name, value in values.items()} | {
+        "OMP_NUM_THREADS": str(torch.get_num_threads())
+    }

@@ -1,0 +1,128 @@
+"""A frozen stock decoder, placed by Accelerate and run on packed rows."""
+
+import gc
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from typing import Any, cast
+
+import psutil
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AutoModelForCausalLM
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.model_files import ModelFiles, cpu_batch_bytes
+from knowsweep.toolkit.packing import Pack, packed_attention
+from knowsweep.toolkit.pretrained import DTYPES, from_files, tokenizer_of, worker_device
+
+# Takes a module's input and output, each [tokens, features], and returns the output to use.
+Hook = Callable[[Tensor, Tensor], Tensor]
+
+_GPU_SHARE_FOR_BATCHES = 0.8
+
+AttentionInterface.register("knowsweep_packed", packed_attention)
+
+
+class Decoder:
+    def __init__(self, checkpoint: ModelFiles) -> None:
+        settings = checkpoint.settings
+        self.checkpoint = checkpoint
+        self.dtype = DTYPES[settings.dtype]
+        self.tokenizer = tokenizer_of(checkpoint)
+        self.model: Any = _load_frozen(checkpoint, worker_device())
+        self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
+        self.device = self.embeddings.weight.device
+        self.max_positions: int = self.model.config.max_position_embeddings
+        self._stock_attention = self.model.config._attn_implementation
+        self._switch_to_packed_attention()
+        self.batch_bytes = int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes()
+
+    @property
+    def stop_tokens(self) -> set[int]:
+        configured = self.model.generation_config.eos_token_id
+        return {self.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+
+    def logits(self, pack: Pack, read: Tensor, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
+        """fp32 logits, [len(read), vocabulary], at the packed tokens `read`. Hooks last for this pass."""
+        with ExitStack() as stack:
+            for module, hook in hooks:
+                stack.enter_context(module.register_forward_hook(_as_torch_hook(hook), with_kwargs=True))
+            output = self.model(
+                input_ids=pack.ids[None],
+                position_ids=pack.positions[None],
+                logits_to_keep=read,
+                use_cache=False,
+                pack=pack,
+            )
+        logits: Tensor = output.logits.squeeze(0).float()
+        return logits
+
+    def use_stock_attention(self, stock: bool = True) -> None:
+        """Stock attention lets others call the model. `logits` needs ours."""
+        self.model.set_attn_implementation(self._stock_attention if stock else "knowsweep_packed")
+
+    @torch.no_grad()
+    def _switch_to_packed_attention(self) -> None:
+        """Refuse a model that mixes tokens outside the attention interface: packed rows would leak."""
+        first, second, row = [1, 2, 3], [4, 5, 6], [7, 8, 9]
+        stock = self.model(torch.tensor([row], device=self.device)).logits[0].float()
+        if not stock.isfinite().all():
+            raise InputError("The backbone gives NaN or infinite logits. Try a wider backbone.dtype.")
+        self.use_stock_attention(False)
+        packed, with_other_mate = (
+            self.logits(Pack([mate, row], self.device), torch.arange(3, 6)) for mate in (first, second)
+        )
+        # Passes of one shape round alike even in 16 bits, so the test for leaks stays tight.
+        leak, error = ((packed - other).abs().max() / stock.abs().max() for other in (with_other_mate, stock))
+        if not (leak <= 1e-3 and error <= (1e-3 if self.dtype == torch.float32 else 0.1)):
+            raise InputError(
+                f"{self.checkpoint.settings.path} gives other logits on packed rows than alone, so it cannot "
+                "be stacked. It must be a decoder that mixes tokens only by plain softmax attention."
+            )
+
+    def _spare_bytes(self) -> int:
+        gpus = {parameter.device for parameter in self.model.parameters() if parameter.is_cuda}
+        if not gpus:
+            return cpu_batch_bytes()
+        free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
+        if (
+            share := self.checkpoint.settings.gpus
+        ) < 1:  # the other workers on this GPU may not have loaded yet
+            free = int(share * torch.cuda.mem_get_info(self.device)[1]) - torch.cuda.memory_reserved(
+                self.device
+            )
+        return int(_GPU_SHARE_FOR_BATCHES * free * len(gpus))
+
+
+def _load_frozen(checkpoint: ModelFiles, device: torch.device) -> Any:
+    settings = checkpoint.settings
+    placement: dict[str, Any] = {"device_map": {"": device}}
+    if device.type == "cuda":
+        gc.collect()  # the backbone that this worker held before
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(min(1.0, float(settings.gpus)))
+        if settings.gpus > 1:
+            free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(int(settings.gpus))}
+            placement = {
+                "device_map": "auto",
+                "max_memory": {**free, "cpu": psutil.virtual_memory().available},
+            }
+    with suppress(torch.OutOfMemoryError):
+        model = from_files(AutoModelForCausalLM, checkpoint, DTYPES[settings.dtype], **placement)
+        if all(parameter.device.type == device.type for parameter in model.parameters()):
+            return model.eval().requires_grad_(False)
+    raise InputError(
+        f"{settings.path} does not fit backbone.gpus={settings.gpus:g}, and offloaded layers cannot train. "
+        "Raise backbone.gpus or use a 16-bit backbone.dtype."
+    )
+
+
+def _as_torch_hook(hook: Hook) -> Callable[..., Any]:
+    # `squeeze`, not `[0]`: the backward pass of indexing fills and copies a whole tensor.
+    def run(module: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
+        source = (args[0] if args else kwargs["hidden_states"]).squeeze(0)
+        if isinstance(output, tuple):
+            return hook(source, output[0].squeeze(0)).unsqueeze(0), *output[1:]
+        return hook(source, output.squeeze(0)).unsqueeze(0)
+
+    return run

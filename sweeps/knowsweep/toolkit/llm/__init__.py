@@ -1,0 +1,1 @@
+"""Asking a chat model: one on this machine, or an OpenAI-compatible endpoint."""

@@ -1,0 +1,120 @@
+"""Greedy replies from an OpenAI-compatible endpoint, paid for once."""
+
+import json
+import math
+import os
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from knowsweep.errors import InputError
+from knowsweep.settings import Settings
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
+from knowsweep.toolkit.llm.chat import Briefing, Reply
+from knowsweep.toolkit.llm.ledger import Ledger
+
+_TEMPLATE_TOKENS = 100  # more than a chat template adds
+
+
+class Limits(Settings):
+    concurrency: PositiveInt
+    requests_per_minute: PositiveFloat
+    tokens_per_minute: PositiveFloat | None
+    retries: NonNegativeInt
+    timeout_seconds: PositiveFloat
+    dollars: NonNegativeFloat
+    input_price: NonNegativeFloat  # dollars for a million tokens
+    output_price: NonNegativeFloat
+
+    def cost(self, sent: int, received: int) -> float:
+        return (sent * self.input_price + received * self.output_price) / 1e6
+
+
+def most_tokens(briefing: Briefing, query: str) -> int:
+    """No tokenizer makes more than one token of a byte."""
+    return len((briefing.system + briefing.opening + query).encode()) + _TEMPLATE_TOKENS
+
+
+class Endpoint:
+    def __init__(self, url: str, model: str, limits: Limits, log: Path) -> None:
+        self._url, self._model, self._limits = url, model, limits
+        self._ledger, self._cache = Ledger(log, limits.dollars), ArtefactCache()
+        self._turn, self._next_start = threading.Lock(), 0.0
+        self._stopping = threading.Event()
+
+    def replies(self, briefing: Briefing, queries: Sequence[str]) -> list[Reply]:
+        """After a failure or an interruption nothing more is sent, and replies on their way are kept."""
+        import openai
+
+        limits = self._limits
+        # The client retries by itself, and honours Retry-After. The hook paces its retries too.
+        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._wait_turn]})
+        key = os.environ.get("OPENAI_API_KEY") or "none"
+        options: dict[str, Any] = {"max_retries": limits.retries, "timeout": limits.timeout_seconds}
+        self._stopping.clear()
+        with (
+            openai.OpenAI(base_url=self._url, api_key=key, http_client=http, **options) as client,
+            ThreadPoolExecutor(limits.concurrency) as pool,
+        ):
+            try:
+                for future in [
+                    pool.submit(self._ask, client, briefing, each) for each in dict.fromkeys(queries)
+                ]:
+                    future.result()
+            except openai.OpenAIError as error:
+                raise InputError(f"{self._url} failed: {error} Replies so far are kept.") from None
+            finally:
+                self._stopping.set()
+        return [Reply(**self._cache[self._paid(briefing, query)].facts) for query in queries]
+
+    def _ask(self, client: Any, briefing: Briefing, query: str) -> None:
+        if self._stopping.is_set() or (paid := self._paid(briefing, query)) in self._cache:
+            return
+        try:
+            self._cache[paid] = Item(asdict(self._complete(client, briefing, query)))
+        except BaseException:
+            self._stopping.set()
+            raise
+
+    def _complete(self, client: Any, briefing: Briefing, query: str) -> Reply:
+        from openai import APIConnectionError, APIStatusError, APITimeoutError
+
+        body = self._body(briefing, query)
+        cost = most = self._limits.cost(most_tokens(briefing, query), briefing.max_tokens)
+        self._ledger.send(most, {"url": self._url, "body": body})
+        try:
+            response = client.chat.completions.create(**body)
+            if usage := getattr(response, "usage", None):
+                cost = self._limits.cost(usage.prompt_tokens, usage.completion_tokens)
+        except (APIStatusError, APIConnectionError) as error:
+            cost = most if isinstance(error, APITimeoutError) else 0  # one that timed out may yet be billed
+            raise
+        finally:
+            self._ledger.settle(most, cost)
+        if not getattr(response, "choices", None):
+            raise InputError(f"{self._url} did not answer with a chat completion. Does it end in /v1?")
+        choice = response.choices[0]
+        text = (choice.message.content or "").partition(briefing.stop)[0]
+        return Reply(text, choice.finish_reason == "stop" and bool(text.strip()))
+
+    def _body(self, briefing: Briefing, query: str) -> dict[str, Any]:
+        sampling = {"temperature": 0, "top_p": 1, "max_tokens": briefing.max_tokens, "stop": [briefing.stop]}
+        return {"model": self._model, "messages": briefing.messages(query), **sampling}
+
+    def _paid(self, briefing: Briefing, query: str) -> Artefact:
+        return Artefact("paid reply", {"url": self._url.rstrip("/"), "body": self._body(briefing, query)})
+
+    def _wait_turn(self, request: Any) -> None:
+        """Spaces requests evenly. Providers reckon a request's tokens from its size and its limit, too."""
+        limits = self._limits
+        tokens = len(request.content) / 4 + json.loads(request.content)["max_tokens"]
+        gap = 60 * max(1 / limits.requests_per_minute, tokens / (limits.tokens_per_minute or math.inf))
+        with self._turn:
+            time.sleep(max(0, self._next_start - time.monotonic()))
+            self._next_start = time.monotonic() + gap

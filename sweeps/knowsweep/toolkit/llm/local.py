@@ -1,0 +1,69 @@
+"""Greedy replies from a local chat model, in batches that share one pass over the briefing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.choice.tokens import common_opening
+from knowsweep.toolkit.decoder import Decoder
+from knowsweep.toolkit.generation import Generation, generate
+from knowsweep.toolkit.llm.chat import Briefing, Reply
+from knowsweep.toolkit.packing import KeyValues, Pack
+
+
+def prompt_tokens(tokenizer: Any, briefing: Briefing, query: str) -> list[int]:
+    for special in filter(query.__contains__, map(str, tokenizer.added_tokens_decoder.values())):
+        if special.strip():  # or a question could end its own message
+            query = query.replace(special, f"{special[0]} {special[1:]}")
+    messages = briefing.messages(query)
+    if not tokenizer.chat_template:
+        return list(tokenizer("\n\n".join(each["content"] for each in messages), verbose=False)["input_ids"])
+    text = tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
+    return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+
+class LocalChat:
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self._shared: tuple[list[int], KeyValues] | None = None
+
+    @torch.inference_mode()
+    def replies(self, briefing: Briefing, queries: Sequence[str]) -> list[Reply]:
+        decoder, tokenizer = self.decoder, self.decoder.tokenizer
+        prompts = [prompt_tokens(tokenizer, briefing, query) for query in queries]
+        if (longest := max(map(len, prompts))) >= decoder.max_positions:
+            raise InputError(
+                f"A prompt takes {longest} tokens, and the teacher has {decoder.max_positions} positions."
+            )
+        # The same for every batch, and short of each prompt's last token, whose output is needed.
+        opening = common_opening([prompt_tokens(tokenizer, briefing, ""), *(each[:-1] for each in prompts)])
+        stops = decoder.stop_tokens
+
+        def finished(made: list[int]) -> bool:
+            return made[-1] in stops or briefing.stop in tokenizer.decode(made[-len(briefing.stop) :])
+
+        jobs = [
+            Generation(
+                each[len(opening) :],
+                None,
+                min(briefing.max_tokens, decoder.max_positions - len(each)),
+                finished=finished,
+            )
+            for each in prompts
+        ]
+        replies = []
+        for made in generate(decoder, jobs, opening=self._past_of(opening) if opening else None):
+            text = tokenizer.decode(made, skip_special_tokens=True).partition(briefing.stop)[0]
+            replies.append(Reply(text, finished(made) and bool(text.strip())))
+        return replies
+
+    def _past_of(self, opening: list[int]) -> KeyValues:
+        if not self._shared or self._shared[0] != opening:
+            past = KeyValues(len(opening))
+            self.decoder.logits(Pack([opening], self.decoder.device, past=past), torch.tensor([0]))
+            self._shared = (opening, past)
+        return self._shared[1]

@@ -1,0 +1,87 @@
+"""Words with their offsets, English function words, and finding known phrases."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+Span = tuple[int, int]
+Value = TypeVar("Value")
+
+NEGATIONS = frozenset("no not never neither nor without cannot non none".split())  # noqa: SIM905
+FUNCTION_WORDS = frozenset(
+    """
+    a about above across after again against ago all along already also although always am among an and
+    another any are around as at be because been before being below besides between both but by can could did
+    do does doing done due during each either else even ever every few for from further had has have having he
+    her here hers herself him himself his how however i if in including into is it its itself just least less
+    many may me might mine more most much must my myself now of off on once only onto or other others
+    otherwise our ours out over own per same several shall she should since so some still such than that the
+    their theirs them themselves then there therefore these they this those though through throughout thus to
+    too toward towards under until up upon us very via was we were what when where whether which while who
+    whom whose why will with within would yet you your yours
+    """.split()  # noqa: SIM905
+)
+# How any case report or exam question is told. They say nothing about the case.
+NARRATIVE_WORDS = frozenset(
+    """
+    appear appears appropriate associated best brought came come comes complain complaining complains
+    describes evaluated evaluation following found given history leads likely next note noted notes noticed
+    patient patients performed physician present presented presenting presents reported reports reveal
+    revealed reveals said says seen show showed shown shows states suitable
+    """.split()  # noqa: SIM905
+)
+
+# A possessive stays with its word, and a sign with what it marks: CD4+ is not CD4.
+_WORD = re.compile(r"(?:[^\W_][\u0300-\u036f]*)+(?:['\u2019][sS]\b|\++(?!\w))?")
+
+
+def word_spans(text: str) -> list[Span]:
+    return [found.span() for found in _WORD.finditer(text)]
+
+
+@lru_cache(maxsize=200_000)
+def stem(word: str) -> str:
+    """Without case, accents, a possessive or a plain plural."""
+    letters = unicodedata.normalize("NFKD", word.casefold())
+    bare = re.sub(r"[\u0300-\u036f]|['\u2019]s$", "", letters)
+    return (
+        bare[:-1] if len(bare) > 3 and bare.endswith("s") and not bare.endswith(("ss", "us", "is")) else bare
+    )
+
+
+def stems(text: str) -> list[str]:
+    return [stem(word) for word in _WORD.findall(text)]
+
+
+class Phrases(Generic[Value]):
+    """Values by phrase. A phrase is a run of whole words, whatever lies between them."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, list[Value]] = {}
+        self._longest: dict[str, int] = {}  # by the first two words, so that few runs are looked up
+
+    def add(self, phrase: str, value: Value) -> None:
+        if words := stems(phrase):
+            self._values.setdefault(" ".join(words), []).append(value)
+            opening = " ".join(words[:2])
+            self._longest[opening] = max(len(words), self._longest.get(opening, 0))
+
+    def at(self, words: Sequence[str], start: int) -> Iterator[tuple[int, list[Value]]]:
+        """Where each phrase that begins at `start` ends, longest first, with its values."""
+        longest = self._longest.get(" ".join(words[start : start + 2]), 1)
+        for end in range(min(start + longest, len(words)), start, -1):
+            if values := self._values.get(" ".join(words[start:end])):
+                yield end, values
+
+
+def longest_first(spans: Sequence[Span]) -> list[Span]:
+    """Those that remain, in order, when each overlap goes to the longer and then to the earlier."""
+    taken = bytearray(max((end for _, end in spans), default=0))
+    kept = []
+    for start, end in sorted(set(spans), key=lambda span: (span[0] - span[1], span[0])):
+        if start < end and 1 not in taken[start:end]:
+            taken[start:end] = b"\x01" * (end - start)
+            kept.append((start, end))
+    return sorted(kept)

@@ -1,0 +1,219 @@
+"""`knowsweep distill` through the engine."""
+
+import json
+import math
+import re
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from knowsweep.errors import InputError
+from knowsweep.settings import presets
+from knowsweep.toolkit.choice.datasets import SAMPLE
+from knowsweep.toolkit.choice.reader import read_questions
+from knowsweep.toolkit.llm.chat import Briefing
+from knowsweep_distill.api import Student
+from knowsweep_distill.task import DistillTask
+from tests import commands
+from tests.inline import ask, sweep_of
+from tests.servers import completion, scripted
+
+STORED = Path(__file__).parents[1] / "stored"
+VALID = {each.id: each for each in read_questions(SAMPLE / "valid.csv")}
+REPLY = "All.\n(a): One. Tie.\n(b): Two.\n(c): Three.\n(d): Four.\nTherefore, the answer is (a)."
+
+
+def remote(server):
+    return [
+        "teacher=endpoint",
+        f"teacher.url={server.url}",
+        f"teacher.model=m{uuid.uuid4().hex}",
+        "teacher.limits.requests_per_minute=1e6",
+    ]
+
+
+def test_a_local_teacher_and_a_saved_student(distill, local, teacher, tmp_path, monkeypatch, capsys):
+    out = distill(*local, "keywords=graph")
+    (row,), records = commands.rows(out), commands.records(out, 0)
+    logged = [
+        json.loads(line)["query"]
+        for line in (out / "trials/0/payloads/scored.jsonl").read_text().splitlines()
+    ]
+    keywords = [re.match("Question Keywords: (.*)", query)[1].replace(",", "") for query in logged]
+    total = sum(len(each.text.split()) for each in VALID.values())
+    assert float(row["privacy_budget"]) == pytest.approx(100 * len(" ".join(keywords).split()) / total)
+    assert 0 < int(row["missing_context"]) < 12
+
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(teacher), AutoTokenizer.from_pretrained(teacher)
+    inputs = [tokenizer(text, return_tensors="pt")["input_ids"] for text in keywords[:2]]
+    bits = sum(model(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in inputs) / math.log(2)
+    assert float(row["keywords_bits_per_character"]) == pytest.approx(
+        bits / len("".join(keywords[:2])), rel=1e-4
+    )
+
+    monkeypatch.setenv("KNOWSWEEP_CACHE", str(tmp_path / "empty"))
+    answers = Student(out / "trials/0/model.safetensors").ask_all(
+        [VALID[record["case"]] for record in records]
+    )
+    assert [each.sent for each in answers] == logged
+    for answer, record in zip(answers, records, strict=True):
+        assert answer.probabilities == pytest.approx(record["probabilities"], abs=1e-4)
+    ask(f"model={out}/trials/0/model.safetensors", "question='Is it gout?'", "options=[yes,no]")
+    assert "Question Keywords: gout\n" in capsys.readouterr().out
+
+
+def test_a_stored_student_of_format_1_still_answers():
+    student = Student(STORED / "student-1.safetensors", path=str(STORED / "bert"))
+    stored = json.loads((STORED / "student-1.json").read_text())
+    answer = student.ask(stored["question"], stored["options"], stored["context"])
+    assert answer.probabilities == pytest.approx(stored["probabilities"], abs=1e-4)
+
+
+def test_what_reaches_an_endpoint_is_what_the_dry_run_showed_and_nothing_else(distill, write_rows, capsys):
+    secret = "The zebra keeper, Mrs Hale, was seen on 03/14/2019 with the gout. Which is it?"
+    rows = [
+        {"question": f"{secret} {n}", "options": ["Ring 555-010-4477", "b", "c", "d"], "answer": "A"}
+        for n in "qwertyuiopxz"
+    ]
+    with scripted(lambda *_: completion(REPLY)) as server:
+        settings = [*remote(server), f"dataset.path={write_rows(rows)}", "screen.enabled=true"]
+        dry = distill(*settings, "dry_run=true", "dataset.split=test", out="dry")
+        assert not server.bodies and "zebra keeper" in capsys.readouterr().out
+        out = distill(*settings, "dataset.split=test", "wandb.mode=offline", "wandb.cases=true")
+        briefing = Briefing.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
+        shown = {str(briefing.messages(record["query"])) for record in commands.records(dry, 0)}
+        assert shown == {str(body["messages"]) for body in server.bodies} and len(server.bodies) == len(shown)
+        assert int(commands.rows(dry)[0]["prompt_tokens"]) > 12 * 100
+        assert not re.search("Hale|2019|4477", str(server.bodies) + (out / "sent.jsonl").read_text())
+        everything = [file.read_text(errors="ignore") for file in out.rglob("*") if file.is_file()]
+        assert not any("was seen" in each for each in [*everything, *capsys.readouterr()])
+        assert "probabilities" in str(everything) and "zebra" not in str(commands.wandb_logs(out))
+        assert commands.rows(out)[0]["teacher_accuracy"] == "100.0"
+
+        file = out / "trials/0/model.safetensors"
+        with pytest.raises(InputError, match=r"teacher\.url"):
+            Student(file)
+        assert (
+            Student(file, server.url).ask("Has Mr Pike a new rash?", list("abcd")).context.overall == "All."
+        )
+        assert "Pike" not in str(server.bodies[-1]) and "new rash" in str(server.bodies[-1])
+
+
+def test_the_cap_stops_a_trial_and_a_higher_one_resumes_it(distill):
+    with scripted(lambda number, _: completion(REPLY, "stop" if number % 2 else "length")) as server:
+        settings = [*remote(server), "dataset.train_limit=1", "teacher.limits.concurrency=1"]
+        out = distill(*settings, "teacher.limits.dollars=0.045", succeeds=False)
+        assert "teacher.limits.dollars" in commands.rows(out)[0]["error"] and 0 < len(server.bodies) < 13
+        (row,) = commands.rows(distill(*settings))
+    assert len(server.bodies) == 13 and row["missing_context"] == "6"
+
+
+@pytest.fixture
+def imported(write_rows):
+    questions = [each for name in ("train", "valid") for each in read_questions(SAMPLE / f"{name}.csv")]
+    return [
+        "teacher=imported",
+        f"teacher.path={write_rows([{'id': each.id, 'context': REPLY} for each in questions])}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "overall", "first"),
+    [
+        ("student=ftc", "All.", "One. Tie."),
+        ("student=sft", "", ""),
+        ("student.relations=false", "All.", "One."),
+        ("student.context=overall", "All.", ""),
+        ("student.context=specific", "", "One. Tie."),
+    ],
+)
+def test_what_a_student_reads(setting, overall, first, trial, imported):
+    readings = trial(*imported, setting).epoch.train.readings({}, training=True)
+    assert {(each.overall, each.specific[0], each.decision) for each in readings} == {(overall, first, None)}
+
+
+def test_ftcr_blanks_a_wrong_teacher_in_training_only(trial, imported):
+    made = trial(*imported, "student=ftcr", "dataset.train_limit=40")
+    right = [each.answer == 0 for each in made.epoch.train.questions]
+    assert [bool(each.overall) for each in made.epoch.train.readings({}, training=True)] == right
+    assert made.run()[1:] and len(set(right)) == 2
+    assert all(each.overall for each in made.exam.material.readings({}))
+    assert made.plan.protocol["contexts"] == "imported, not privacy-preserving"
+
+
+def test_a_student_learns_from_context(distill, write_rows):
+    """The questions say nothing, and each option's context says whether it is right."""
+    rows = [
+        {"id": str(n), "question": f"{n}?", "options": ["x", "x", "x"], "answer": "abc"[n % 3]}
+        for n in range(150)
+    ]
+    notes = [
+        {
+            "id": row["id"],
+            "context": " ".join(f"({each}): {'yes' if each == row['answer'] else 'no'}" for each in "abc"),
+        }
+        for row in rows
+    ]
+    settings = [
+        f"dataset.path={write_rows(rows)}",
+        "teacher=imported",
+        f"teacher.path={write_rows(notes, 'notes.json')}",
+    ]
+    out = distill(
+        *settings, "student=sft,ftc", "dataset.train_limit=90", "training.epochs=2", "dataset.split=test"
+    )
+    sft, ftc = (float(row["accuracy"]) for row in commands.rows(out))
+    assert sft < 60 and ftc == 100
+
+
+SIZES = {
+    "comparison": 9,
+    "few_shot": 18,
+    "transfer": 6,
+    "context": 12,
+    "representation": 9,
+    "share": 4,
+    "general": 12,
+}
+
+
+@pytest.fixture
+def data(tmp_path):
+    for name in ("medqa", "headqa", "medmcqa", "commonsenseqa", "openbookqa"):
+        shutil.copytree(SAMPLE, tmp_path / name)
+    for ours, theirs in (("train", "dev"), ("valid", "val"), ("test", "test")):
+        (tmp_path / "mmlu" / theirs).mkdir(parents=True)
+        shutil.copy(SAMPLE / f"{ours}.csv", tmp_path / f"mmlu/{theirs}/professional_medicine_{theirs}.csv")
+    return f"data={tmp_path}"
+
+
+@pytest.mark.parametrize("name", [name for name in presets("experiment") if name.startswith("distill_")])
+def test_every_point_of_an_experiment_plans_and_differs(name, small, local, data):
+    task, unlimited = DistillTask(), [each for each in small if "train_limit" not in each]
+    plans = [
+        task.plan(point.config())
+        for point in sweep_of("distill", [f"experiment={name}", *unlimited, *local, data])
+    ]
+    assert (
+        len({str((plan.settings, plan.protocol)) for plan in plans}) == SIZES[name.removeprefix("distill_")]
+    )
+    if "few_shot" in name:
+        assert {plan.settings["dataset"]["train_seed"] for plan in plans} == {0, 1, 2}
+
+
+def test_transfer_and_the_privacy_curve(distill, local, data):
+    (row,) = commands.rows(distill("experiment=distill_transfer", "dataset=medmcqa", "student=sft", data))
+    assert row["accuracy_medmcqa"] == row["accuracy"] and row["accuracy_mmlu"] == row["accuracy_medqa"] != ""
+    out = distill(
+        "experiment=distill_share",
+        "keywords.share=0.25,1.0",
+        "dataset.limit=3",
+        "dataset.valid_limit=2",
+        *local,
+        out="share",
+    )
+    low, high = (float(each["privacy_budget"]) for each in commands.rows(out))
+    assert low < high and (out / "figure.png").exists()

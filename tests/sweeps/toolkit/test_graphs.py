@@ -1,0 +1,149 @@
+"""One small graph, written in every format."""
+
+import gzip
+import json
+
+import pytest
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.graphs.sources import GraphSettings, read_graph
+
+ASPIRIN, HEADACHE, MENIERE = "Aspirin", "Headache", "Ménière disease"
+
+
+def read(format, path, **settings):
+    graph = read_graph(GraphSettings(name="own", format=format, path=path, **settings))
+    edges = {
+        (graph.names[head], graph.relations[kind], graph.names[tail]) for head, kind, tail in graph.edges
+    }
+    assert len(edges) == len(graph.edges)
+    return edges, {name: each for name, each in zip(graph.names, graph.aliases, strict=True) if each}
+
+
+def rrf(*rows):
+    return "".join("|".join(row) + "|\r\n" for row in rows)
+
+
+def atom(concept, name, language="ENG", status="S", suppress="N"):
+    return [
+        concept,
+        language,
+        status,
+        "L1",
+        "PF",
+        "S1",
+        "Y",
+        "A1",
+        "",
+        "",
+        "",
+        "MSH",
+        "MH",
+        "D1",
+        name,
+        "0",
+        suppress,
+        "",
+    ]
+
+
+def related(first, second, coarse, fine="", suppress="N"):
+    return [
+        first,
+        "A1",
+        "AUI",
+        coarse,
+        second,
+        "A2",
+        "AUI",
+        fine,
+        "R1",
+        "",
+        "MSH",
+        "MSH",
+        "",
+        "",
+        suppress,
+        "",
+    ]
+
+
+def test_umls(write):
+    names = [atom("C1", 'ASA "plain'), atom("C1", ASPIRIN, status="P"), atom("C1", "Aspirine", "FRE")]
+    names += [atom("C2", HEADACHE), atom("C2", "Old term", suppress="O"), atom("C3", "Maladie", "FRE")]
+    write("META/MRCONSO.RRF", rrf(*names))
+    rows = [related("C2", "C1", "RO", "may_treat")] * 2 + [
+        related("C1", "C2", "RO"),
+        related("C1", "C1", "SY"),
+    ]
+    path = write(
+        "META/MRREL.RRF", rrf(*rows, related("C1", "C3", "RB"), related("C1", "C2", "RN", suppress="Y"))
+    )
+    edges, aliases = read("umls", path.parent)
+    assert edges == {(ASPIRIN, "may_treat", HEADACHE), (HEADACHE, "RO", ASPIRIN)}
+    assert aliases == {ASPIRIN: ['ASA "plain']}
+    path.write_text("C1|A1|AUI\n")
+    with pytest.raises(InputError, match="row 1: has 3 fields, not 16"):
+        read("umls", path.parent)
+
+
+def test_semmeddb(tmp_path):
+    rows = [
+        r'"1","2","3","TREATS","C1|99","Aspirin|ASA","phsu","1","C2","Head\"ache, mild","sosy","1",\N,\N,\N',
+        r'"2","2","3","NEG_CAUSES","C1","Aspirin","phsu","1","C3","Gout","dsyn","1",\N,\N,\N',
+    ]
+    (path := tmp_path / "semmedVER43_R_PREDICATION.csv.gz").write_bytes(
+        gzip.compress("\n".join(rows).encode())
+    )
+    expected = {(ASPIRIN, "TREATS", 'Head"ache, mild')}, {ASPIRIN: ["ASA"]}
+    assert read("semmeddb", path) == read("semmeddb", tmp_path) == expected
+
+
+def test_hetionet_keeps_nodes_that_share_a_name_apart(write, tmp_path):
+    nodes = [("C::1", ASPIRIN, "Compound"), ("S::1", HEADACHE, "Symptom"), ("E::1", HEADACHE, "Side Effect")]
+    write("hetionet-v1.0-nodes.tsv", "\n".join(map("\t".join, [("id", "name", "kind"), *nodes])))
+    write("metaedges.tsv", "metaedge\tabbreviation\nCompound - causes - Side Effect\tCcSE\n")
+    edges = b"source\tmetaedge\ttarget\nC::1\tCcSE\tE::1\n"
+    (tmp_path / "hetionet-v1.0-edges.sif.gz").write_bytes(gzip.compress(edges))
+    graph = read_graph(GraphSettings(name="own", format="hetionet", path=tmp_path))
+    assert graph.relations == ["compound_causes_side_effect"] and len(graph.ids) == 3
+    assert graph.kinds[graph.edges[0, 2]] == "Side Effect"
+    (tmp_path / "hetionet-v1.0-edges.sif.gz").write_bytes(gzip.compress(edges + b"C::1\tCcSE\tE::2\n"))
+    with pytest.raises(InputError, match="row 3, field tail: E::2 is no id"):
+        read("hetionet", tmp_path)
+
+
+def test_the_disease_graph(write, tmp_path):
+    write("ddb_names.json", json.dumps({"ASA": ["1", "0"], ASPIRIN: ["1", "1"], HEADACHE: ["2", "1"]}))
+    write("ddb_relas.json", json.dumps({"0": ["1", "2", "233"]}))
+    assert read("ddb", tmp_path) == ({(ASPIRIN, "may_treat", HEADACHE)}, {ASPIRIN: ["ASA"]})
+
+
+def test_obo(write):
+    terms = [
+        f'id: X:1\nname: {MENIERE}\nsynonym: "the \\"hydrops\\"" EXACT []\nsynonym: "ear trouble" BROAD []\n'
+        "is_a: X:2 ! ear disease\nrelationship: causes X:3\nis_a: OTHER:1",
+        "id: X:2\nname: ear disease",
+        f"id: X:3\nname: {HEADACHE}",
+        "id: X:4\nname: gone\nis_obsolete: true\nis_a: X:2",
+    ]
+    path = write(
+        "x.obo", "format-version: 1.2\nontology: x\n" + "".join(f"\n[Term]\n{each}\n" for each in terms)
+    )
+    assert read("obo", path) == (
+        {(MENIERE, "is_a", "ear disease"), (MENIERE, "causes", HEADACHE)},
+        {MENIERE: ['the "hydrops"']},
+    )
+
+
+def test_triples_as_people_save_them(write):
+    text = (
+        f"My graph\r\n\r\nSubject; Predicate ;OBJECT\r\n{ASPIRIN};treats;{HEADACHE}\r\n;;\r\n"
+        f"{MENIERE};Causes; headache\r\nNA;treats;007\r\n"
+    )
+    path = write("g.csv", text, "utf-8-sig")
+    expected = {(ASPIRIN, "treats", HEADACHE), ("NA", "treats", "007"), (MENIERE, "causes", HEADACHE)}
+    assert read("triples", path)[0] == expected
+    assert read("triples", path, relations=["causes"])[0] == {(MENIERE, "causes", HEADACHE)}
+    with pytest.raises(InputError, match=r"has no treat\. Did you mean treats"):
+        read("triples", path, relations=["treat"])

@@ -1,0 +1,146 @@
+"""Multiple-choice files in their published layouts and as people save them, and their splits."""
+
+import csv
+import io
+import json
+import random
+
+import openpyxl
+import pytest
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.choice.datasets import SAMPLE, Library, QuestionSettings
+from knowsweep.toolkit.choice.reader import read_questions
+
+TEXT, OPTIONS = "Which, if any, is “naïve”?", ["None", "007", "NA", "β-blocker"]
+LETTERED = dict(zip("ABCD", OPTIONS, strict=True))
+COLUMNS = dict(zip(["opa", "opb", "opc", "opd"], OPTIONS, strict=True))
+CHOICES = [{"label": label, "text": text} for label, text in LETTERED.items()]
+HEAD = {"qid": "1", "qtext": TEXT, "ra": "4", "image": ""}
+HEAD["answers"] = [{"aid": place + 1, "atext": text} for place, text in enumerate(OPTIONS)]
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def read(path, style=None):
+    return [(each.text, list(each.options), each.answer) for each in read_questions(path, style)]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": TEXT, "options": LETTERED | {"D": "β-blocker\n"}, "answer": "other", "answer_idx": "D"},
+        {"question": TEXT, **COLUMNS, "cop": 4, "exp": None, "choice_type": "single"},
+        {"exams": {"2015": {"name": "2015", "data": [HEAD]}}, "version": "1.0"},
+        {"question": {"stem": TEXT, "choices": CHOICES}, "answerKey": "D"},
+        {"question_stem": TEXT, "choices": {"text": OPTIONS, "label": list("ABCD")}, "answerKey": "D"},
+        {"question": TEXT, "options": OPTIONS, "answer": "β-Blocker"},
+    ],
+)
+def test_json_layouts(row, write):
+    assert read(write("dev.json", json.dumps(row) + "\n")) == [(TEXT, OPTIONS, 3)]
+
+
+@pytest.mark.parametrize(
+    "header", [[], [["A title"], [], [" Question", "Option A", "option_b", "C", "d", "ANSWER"]]]
+)
+@pytest.mark.parametrize("separator", ",;\t")
+def test_tables_with_a_header_and_mmlu_without(header, separator, write):
+    text = table([*header, [TEXT, *OPTIONS, "b"], [""] * 6, [TEXT, *OPTIONS, "(D)"]], delimiter=separator)
+    assert read(write("q.csv", text, "utf-8-sig")) == [(TEXT, OPTIONS, 1), (TEXT, OPTIONS, 3)]
+
+
+def test_a_workbook_with_fewer_options_in_one_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["question", *"abcd", "answer"], [TEXT, *OPTIONS, "None"], [TEXT, "x", "y", None, None, "y"]):
+        book.active.append(row)
+    book.save(tmp_path / "q.xlsx")
+    assert read(tmp_path / "q.xlsx") == [(TEXT, OPTIONS, 0), (TEXT, ["x", "y"], 1)]
+
+
+def test_any_text_survives_a_table(write):
+    draw = random.Random(0)
+
+    def text():
+        return "x" + "".join(draw.choices("ab ,;\t\n\"'|=é中0", k=draw.randrange(12))) + "y"
+
+    questions = [(text(), [text() for _ in range(3)], draw.randrange(3)) for _ in range(200)]
+    rows = [["question", *"ABC", "answer"]] + [[stem, *options, "ABC"[at]] for stem, options, at in questions]
+    assert read(write("q.csv", table(rows, delimiter=";"))) == questions
+
+
+@pytest.mark.parametrize(
+    ("options", "answers", "style", "expected"),
+    [
+        (OPTIONS, [0, 2], None, [0, 2]),
+        (OPTIONS, [4, 2], None, [3, 1]),
+        (OPTIONS, [1, 2], None, "dataset.answers=from_0 or dataset.answers=from_1"),
+        (OPTIONS, [1, 2], "from_1", [0, 1]),
+        (OPTIONS, [0, 0, 4], None, "row 3, field answer: names no option"),
+        (["B", "A", "AB", "O"], ["A"], None, "dataset.answers=letter or dataset.answers=text"),
+        (["B", "A", "AB", "O"], ["A", "O"], None, [1, 3]),
+        (["2", "4", "6", "8"], [4], None, "dataset.answers=text or dataset.answers=from_1"),
+        (OPTIONS, [-1, -1], None, [None, None]),
+    ],
+)
+def test_answers_are_never_guessed(options, answers, style, expected, write_rows):
+    path = write_rows([{"question": TEXT, "options": options, "cop": answer} for answer in answers])
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read(path, style)
+    else:
+        assert [answer for _, _, answer in read(path, style)] == expected
+
+
+def test_ids_are_distinct_and_images_flagged(write):
+    exams = {"a": {"data": [HEAD]}, "b": {"data": [HEAD | {"image": "1.png"}]}}
+    found = read_questions(write("h.json", json.dumps({"exams": exams})))
+    assert [(each.id, each.needs_image) for each in found] == [("a:1", False), ("b:1", True)]
+
+
+def test_all_bad_rows_are_listed(write):
+    rows = [
+        ["question", *"abc", "answer"],
+        ["", "x", "y", "z", "a"],
+        ["q", "x", "", "z", "a"],
+        ["q", "x", "", "", "a"],
+    ]
+    with pytest.raises(InputError) as raised:
+        read(write("q.csv", table(rows)))
+    faults = [
+        "row 2, field question: missing",
+        "row 3, field c: follows an empty",
+        "row 4, field options: needs 2",
+    ]
+    assert [fault in str(raised.value) for fault in faults] == [True] * 3
+
+
+def test_splits_are_found_by_name_or_cut_apart(tmp_path):
+    def splits(**settings):
+        dataset = QuestionSettings(name="own", split="test", **settings)
+        return [
+            {each.text for each in split.questions}
+            for split in (*Library().for_training(dataset), Library().for_scoring(dataset))
+        ]
+
+    for name, published in (
+        ("train", "train_rand_split"),
+        ("valid", "no_exclude_dev"),
+        ("test", "test_HEAD_EN"),
+    ):
+        (tmp_path / f"{published}.csv").write_bytes((SAMPLE / f"{name}.csv").read_bytes())
+    assert splits(path=tmp_path) == splits()
+    train, valid, test = splits(path=SAMPLE / "train.csv")
+    assert train | valid | test == splits()[0] and len(train) + len(valid) + len(test) == 40
+    first, second = (splits(train_limit=10, train_seed=seed)[0] for seed in (0, 1))
+    assert first != second and first < splits(train_limit=20)[0]
+
+
+def test_unlabelled_questions_cannot_train(write_rows):
+    path = write_rows([{"question": str(number), "options": OPTIONS} for number in range(20)])
+    with pytest.raises(InputError, match="Training needs answers"):
+        Library().for_training(QuestionSettings(name="own", path=path))
