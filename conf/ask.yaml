@@ -14,6 +14,8 @@ semrep: null         # fusion: SemRep's output for the questions, if the model l
 context: null        # a student of imported contexts: the question's own
 teacher:
   url: null          # a student of an endpoint: the address, which is never taken from the file
+  limits:
+    dollars: 5.0     # over all uses of `ask`
 
 backbone:            # as the file's manifest has them, unless given
   path: null

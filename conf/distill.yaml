@@ -7,6 +7,7 @@ defaults:
   - teacher: smollm2-135m
   - keywords: phrases
   - graph: sample
+  - optional tuned/questions@training: ${dataset}
   - optional tuned/students@training: ${backbone}
   - sweep
 

@@ -13,6 +13,7 @@ from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.reader import typed_question
 from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.llm.settings import EndpointTeacher
 from knowsweep.toolkit.model_files import BackboneSettings, find_model
 from knowsweep_distill.material import Material
 from knowsweep_distill.parsing import Context, parse_imported
@@ -20,7 +21,7 @@ from knowsweep_distill.preparing import prepare
 from knowsweep_distill.replies import fetch
 from knowsweep_distill.running import examples_of
 from knowsweep_distill.saving import GRAPH, LABEL, StudentManifest
-from knowsweep_distill.settings import SCREEN, EndpointTeacher
+from knowsweep_distill.settings import SCREEN
 from knowsweep_distill.students import student_of
 from knowsweep_distill.tutor import Tutor
 from knowsweep_distill.workshop import Workshop
@@ -36,10 +37,12 @@ class Answer:
 class Student:
     """`backbone` are settings under `backbone.`, such as the `path` of a copy."""
 
-    def __init__(self, file: str | Path, teacher_url: str | None = None, **backbone: Any) -> None:
+    def __init__(
+        self, file: str | Path, teacher_url: str | None = None, dollars: float = 5, **backbone: Any
+    ) -> None:
         saved = read_saved(file, LABEL)
         manifest = StudentManifest.parse(saved.facts, str(file))
-        self._settings, self._tutor = manifest.student, _tutor(manifest, saved, teacher_url)
+        self._settings, self._tutor = manifest.student, _tutor(manifest, saved, teacher_url, dollars)
         self._workshop = Workshop(manifest.find_backbone(backbone))
         self._model = student_of(self._workshop.student, manifest.student).to(self._workshop.student.device)
         self._model.restore(saved.part(WEIGHTS))
@@ -72,17 +75,18 @@ class Student:
         return prepare(self._workshop, artefacts, items)
 
 
-def _tutor(manifest: StudentManifest, saved: Item, url: str | None) -> Tutor | None:
+def _tutor(manifest: StudentManifest, saved: Item, url: str | None, dollars: float) -> Tutor | None:
     teacher, graph = manifest.teacher, None
     if not (teacher and manifest.briefing and manifest.keywords):
         return None
     if isinstance(teacher, EndpointTeacher):
-        # A file from someone else must not decide where keywords and the API key go, nor turn the screen off.
+        # Someone else's file must not decide where keywords and the API key go, nor leave out the screen.
         if not url:
             raise InputError(
                 f"This student's teacher was at {teacher.url}. Give the address to use as teacher.url."
             )
-        teacher = EndpointTeacher.parse(teacher.model_dump() | {"url": url}, "teacher")
+        limits = teacher.limits.model_dump() | {"dollars": dollars}
+        teacher = EndpointTeacher.parse(teacher.model_dump() | {"url": url, "limits": limits}, "teacher")
         manifest.models.setdefault("screen", BackboneSettings(path=SCREEN))
     if arrays := saved.part(GRAPH):
         graph = Artefact("graph", {"saved": digest([each.tobytes().hex() for each in arrays.values()])})
@@ -93,7 +97,7 @@ def _tutor(manifest: StudentManifest, saved: Item, url: str | None) -> Tutor | N
 
 class _Ask(Asked):
     context: str | None
-    teacher: dict[str, str | None]
+    teacher: dict[str, Any]
 
 
 def ask(config: Config) -> None:
@@ -101,7 +105,9 @@ def ask(config: Config) -> None:
     questions = command.all_questions()
     if command.context is not None and len(questions) > 1:
         raise InputError("context= belongs to one question. Ask one at a time.")
-    student = Student(command.model, command.teacher["url"], **command.backbone)
+    student = Student(
+        command.model, command.teacher["url"], command.teacher["limits"]["dollars"], **command.backbone
+    )
     for question, answer in zip(questions, student.ask_all(questions, command.context), strict=True):
         print_answer(question, answer.probabilities)
         if answer.sent:

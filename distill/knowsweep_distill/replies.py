@@ -6,10 +6,8 @@ from pathlib import Path
 from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.llm.chat import Briefing, Reply
-from knowsweep.toolkit.llm.endpoint import Endpoint
+from knowsweep.toolkit.llm.endpoint import LOG, Endpoint
 from knowsweep_distill.privacy.gate import Payload
-
-LOG = "sent.jsonl"
 
 
 def queries_of(replies: Sequence[Artefact], items: Items) -> list[str]:

@@ -9,12 +9,12 @@ from knowsweep.toolkit.choice.planning import Epoch, Exam
 from knowsweep.toolkit.choice.saved import FILE
 from knowsweep.toolkit.choice.training import best_weights, run_epoch
 from knowsweep.toolkit.llm.local import prompt_tokens
+from knowsweep.toolkit.llm.settings import EndpointTeacher
 from knowsweep.toolkit.pretrained import Pretrained, tokenizer_of
 from knowsweep_distill.material import DryRun, Material
 from knowsweep_distill.metrics import disclosure, teaching
 from knowsweep_distill.passages import Passages, passages_of
 from knowsweep_distill.saving import saved_bytes
-from knowsweep_distill.settings import EndpointTeacher
 from knowsweep_distill.students import student_of
 
 

@@ -8,9 +8,10 @@ from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Item, prefixed
 from knowsweep.toolkit.choice.saved import WEIGHTS, Manifest
 from knowsweep.toolkit.llm.chat import Briefing
+from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import BackboneSettings, ModelFiles
 from knowsweep_distill.material import Material
-from knowsweep_distill.settings import EndpointTeacher, KeywordSettings, LocalTeacher, StudentSettings
+from knowsweep_distill.settings import KeywordSettings, StudentSettings
 
 LABEL = "knowsweep_student"
 GRAPH = "graph/"

@@ -8,22 +8,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from knowsweep.settings import Settings
 from knowsweep.toolkit.choice.planning import ChoiceSettings
 from knowsweep.toolkit.graphs.sources import GraphSettings
-from knowsweep.toolkit.llm.endpoint import Limits
-from knowsweep.toolkit.model_files import BackboneSettings, Precision
+from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.toolkit.model_files import Helper
 
 SCREEN = "dslim/bert-base-NER"  # the tagger that the screen was tuned and measured with
-
-
-class Helper(Settings):
-    """A model other than the student. It runs on the student's worker."""
-
-    path: str
-    revision: str | None = None
-    dtype: Precision = "fp32"
-    weights: Literal["safetensors", "bin"] = "safetensors"
-
-    def beside(self, student: BackboneSettings) -> BackboneSettings:
-        return BackboneSettings(**self.model_dump(include=set(Helper.model_fields)), gpus=student.gpus)
 
 
 class KeywordSettings(Settings):
@@ -45,20 +33,6 @@ class KeywordSettings(Settings):
 
 class ScreenSettings(Helper):
     enabled: bool
-
-
-class LocalTeacher(Helper):
-    kind: Literal["local"]
-    max_tokens: PositiveInt
-    batch: PositiveInt
-
-
-class EndpointTeacher(Settings):
-    kind: Literal["endpoint"]
-    url: Annotated[str, Field(pattern=r"^https?://")]
-    model: str
-    max_tokens: PositiveInt
-    limits: Limits
 
 
 class ImportedTeacher(Settings):

@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from knowsweep.errors import InputError
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
@@ -14,13 +13,14 @@ from knowsweep.toolkit.choice.datasets import Library, Split
 from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.graphs.sources import graph_artefact
-from knowsweep.toolkit.model_files import ModelFiles, find_model, remembered_digest
+from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.toolkit.model_files import Helper, ModelFiles, find_model, remembered_digest
 from knowsweep_distill import replies
 from knowsweep_distill.briefing import briefing_of, read_demonstrations
 from knowsweep_distill.imported import Imports
 from knowsweep_distill.material import DryRun, Material
 from knowsweep_distill.metrics import summarise
-from knowsweep_distill.settings import DistillSettings, Helper, ImportedTeacher, LocalTeacher
+from knowsweep_distill.settings import DistillSettings, ImportedTeacher
 from knowsweep_distill.tutor import Tutor, by_model
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ class DistillTask:
         }
         data, protocol = {**plan.data, **backbone.checksum}, dict(plan.protocol)
         if tutor:
+            name = tutor.teacher.model if isinstance(tutor.teacher, EndpointTeacher) else tutor.teacher.path
+            public["teacher"] = {"kind": teacher.kind, "name": name.rpartition("/")[2]}
             public["keywords"] = settings.keywords.model_dump(include={"extractor", "send", "share", "seed"})
             data |= {name: value for each in tutor.models.values() for name, value in each.checksum.items()}
             data[f"demonstrations {settings.demonstrations}"] = digest(
@@ -169,7 +171,9 @@ def _as_dry_run(plan: Plan, settings: DistillSettings) -> Plan:
     shards: Any = plan.shards
     materials = [shards[0].train, shards[0].valid, *(exam.material for exam in shards[plan.stages :])]
     if not materials[0].tutor:
-        raise InputError("dry_run=true shows what a teacher would be sent, and this trial asks none.")
+        return replace(
+            plan, shards=[], stages=0, rungs=(), protocol={"dry_run": "of trials that ask no teacher"}
+        )
     asked = {
         reply: question
         for each in materials

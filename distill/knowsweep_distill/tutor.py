@@ -6,8 +6,9 @@ from typing import Any
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.llm.chat import Briefing
+from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import ModelFiles
-from knowsweep_distill.settings import EndpointTeacher, KeywordSettings, LocalTeacher
+from knowsweep_distill.settings import KeywordSettings
 
 VERSION = 1  # raise it with any change to the screen, the gate or what an artefact holds
 

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 import torch
-import transformers
 from safetensors.torch import save_file
 from torch import Tensor
+from transformers import AutoModelForCausalLM
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.checkpoints import Checkpoint
+from knowsweep.toolkit.pretrained import from_files, tokenizer_of
 from knowsweep_editing.saving import SavedEdit
 
 
@@ -62,14 +63,9 @@ def _write_adapter(edit: SavedEdit, folder: Path) -> None:
 def _write_merged(edit: SavedEdit, checkpoint: Checkpoint, folder: Path) -> None:
     """In fp32, since 16-bit weights would round much of a small update away."""
     edit.require(checkpoint)
-    transformers.logging.disable_progress_bar()
-    model = transformers.AutoModelForCausalLM.from_pretrained(
-        checkpoint.folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-    )
+    model = from_files(AutoModelForCausalLM, checkpoint, torch.float32)
     for path in edit.manifest.scales:
         a, b = _lora_factors(edit, path)
         model.get_parameter(f"{path}.weight").data += (b @ a).T if edit.manifest.transposed else b @ a
     model.save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False).save_pretrained(
-        folder
-    )
+    tokenizer_of(checkpoint).save_pretrained(folder)

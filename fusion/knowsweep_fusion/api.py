@@ -12,6 +12,7 @@ from knowsweep.toolkit.choice.reader import typed_question
 from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.toolkit.files import write_atomically
 from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep_fusion.concepts import link, linker_for
 from knowsweep_fusion.explaining import Explainer
 from knowsweep_fusion.faithfulness import Deletions
 from knowsweep_fusion.inputs import examples_of
@@ -35,8 +36,9 @@ class Model:
         self._knowledge, self._items = None, dict[str, Item]()
         if manifest.linker:
             linker = manifest.linker.model_copy(update={"path": semrep and Path(semrep)})
-            self._knowledge, stored = stored_knowledge(saved, linker, links := semrep_artefact(linker))
-            self._items = {**stored, **({links.key: ArtefactCache()[links]} if links else {})}
+            self._knowledge, self._items = stored_knowledge(saved, linker)
+            links = [ArtefactCache()[each] for each in filter(None, [semrep_artefact(linker)])]
+            self._linker = linker_for(linker, self._items[self._knowledge.graph.key], *links)
 
     def ask(self, question: str, options: Sequence[str]) -> Explanation:
         return self.ask_all([typed_question(question, options)])[0]
@@ -46,7 +48,9 @@ class Model:
         split, unused = Split(tuple(questions), "", ""), ExplainSettings(questions=0, pictures=0)
         material = Materials().of(split, self._manifest.model, unused, "", self._knowledge)
         items = dict(self._items)
-        for artefact in filter(None, [material.links, *material.needs]):
+        if material.links:
+            items[material.links.key] = link(self._linker, [each.content for each in questions])
+        for artefact in material.needs:
             (items[artefact.key],) = prepare(self._backbone, [artefact], items)
         examples = examples_of(self._backbone, material, items)
         found = self._model.probabilities(examples)

@@ -26,14 +26,15 @@ Mentions = list[list[Mention]]  # in a question's text, then in each of its opti
 Chosen = dict[int, int]  # each concept's role, in order
 
 
-def link(
-    graph: Graph, settings: LinkerSettings, questions: Sequence[Sequence[str]], semrep: Item | None
-) -> Item:
-    linker: Linker
+def linker_for(settings: LinkerSettings, graph: Item, semrep: Item | None = None) -> Linker:
     if semrep:
-        linker = SemRepLinker(graph, json.loads(semrep.arrays["sentences"].tobytes()))
-    else:
-        linker = AliasLinker(graph) if settings.name == "alias" else ScispacyLinker(graph, settings)
+        return SemRepLinker(Graph.from_item(graph), json.loads(semrep.arrays["sentences"].tobytes()))
+    if settings.name == "scispacy":
+        return ScispacyLinker(Graph.from_item(graph), settings)
+    return AliasLinker(Graph.from_item(graph))
+
+
+def link(linker: Linker, questions: Sequence[Sequence[str]]) -> Item:
     found = linker([text for texts in questions for text in texts])
     flat = [(index, *mention) for index, mentions in enumerate(found) for mention in mentions]
     sizes = np.array([len(texts) for texts in questions])

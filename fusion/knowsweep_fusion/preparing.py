@@ -10,14 +10,17 @@ from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.tokens import Tokens
+from knowsweep.toolkit.embedding import mean_states
 from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep.toolkit.linking.mentions import LinkerSettings
 from knowsweep.toolkit.pretrained import Pretrained
-from knowsweep_fusion.concepts import concept_sets, link
+from knowsweep_fusion.concepts import concept_sets, link, linker_for
 from knowsweep_fusion.graph.edges import rewired
 from knowsweep_fusion.material import NAMES_IN_A_PART
 from knowsweep_fusion.settings import EncoderSettings
-from knowsweep_fusion.text import first_token_states, name_vectors, text_rows
+from knowsweep_fusion.text import first_token_states, text_rows
+
+_NAME_TOKENS = 64
 
 
 def prepare(backbone: Pretrained, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
@@ -35,10 +38,9 @@ def _compute(backbone: Pretrained, artefact: Artefact, needs: Sequence[Item]) ->
             return Item({}, {"vectors": vectors.cpu().numpy()})
         case "name vector":
             names = Graph.from_item(needs[0]).names[spec["start"] :][:NAMES_IN_A_PART]
-            return Item({}, {"vectors": name_vectors(backbone, names)})
+            return Item({}, {"vectors": mean_states(backbone, names, _NAME_TOKENS)})
         case "link":
-            settings = LinkerSettings.parse(spec["linker"])
-            return link(Graph.from_item(needs[0]), settings, spec["questions"], next(iter(needs[1:]), None))
+            return link(linker_for(LinkerSettings.parse(spec["linker"]), *needs), spec["questions"])
         case "rewired graph":
             return Item(
                 {}, {"edges": rewired(needs[0].arrays["edges"], needs[0].facts["nodes"], spec["seed"])}

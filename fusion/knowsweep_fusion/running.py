@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from knowsweep.errors import InputError
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep.toolkit.choice.metrics import answered
 from knowsweep.toolkit.choice.planning import Epoch, Exam
@@ -21,6 +22,8 @@ from knowsweep_fusion.saving import saved_bytes
 
 def train(backbone: Pretrained, epoch: Epoch[Material], items: Items) -> StageEnd:
     examples = examples_of(backbone, epoch.train, items), examples_of(backbone, epoch.valid, items)
+    if epoch.train.concepts and not examples[0][0].inputs.roles.any():
+        raise InputError("No training question mentions any concept of the graph. Check graph and linker.")
     return run_epoch(epoch, partial(Fusion, backbone, epoch.train.model), *examples, items.get(CHECKPOINT))
 
 

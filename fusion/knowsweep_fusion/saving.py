@@ -40,9 +40,9 @@ def saved_bytes(
     return Item(manifest.model_dump(mode="json"), arrays).to_bytes(LABEL)
 
 
-def stored_knowledge(saved: Item, linker: LinkerSettings, semrep: Artefact | None) -> tuple[Knowledge, Items]:
+def stored_knowledge(saved: Item, linker: LinkerSettings) -> tuple[Knowledge, dict[str, Item]]:
     """With the items that stand for its artefacts."""
     roles = {role: Artefact(role, {}) for role in ("graph", "edges", "names", "encoder")}
     items = {artefact.key: Item({}, saved.part(f"{role}/")) for role, artefact in roles.items()}
     encoder = roles["encoder"] if saved.part("encoder/") else None
-    return Knowledge(roles["graph"], roles["edges"], (roles["names"],), encoder, linker, semrep), items
+    return Knowledge(roles["graph"], roles["edges"], (roles["names"],), encoder, linker), items

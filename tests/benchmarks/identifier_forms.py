@@ -159,3 +159,60 @@ FORMS["second"] = {
         ("The car plate was {}.", coded("#??? ###")),
     ],
 }
+
+# Written after the screen was last changed.
+FORMS["third"] = {
+    "name": [
+        ("Paramedics were called by {}, a coworker.", full),
+        ("Bed partner {} describes loud snoring.", first),
+        ("Dictated by: {}.", lambda f, _: f"{f.first_name()} {f.last_name()[0]}. {f.last_name()}"),
+        ("On arrival {} could not give a history.", last),
+        ("{} and a cousin ate the same meal.", first),
+        ("Power of attorney rests with {}.", cased(full, str.upper)),
+        ("seen by {} in clinic.", cased(full, str.lower)),
+        ("The referral letter is from {}.", lambda f, _: f.name()),
+        ("Baby {} was born at term.", last),
+        ("The pharmacist ({}) queried the dose.", last),
+        ("{}'s mother is a carrier.", first),
+        ("option:Discuss the findings with {}", full),
+        ("option:{} should be tested", first),
+    ],
+    "age": [
+        ("An uncle of {} has the same rash.", age),
+        ("The caregiver will be {} next spring.", age),
+        ("A sibling, {}, is well.", age),
+        ("The donor had lived to {}.", spelt_age),
+        ("Father: {}y, hypertensive.", age),
+        ("option:Screen again at age {}", age),
+    ],
+    "date": [
+        ("The last period started {}.", dated("%b. %-d")),
+        ("Seen in triage {}.", dated("%d/%m/%y %H:%M")),
+        ("The biopsy is dated {}.", dated("%Y.%m.%d")),
+        ("A transplant was done in the spring of {}.", dated("%Y")),
+        ("Born {}.", dated("%A, %-d %B %Y")),
+        ("option:Operate before {}", dated("%m-%d-%y")),
+    ],
+    "place": [
+        ("Symptoms started on holiday in {}.", lambda _, us: us.country()),
+        ("The school is in {}.", lambda _, us: f"{us.city()}, {us.state()}"),
+        ("An ambulance went to {}.", lambda _, us: us.street_address()),
+        ("Prescriptions are filled at the {} branch.", city),
+        ("The phone was located at {}.", lambda _, us: f"{us.latitude()}, {us.longitude()}"),
+    ],
+    "contact": [
+        ("Leave messages on {}.", coded("(###)###-####")),
+        ("Pager {}.", coded("#-####")),
+        ("The app account is {}.", lambda f, _: f.ascii_email().upper()),
+        ("The monitor reports from {}.", lambda _, us: us.ipv6()),
+        ("option:Text {}", coded("07### ######")),
+    ],
+    "record": [
+        ("Encounter {} was closed.", coded("E########")),
+        ("The wristband reads {}.", coded("##/#####/?")),
+        ("Refunds go to {}.", lambda _, us: us.iban()),
+        ("Driving licence {}.", coded("?###-####-####")),
+        ("The pump has the address {}.", lambda _, us: us.mac_address()),
+        ("option:Pull file {}", coded("??-######")),
+    ],
+}

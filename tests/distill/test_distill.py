@@ -204,6 +204,17 @@ def test_every_point_of_an_experiment_plans_and_differs(name, small, local, data
         assert {plan.settings["dataset"]["train_seed"] for plan in plans} == {0, 1, 2}
 
 
+def test_a_transfer_set_never_holds_training_questions(trial):
+    same = ["+dataset@transfer.same=questions", f"transfer.same.path={SAMPLE}/train.csv"]
+    made = trial("student=sft", f"dataset.path={SAMPLE}/train.csv", "dataset.train_limit=40", *same)
+    assert not {*made.epoch.train.questions} & {*made.plan.shards[-1].material.questions}
+
+
+def test_an_experiment_has_a_dry_run(distill, local):
+    out = distill("experiment=distill_comparison", "seed=0", "dry_run=true", *local)
+    assert [row["requests"] for row in commands.rows(out)] == ["", "32", "32"]
+
+
 def test_transfer_and_the_privacy_curve(distill, local, data):
     (row,) = commands.rows(distill("experiment=distill_transfer", "dataset=medmcqa", "student=sft", data))
     assert row["accuracy_medmcqa"] == row["accuracy"] and row["accuracy_mmlu"] == row["accuracy_medqa"] != ""

@@ -25,8 +25,8 @@ def folders(bert, t5, tiny_folders):
     return {"bert": bert, "gpt2": tiny_folders["gpt2"], "t5": t5}
 
 
-def build(folder, **changes):
-    pretrained = Workshop(find_model(BackboneSettings(path=str(folder)))).student
+def build(folder, dtype="fp32", **changes):
+    pretrained = Workshop(find_model(BackboneSettings(path=str(folder), dtype=dtype))).student
     torch.manual_seed(0)
     return pretrained, student_of(pretrained, StudentSettings(**preset("student", "ftc") | changes)).eval()
 
@@ -114,15 +114,16 @@ def test_truncation_never_removes_an_option(family, folders):
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
-def test_lora_trains_adapters_and_they_are_all_there_is_to_save(family, folders):
-    pretrained, model = build(folders[family], lora_rank=2)
+@pytest.mark.parametrize("dtype", ["fp32", "bf16"])
+def test_lora_trains_adapters_and_they_are_all_there_is_to_save(family, dtype, folders):
+    pretrained, model = build(folders[family], dtype, lora_rank=2)
     passages = passages_of(pretrained, None, QUESTIONS, CONTEXTS)
     before = model.probabilities(passages)
     model(passages, torch.tensor([1, 4])).sum().backward()
     torch.optim.SGD(model.trained().values(), 0.1).step()
     assert all("lora" in name or "pooler" in name for name in model.trained() if name.startswith("backbone"))
     assert any(each.any() for name, each in model.weights().items() if "lora_B" in name)
-    _, other = build(folders[family], lora_rank=2)
+    _, other = build(folders[family], dtype, lora_rank=2)
     other.restore(model.weights())
     np.testing.assert_allclose(other.probabilities(passages)[0], model.probabilities(passages)[0], atol=1e-6)
     assert not np.allclose(before[0], other.probabilities(passages)[0])

@@ -1,24 +1,27 @@
 """The model, its inputs and its explanations, against plain versions."""
 
 import math
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from knowsweep.errors import InputError
 from knowsweep.task import CHECKPOINT
 from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.tokens import Tokens
 from knowsweep.toolkit.choice.training import best_weights
+from knowsweep.toolkit.embedding import mean_states
 from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep_fusion.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
 from knowsweep_fusion.faithfulness import Deletions
 from knowsweep_fusion.graph.learning import restored
 from knowsweep_fusion.inputs import examples_of
 from knowsweep_fusion.model import Fusion
-from knowsweep_fusion.text import name_vectors, text_rows
+from knowsweep_fusion.text import text_rows
 from tests.reference.plain_fusion import plain_read, plain_sage
 
 ASKED = {
@@ -109,7 +112,7 @@ def test_a_subgraph_uses_only_its_own_edges(asked):
         for name in names
     ]
     features = torch.stack([each[1:-1].mean(0) for each in tokens])
-    np.testing.assert_allclose(name_vectors(made.loaded, names), features, atol=1e-5)
+    np.testing.assert_allclose(mean_states(made.loaded, names, 64), features, atol=1e-5)
     expected = plain_sage(restored(made.found[made.material.knowledge.encoder.key]), features, dense)
     np.testing.assert_allclose(
         made.found[made.material.concepts.key].arrays["table"], expected.detach(), atol=1e-4
@@ -166,3 +169,18 @@ def test_faithfulness_equals_really_deleting_concepts(asked):
     measures = Deletions(made.model, made.examples[0]).measures(np.random.default_rng(0))
     assert {name: measures[name] for name in expected} == pytest.approx(expected, abs=2e-3)
     assert abs(expected["comprehensiveness_attention"]) > 0.02
+
+
+def test_pickled_weights_are_read_only_when_asked_for(trial, bert, tmp_path):
+    shutil.copytree(bert, tmp_path / "old", ignore=shutil.ignore_patterns("*.safetensors"))
+    torch.save(weights := load_file(bert / "model.safetensors"), tmp_path / "old/pytorch_model.bin")
+    with pytest.raises(InputError, match=r"backbone\.weights=bin"):
+        trial(f"backbone.path={tmp_path}/old")
+    loaded = trial(f"backbone.path={tmp_path}/old", "backbone.weights=bin").loaded.frozen
+    torch.testing.assert_close(loaded.pooler.dense.weight, weights["pooler.dense.weight"])
+
+
+def test_a_graph_that_no_question_mentions_is_refused(trial, write):
+    path = write("g.csv", "head,relation,tail\nzebra,eats,grass\n")
+    with pytest.raises(InputError, match="No training question mentions"):
+        trial(f"graph.path={path}", "fusion=names").train()

@@ -14,7 +14,7 @@ from knowsweep.settings import Config, flatten
 # These change how a run goes, not what its trials give.
 _FREE_TO_CHANGE = re.compile(
     r"(out|workers|wandb|cluster|limits|experiment|search\.(trials|minutes|spaces)|teacher\.limits"
-    r"|(\w+\.)*(batch_gb|(?<=backbone\.)[cg]pus))(\.|$)"
+    r"|backbone\.(batch_gb|cpus|gpus))(\.|$)"
 )
 # A manifest that lacks one of these keys means this value.
 _IMPLIED = {

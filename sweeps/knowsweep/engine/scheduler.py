@@ -37,6 +37,7 @@ class Running:
     waiting: list[int]
     error: str | None
     missing: dict[str, Artefact] = field(default_factory=dict)
+    kinds: list[str] = field(default_factory=list)  # in the order of `missing` at the start
     deaths: Counter[int | str] = field(default_factory=Counter)  # of workers, by shard or artefact
 
     @property
@@ -45,25 +46,26 @@ class Running:
 
     @property
     def ended(self) -> bool:
-        return self.error is not None or all(shard in self.done for shard in self.due())
+        return self.error is not None or len(self.done) >= self.leg.end - len(self.skipped)
 
     @property
     def stages_done(self) -> int:
-        return sum(shard < self.leg.trial.plan.stages for shard in self.done)
+        return sum(stage in self.done for stage in range(self.leg.trial.plan.stages))
 
-    def due(self) -> list[int]:
-        """The leg's shards, without the stages after one that was the last."""
-        stages = self.leg.trial.plan.stages
-        stopped = any(outcome.last_stage for outcome in self.done.values())
-        skipped = range(self.stages_done, stages) if stopped else ()
-        return [shard for shard in range(self.leg.end) if shard not in skipped]
+    @property
+    def skipped(self) -> range:
+        """The leg's stages after one that was the last."""
+        done = self.stages_done
+        stopped = done and self.done[done - 1].last_stage
+        return range(done, min(self.leg.end, self.leg.trial.plan.stages) if stopped else done)
 
     def startable(self) -> list[int]:
         """Those of the waiting shards that no stage has to precede."""
-        stages = [
-            shard for shard in self.due() if shard < self.leg.trial.plan.stages and shard not in self.done
-        ]
-        return [shard for shard in stages[:1] if shard in self.waiting] if stages else self.waiting
+        if (stage := self.stages_done) == self.leg.trial.plan.stages or self.done.get(
+            stage - 1, Outcome()
+        ).last_stage:
+            return self.waiting
+        return [stage] if stage in self.waiting else []
 
 
 class Scheduler:
@@ -127,7 +129,8 @@ class Scheduler:
 
     def _admit(self, leg: Leg, done: dict[int, Outcome]) -> None:
         running = Running(leg, done, [], leg.error)
-        running.waiting = [shard for shard in running.due() if shard not in done]
+        skipped = running.skipped
+        running.waiting = [shard for shard in range(leg.end) if shard not in done and shard not in skipped]
         seen = set()
 
         def require(artefacts: Iterable[Artefact]) -> None:
@@ -139,6 +142,7 @@ class Scheduler:
                         running.missing[artefact.key] = artefact
 
         require(need for index in running.waiting for need in leg.trial.plan.shards[index].needs)
+        running.kinds = list(dict.fromkeys(artefact.kind for artefact in running.missing.values()))
         for key, artefact in running.missing.items():
             if key not in self._announced:
                 self._announced.add(key)
@@ -166,7 +170,9 @@ class Scheduler:
             possible = [artefact for artefact in unclaimed if ready(artefact.needs)]
             if not possible:
                 return False
-            alike = [artefact for artefact in possible if artefact.kind == possible[0].kind]
+            # One kind at a time, since each may need a model of its own loaded.
+            kind = min({artefact.kind for artefact in possible}, key=running.kinds.index)
+            alike = [artefact for artefact in possible if artefact.kind == kind]
             if alike[0].on_driver:
                 self._fetch(running, alike)
                 return True
@@ -194,7 +200,7 @@ class Scheduler:
             self._feed.keep_shard(running.leg.trial, shard, outcome)
             running.done[shard] = replace(outcome, files={}, checkpoint=None)  # they may be large
             if outcome.last_stage:
-                skipped = set(running.waiting) - set(running.due())
+                skipped = running.skipped
                 running.waiting = [each for each in running.waiting if each not in skipped]
                 self._progress.expect("shard", -len(skipped))
             self._progress.advance("shard", 1)

@@ -43,6 +43,18 @@ class BackboneSettings(Settings):
         return gpus
 
 
+class Helper(Settings):
+    """A model other than the backbone, on the same worker."""
+
+    path: str
+    revision: str | None = None
+    dtype: Precision = "fp32"
+    weights: Literal["safetensors", "bin"] = "safetensors"
+
+    def beside(self, backbone: BackboneSettings) -> BackboneSettings:
+        return BackboneSettings(**self.model_dump(include=set(Helper.model_fields)), gpus=backbone.gpus)
+
+
 @dataclass(frozen=True)
 class ModelFiles:
     """A model on disk."""

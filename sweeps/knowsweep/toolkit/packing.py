@@ -83,7 +83,7 @@ class _Gather(torch.autograd.Function):
 class KeyValues:
     """Each attention module's keys and values, [rows, capacity, heads, head size], indexed by position.
 
-    An `opening`, of one full row, comes before every row, and is never copied for them.
+    An `opening`, of one full row, comes before every row, and is stored only once.
     """
 
     def __init__(self, capacity: int, opening: "KeyValues | None" = None) -> None:
@@ -155,9 +155,15 @@ class Pack:
         query = self._grid.spread(query).unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3)
         mask = self._mask(window, shared, query)
         key, value = key.transpose(1, 2), value.transpose(1, 2)
-        if self._past and self._past.opening:
-            mixed = _attend_past_opening(query * scale, key, value, mask, *self._past.opening.stored[module])
+        opening = self._past.opening.stored[module] if self._past and self._past.opening else []
+        if opening and self._grid.shape[1] == 1:
+            mixed = _attend_past_opening(query * scale, key, value, mask, *opening)
         else:
+            if opening:  # with many queries a row, a copy for each costs less than a matrix of all scores
+                key, value = (
+                    torch.cat([first.transpose(1, 2).expand(len(own), -1, -1, -1), own], 2)
+                    for first, own in zip(opening, (key, value), strict=True)
+                )
             mixed = scaled_dot_product_attention(query, key, value, mask, scale=scale)
         return self._grid.collect(mixed.unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3))
 
@@ -166,6 +172,10 @@ class Pack:
         if module not in past.stored:
             shape = (len(self.ends), past.capacity)
             past.stored[module] = [part.new_zeros(*shape, *part.shape[1:]) for part in pair]
+            if past.opening:  # head by head in memory, or each step's batched product would copy it all
+                past.stored[module] = [
+                    each.transpose(1, 2).contiguous().transpose(1, 2) for each in past.stored[module]
+                ]
         where = (self._rows.to(device), self._places.to(device))
         joined = []
         for stored, new in zip(past.stored[module], pair, strict=True):

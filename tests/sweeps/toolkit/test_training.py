@@ -74,6 +74,7 @@ def test_training_stops_when_patience_runs_out(tmp_path):
     _, records = train(tmp_path, lr=0.1, epochs=50, patience=2)
     rights = [record["right"].count("1") for record in records]
     assert len(records) == rights.index(max(rights)) + 3 < 50
+    assert len(train(tmp_path, lr=1e-9, epochs=50, patience=2, warmup_steps=7 * 6)[1]) == 8
 
 
 def test_precision_may_change_between_trials_in_one_process(tmp_path):

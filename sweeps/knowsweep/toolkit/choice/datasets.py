@@ -89,6 +89,7 @@ class Library:
         return splits
 
     def for_scoring(self, dataset: QuestionSettings, trained_on: bool = True) -> Split:
+        """A file that nothing was trained on is used whole."""
         return self._get(dataset, dataset.split, dataset.limit, trained_on=trained_on)
 
     def _get(

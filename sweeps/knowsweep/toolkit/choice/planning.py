@@ -114,7 +114,11 @@ def plan_training(
             f"winner "
             "on it. Give labelled questions as dataset.files.test, or add '~search.final'."
         )
-    others = {name: library.for_scoring(each, each == dataset) for name, each in settings.transfer.items()}
+    own = {file.resolve() for file in dataset.split_files().values()}
+    others = {
+        name: library.for_scoring(each, any(file.resolve() in own for file in each.split_files().values()))
+        for name, each in settings.transfer.items()
+    }
     lessons = material(train), material(valid)
     epochs = [Epoch(number + 1, training, settings.seed, *lessons) for number in range(training.epochs)]
     exams = [Exam(material(scored), training, settings.save_model)]

@@ -13,6 +13,10 @@ class Question:
     options: tuple[str, ...]  # texts may repeat, so an option is known by its place
     answer: int | None = None
     needs_image: bool = False
+    # Only for building editing benchmarks.
+    explanation: str = ""
+    subject: str = ""
+    topic: str = ""
 
     @property
     def content(self) -> list[str]:

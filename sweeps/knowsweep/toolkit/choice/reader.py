@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,20 @@ _ALIASES = {
     "atext": "text",
     "aid": "key",
 }
-_OPTION = re.compile(r"(?:op|option_?|choice_?|answer_?)?\(?([a-z]|\d\d?)\)?")
+_NOTES = {"exp": "explanation", "subject_name": "subject", "topic_name": "topic"}
+_OPTION = re.compile(r"(?:op|opt_?|option_?|choice_?|answer_?)?\(?([a-z]|\d\d?)\)?")
 _WITHHELD = "-1"  # in the hub's copy of MedMCQA's test split
 
 
-def read_questions(path: Path, style: AnswerStyle | None = None) -> list[Question]:
+def read_questions(path: Path, style: AnswerStyle | None = None, with_notes: bool = False) -> list[Question]:
+    """Explanations and topics are read only `with_notes`, so that a fault in them stops nobody else."""
     rows = read_rows(path, _is_header, "a question column and option columns such as A and B", _mmlu_header)
-    parsed = parse_rows(path, _out_of_exams(rows), _question, _ALIASES)
+    parsed = parse_rows(
+        path,
+        _out_of_exams(rows),
+        partial(_question, with_notes=with_notes),
+        _ALIASES | _NOTES if with_notes else _ALIASES,
+    )
     if not parsed:
         raise InputError(f"{path} holds no questions.")
     written = {row: (answer, question.options) for row, (question, answer) in parsed.items() if answer}
@@ -75,15 +83,16 @@ def _pairs(value: object) -> dict[str, Any]:
     return dict(value) if isinstance(value, Pairs) else {}
 
 
-def _question(fields: Fields) -> tuple[Question, str]:
+def _question(fields: Fields, with_notes: bool = False) -> tuple[Question, str]:
     """The question, and its answer as typed unless the options' own labels settle it."""
     if isinstance(fields.get("question"), Pairs):  # CommonsenseQA and OpenBookQA
         fields.update(Fields.of(fields["question"], _ALIASES))
     labels, options = _options(fields)
     if not 2 <= len(options) <= len(LETTERS):
         raise ValueError(f"field options: needs 2 to {len(LETTERS)}, not {len(options)}")
+    notes = [fields.text(name, False) if with_notes else "" for name in ("explanation", "subject", "topic")]
     question = Question(
-        fields.text("id", False), fields.text("question"), options, needs_image=bool(fields.get("image"))
+        fields.text("id", False), fields.text("question"), options, None, bool(fields.get("image")), *notes
     )
     answer = fields.text("key" if "key" in fields else "answer", False)
     if "key" in fields and answer.lower() in labels:

@@ -50,7 +50,9 @@ def run_epoch(
         facts, arrays = {"right": right.count("1"), "epoch": epoch.number}, prefixed(_BEST, model.weights())
     else:
         arrays = prefixed(_BEST, best_weights(checkpoint or Item({})))
-    last = epoch.number == settings.epochs or epoch.number - facts["epoch"] >= settings.patience
+    # With few questions, warm-up lasts for many epochs, in which a lack of progress says nothing.
+    warm_since = settings.warmup_steps // math.ceil(len(train) / settings.batch)
+    last = epoch.number >= min(settings.epochs, max(facts["epoch"], warm_since) + settings.patience)
     if not last:
         arrays |= {} if facts["epoch"] == epoch.number else prefixed(_LATEST, model.weights())
         arrays |= {

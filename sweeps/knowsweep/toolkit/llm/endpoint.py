@@ -19,6 +19,7 @@ from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
 from knowsweep.toolkit.llm.chat import Briefing, Reply
 from knowsweep.toolkit.llm.ledger import Ledger
 
+LOG = "sent.jsonl"
 _TEMPLATE_TOKENS = 100  # more than a chat template adds
 
 

@@ -1,0 +1,1 @@
+"""`knowsweep build`: editing benchmarks from a graph, or from explained questions."""

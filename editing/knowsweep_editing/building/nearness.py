@@ -1,0 +1,49 @@
+"""Nearest neighbours: of a triple by RotatE (Sun et al. 2019), and of a text by its embedding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch_geometric.nn import RotatE
+from tqdm import trange
+
+from knowsweep.toolkit.embedding import mean_states
+from knowsweep.toolkit.pretrained import Pretrained, worker_device
+from knowsweep_editing.building.settings import RotateSettings
+
+_MARGIN, _RATE, _BATCH = 4.0, 0.02, 4096
+_TEXT_TOKENS = 256
+
+
+class Structure:
+    """A triple's vector is its head's, its relation's rotation and its tail's, end to end."""
+
+    def __init__(self, edges: np.ndarray, settings: RotateSettings, seed: int) -> None:
+        used, ends = np.unique(edges[:, ::2], return_inverse=True)
+        self._edges = torch.tensor(np.stack([ends[:, 0], edges[:, 1], ends[:, 1]], 1))
+        torch.manual_seed(seed)
+        model = RotatE(len(used), int(edges[:, 1].max()) + 1, settings.width, _MARGIN).to(worker_device())
+        optimiser = torch.optim.Adam(model.parameters(), _RATE, fused=True)
+        for _ in trange(settings.epochs, desc="RotatE", unit="epoch", delay=5, mininterval=5):
+            for batch in self._edges[torch.randperm(len(edges))].to(worker_device()).split(_BATCH):
+                optimiser.zero_grad()
+                model.loss(*batch.T).backward()
+                optimiser.step()
+        angles = model.rel_emb.weight.detach().cpu()
+        self._nodes = torch.cat([model.node_emb.weight, model.node_emb_im.weight], 1).detach().cpu()
+        self._relations = torch.cat([angles.cos(), angles.sin()], 1)
+
+    def nearest(self, edge: int, candidates: np.ndarray) -> int:
+        tables = self._nodes, self._relations, self._nodes
+        distances = torch.zeros(len(candidates))
+        for table, own, others in zip(tables, self._edges[edge], self._edges[candidates].T, strict=True):
+            distances += torch.cdist(table[own][None], table)[0, others] ** 2
+        return int(candidates[int(distances.argmin())])
+
+
+def nearest_texts(encoder: Pretrained, texts: Sequence[str], count: int) -> list[int]:
+    """For each of the first `count`, the other text at the smallest angle."""
+    vectors = mean_states(encoder, texts, _TEXT_TOKENS)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    places = np.arange(len(texts))
+    return [int(np.where(places == own, -2, vectors @ vectors[own]).argmax()) for own in range(count)]
