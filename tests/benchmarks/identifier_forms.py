@@ -160,7 +160,7 @@ FORMS["second"] = {
     ],
 }
 
-# Written after the screen was last changed.
+# And on these.
 FORMS["third"] = {
     "name": [
         ("Paramedics were called by {}, a coworker.", full),
@@ -214,5 +214,64 @@ FORMS["third"] = {
         ("Driving licence {}.", coded("?###-####-####")),
         ("The pump has the address {}.", lambda _, us: us.mac_address()),
         ("option:Pull file {}", coded("??-######")),
+    ],
+}
+
+# Written after the screen was last changed.
+FORMS["fourth"] = {
+    "name": [
+        ("The interpreter, {}, was present throughout.", full),
+        ("Blood was donated by {}.", full),
+        ("{} drove the patient here.", first),
+        ("Next of kin: {} (niece).", full),
+        ("Reviewed with consultant {} this morning.", last),
+        ("The form is signed {}.", cased(full, str.upper)),
+        ("lives with {} and two cats.", cased(full, str.lower)),
+        ("Twin {} is unaffected.", first),
+        ("{}, the family doctor, started treatment.", last),
+        (
+            "It was {} who noticed the change.",
+            lambda f, _: f"{f.first_name()} {f.first_name()} {f.last_name()}",
+        ),
+        ("A note from Mr and Mrs {} lists the allergies.", last),
+        ("option:Obtain consent from {}", full),
+        ("option:Tell {} to stop the drug", first),
+    ],
+    "age": [
+        ("A nephew (age {}) had the same illness.", age),
+        ("The grandfather died aged {}.", spelt_age),
+        ("At {} the mother developed cataracts.", age),
+        ("Partner: {} years, no symptoms.", age),
+        ("Accompanied by a {}-yr-old friend.", age),
+    ],
+    "date": [
+        ("Stitches came out on {}.", dated("%-d %b")),
+        ("Follow-up is booked for {}.", dated("%m/%d")),
+        ("The injury dates from {}.", dated("%b-%Y")),
+        ("Scan {}.", dated("%y%m%d")),
+        ("Delivery was at {}.", dated("%H:%M on %d-%m-%Y")),
+        ("option:Stop the drug on {}", dated("%B %-d")),
+    ],
+    "place": [
+        ("The family moved here from {}.", city),
+        ("The nursing home is on {}.", lambda _, us: us.street_name()),
+        ("Home: {}.", lambda _, us: f"{us.building_number()} {us.street_name()}, {us.postcode()}"),
+        ("Earlier care was at {} Clinic.", last),
+        ("option:Report the case to the {} health office", city),
+    ],
+    "contact": [
+        ("Reach the ward on {}.", coded("### ### #### ext. ###")),
+        ("Mobile {}.", lambda f, _: f.msisdn()),
+        ("Photos were sent from {}.", lambda f, _: f.safe_email()),
+        ("A blog is at {}.", lambda _, us: f"{us.domain_name()}/{us.user_name()}"),
+        ("option:Phone {}", coded("1-###-###-####")),
+    ],
+    "record": [
+        ("Lab order {} is pending.", coded("####-??-####")),
+        ("Patient ID {}.", coded("??#####")),
+        ("The implant lot is {}.", coded("#?#?##?#")),
+        ("Passport {}.", lambda _, us: us.passport_number()),
+        ("Trial subject {} withdrew.", coded("###-###")),
+        ("option:Merge with record {}", coded("########")),
     ],
 }

@@ -55,11 +55,12 @@ def admit(
 
 
 def _marked(text: str, spans: Sequence[Span]) -> bytearray:
-    """A one for each character to hide. A word goes whole, so that no end of a number is left."""
+    """A one for each character to hide. A word or a code goes whole, so that no end of it is left."""
     marks = bytearray(len(text))
     for start, end in spans:
         marks[start:end] = b"\x01" * (end - start)
-    for start, end in word_spans(text) if spans else ():
+    codes = [found.span() for found in re.finditer(r"\w+(?:[-/:]\w+)+", text) if re.search(r"\d", found[0])]
+    for start, end in [*word_spans(text), *codes] if spans else ():
         if 1 in marks[start:end]:
             marks[start:end] = b"\x01" * (end - start)
     return marks

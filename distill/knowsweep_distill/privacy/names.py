@@ -4,13 +4,13 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from knowsweep.toolkit.words import FUNCTION_WORDS, NARRATIVE_WORDS, Span, stem, word_spans
+from knowsweep.toolkit.words import FUNCTION_WORDS, NARRATIVE_WORDS, NEGATIONS, Span, stem, word_spans
 from knowsweep_distill.privacy.medical import is_eponym, is_term, looks_medical
 from knowsweep_distill.tagging import Tags
 
-_COMMON = FUNCTION_WORDS | NARRATIVE_WORDS
+_COMMON = FUNCTION_WORDS | NARRATIVE_WORDS | NEGATIONS
 _PARTICLE = re.compile(
-    r"v[ao]n|d[aeiou]s?|de[lnr]|della|l[ae]|[ae]l|b[ei]n|ibn|ter|mac|rue|via|calle", re.IGNORECASE
+    r"v[ao]n|d[aeiou]s?|de[lnr]|della|l[aeo]s?|[ae]l|b[ei]n|ibn|ter|mac|rue|via|calle", re.IGNORECASE
 )
 _TITLE = re.compile(
     r"(?i:\b(?:mr|mrs|miss|mx|dr|prof|named|name(?: is| was)|a\.?k\.?a|goes by|signed by|[sd]/o)\b\.?:?"
@@ -20,8 +20,12 @@ _TITLE = re.compile(
 _MID_SENTENCE = re.compile(r"[a-z,\d] [(\"'\u201c\u2018]?$")
 _PERSONAL_VERB = re.compile(
     r" (?:appears|reports|says|states|denies|complains|presents|feels|lives|works|comes|came|smokes|drinks"
-    r"|takes"
-    r"|asks|admits|returns|arrive[sd]|called|agree[sd]|refuse[sd]|declines?|wants|brought)\b"
+    r"|takes|asks|admits|returns|arrive[sd]|called|agree[sd]|refuse[sd]|declines?|wants|brought|needs|should"
+    r"|must|will|can|could|has|had|is|was|and (?:his|her|an?))\b"
+)
+_NATIONALITY = re.compile(
+    r"(?:Afric|Americ|Asi|Caucasi|Europe|Indi|Mexic|Itali|Mediterrane|Kore|Canadi)an|Hispanic|Latin[oa]|Jewish"
+    r"|\w+ese|English|Spanish|French|German|Greek"
 )
 
 
@@ -32,6 +36,9 @@ class _Word:
     chances: dict[str, float]
     is_eponym: bool
     is_name: bool = False
+
+    def chance(self, *kinds: str) -> float:
+        return sum(self.chances.get(kind, 0) for kind in kinds)
 
 
 class NameFinder:
@@ -66,16 +73,9 @@ class NameFinder:
             words.append(word)
         self._take_in_neighbours(text, words)
         # One sighting gives every other away.
-        known = {stem(word.text) for word in words if word.is_name and len(word.text) > 2}
+        known = {stem(word.text) for word in words if word.is_name and self._may_be_name(word.text)}
         return [
-            word.span
-            for word in words
-            if word.is_name
-            or (
-                stem(word.text) in known
-                and not word.is_eponym
-                and not (word.text.islower() and word.text in self._vocabulary)
-            )
+            word.span for word in words if word.is_name or (stem(word.text) in known and not word.is_eponym)
         ]
 
     def _is_name(self, text: str, word: _Word) -> bool:
@@ -85,61 +85,59 @@ class NameFinder:
             return False
         if not re.search("[a-zA-Z\u00b5\u0370-\u03ff]", bare) or re.fullmatch("[\u0370-\u03ff]{3,}", bare):
             return True  # another script, in which an English tagger can find nothing
-        person, place = word.chances.get("PER", 0), word.chances.get("LOC", 0)
-        proper, anything = self._is_proper(bare), sum(word.chances.values())
-        capitalised = bare[0].isupper() and bare[-2:].islower()  # McKay, but not IgG
-        mid_sentence = capitalised and bool(_MID_SENTENCE.search(text[max(0, start - 3) : start]))
-        if len(bare) < 3 or (bare.isupper() and len(bare) < 5 and not proper):
-            return len(bare) > 1 and max(person, place) > 0.8
-        if proper and bare.lower() not in _COMMON:
-            return person + place > 0.05 or (mid_sentence and word.chances.get("MISC", 0) < 0.5)
+        named, anything = word.chance("PER", "LOC"), sum(word.chances.values())
+        if len(bare) < 3 or bare.lower() in _COMMON or not (bare.isupper() or bare[-2:].islower()):
+            return len(bare) > 1 and named > 0.8
+        if self._is_proper(bare):
+            return named > 0.05 or (not bare.islower() and not _NATIONALITY.fullmatch(bare))
         if bare.islower():
-            return person > (0.5 if self._may_be_name(bare) else 0.95) or place > 0.98
-        if bare.isupper() and self._may_be_name(bare) and _amid_capitals(text, start, end):
+            return (
+                word.chance("PER") > (0.5 if self._may_be_name(bare) else 0.95) or word.chance("LOC") > 0.98
+            )
+        if bare.isupper():
+            shouted = self._may_be_name(bare) and len(bare) > 4 and _amid_capitals(text, start, end)
+            return shouted or named > (0.4 if len(bare) > 4 else 0.8)
+        acts = end > start + len(bare) or _PERSONAL_VERB.match(text, end)
+        if acts and (self._may_be_name(bare) or anything > (0.5 if looks_medical(bare) else 0.1)):
             return True
-        if capitalised and bare.lower() not in _COMMON and not (looks_medical(bare) and anything < 0.5):
-            owns, acts = end > start + len(bare), _PERSONAL_VERB.match(text, end)
-            if (owns or acts) and (anything > 0.1 or self._may_be_name(bare)):
-                return True
-        if mid_sentence and not looks_medical(bare):
-            return word.chances.get("MISC", 0) < 0.8 or self._may_be_name(bare)
-        return person + place > (0.8 if looks_medical(bare) and not mid_sentence else 0.4)
+        if not _MID_SENTENCE.search(text[max(0, start - 3) : start]):
+            return named > (0.8 if looks_medical(bare) else 0.4)
+        if looks_medical(bare):
+            return word.chance("PER", "LOC", "ORG") > 0.4
+        return word.chance("MISC") < 0.8 or self._may_be_name(bare)
 
     def _take_in_neighbours(self, text: str, words: Sequence[_Word]) -> None:
-        """A name takes in the initials, particles, house number and further names that touch it."""
-        sure = [word.is_name for word in words]
+        """A name takes in the titles, initials, particles, house number and further names that touch it."""
         for order in (range(1, len(words)), range(len(words) - 2, -1, -1)):
             for index in order:
                 word, name = words[index], words[index - order.step]
-                first, second = (name, word)[:: order.step]
-                gap = text[first.span[0] + len(first.text) : second.span[0]]
-                if word.is_name or not name.is_name:
-                    continue
-                if len(word.text) <= 2 and word.text.isupper() and word.text.isalpha():
-                    word.is_name = gap in (" ", "-", "'", "\u2019", ", ", " (") or (
-                        gap in (".", ". ") and len(first.text) == 1
-                    )
-                elif gap == ". " and len(first.text) == 1:
-                    word.is_name = word.text.istitle() and word.text.lower() not in _COMMON
-                elif gap == ", " and word.text[0].isupper() and name.text[0].isupper():  # Surname, First
-                    word.is_name = sure[index - order.step] and (
-                        word.text.isupper() or self._may_be_name(word.text)
-                    )
-                elif gap in (" ", "-", "'", "\u2019"):
-                    word.is_name = self._belongs(word, name, word is first, sure[index - order.step])
+                if name.is_name and not word.is_name:
+                    first, second = (name, word)[:: order.step]
+                    gap = re.sub(" +", " ", text[first.span[0] + len(first.text) : second.span[0]])
+                    word.is_name = self._belongs(word, name, gap, precedes=word is first)
 
-    def _belongs(self, word: _Word, name: _Word, precedes: bool, next_to_sure: bool) -> bool:
-        if word.text[0].isdigit():
-            return precedes and name.text[0].isupper()
-        if _PARTICLE.fullmatch(word.text) or (precedes and len(word.text) == 1 and word.text != "a"):
-            return True
-        if word.text.lower() in _COMMON or (word.text.islower() and is_term(word.text)):
+    def _belongs(self, word: _Word, name: _Word, gap: str, precedes: bool) -> bool:
+        text, first = word.text, word.text if precedes else name.text
+        is_common = text.lower() in _COMMON and len(text) > 1
+        if gap in (".", ". ", ".-"):  # after an initial or a title, and otherwise the end of a sentence
+            is_short = len(first) == 1 or (
+                len(first) < 5 and precedes and first.lower() not in self._vocabulary
+            )
+            return (is_short or gap == ".") and text.isalpha() and not is_common
+        if gap in (", ", " ("):  # Surname, First; or a state
+            capitals = text.isupper() and (len(text) < 3 or name.text.isupper())
+            return capitals or (text[0].isupper() and self._may_be_name(text) and not word.is_eponym)
+        if gap not in (" ", "-", "'", "\u2019"):
             return False
-        if not word.text.islower():
+        if text[0].isdigit():
+            return precedes and name.text[0].isupper()
+        if _PARTICLE.fullmatch(text) or (len(text) == 1 and text != "a"):
             return True
+        if is_common or not text.islower():
+            return not is_common
         # In lower case, nothing shows where a name ends.
-        tagged = word.chances.get("PER", 0) + word.chances.get("LOC", 0) > 0.3
-        return name.text.islower() and (tagged or self._may_be_name(word.text) or next_to_sure)
+        likely = word.chance("PER", "LOC") > 0.3 or self._may_be_name(text) or name.chance("PER") > 0.9
+        return name.text.islower() and likely and not is_term(text)
 
     def _is_proper(self, word: str) -> bool:
         return word.capitalize() in self._vocabulary and word.lower() not in self._vocabulary

@@ -82,6 +82,7 @@ _PLACES = [
 ]
 _RECORDS = [
     rf"(?<![\d.,])\d{{5,6}}(?!\d){_NO_UNIT}|\d{{7,}}",
+    rf"\d(?:/|{_DASH})\d{{5}}",
     # Groups of digits, but not a range.
     rf"(?<![\d.,])(?=(?:\d\D?){{7}})\d+(?:(?:[ ./]|{_DASH})\d{{2,}}){{2,}}(?: ?x\d+)?",
     rf"(?<![\d.,])(?=(?:\d\D?){{9}})\d+(?:[ ./]|{_DASH})\d+\b{_NO_UNIT}",

@@ -57,8 +57,9 @@ def parse_rows(
     path: Path, rows: Rows, parse: Callable[[Fields], Parsed], aliases: Mapping[str, str] | None = None
 ) -> dict[int, Parsed]:
     """Each row that is not empty, by its number, or one error that lists all on which `parse` raised."""
-    parsed, faults = {}, []
-    for number, row in rows:
+    parsed, faults, number = {}, [], 0
+    for line, row in rows:
+        number = max(line, number + 1)  # several JSON objects may share a line
         try:
             if row and (fields := Fields.of(row, aliases)):
                 parsed[number] = parse(fields)

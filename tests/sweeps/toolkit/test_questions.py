@@ -62,6 +62,12 @@ def test_a_workbook_with_fewer_options_in_one_row(tmp_path):
     assert read(tmp_path / "q.xlsx") == [(TEXT, OPTIONS, 0), (TEXT, ["x", "y"], 1)]
 
 
+@pytest.mark.parametrize("between", ["\r", " "])
+def test_objects_that_share_a_line_are_all_kept(between, write):
+    rows = [json.dumps({"question": text, "options": OPTIONS}) for text in "xyz"]
+    assert [text for text, _, _ in read(write("q.jsonl", between.join(rows)))] == ["x", "y", "z"]
+
+
 def test_any_text_survives_a_table(write):
     draw = random.Random(0)
 

@@ -64,7 +64,7 @@ def _is_header(names: Sequence[str]) -> bool:
 
 
 def _mmlu_header(cells: Sequence[str]) -> list[str]:
-    fits = len(cells) == 6 and cells[5].strip().lower() in list("abcd")
+    fits = "".join(cells[5:]).strip().lower() in list("abcd")
     return ["question", *"abcd", "answer"] * fits
 
 
