@@ -5,13 +5,14 @@ import math
 import os
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 from knowsweep.errors import InputError
-from knowsweep.task import Plan, Resident, Summary
+from knowsweep.task import CHECKPOINT, Plan, Resident, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.processes import GROUP
 from knowsweep.toolkit.rungs import cut_into_shards
 
 CONF = Path(__file__).parent / "toy_conf"
@@ -86,6 +87,22 @@ class Toy:
             }
             for case, offset in zip(shard.cases, offsets, strict=True)
         ]
+
+
+class Pair(Toy):
+    """One stage on two workers. Where x is 0, the second fails while the first waits for it."""
+
+    def plan(self, config):
+        plan = super().plan(config)
+        return replace(plan, resident=replace(plan.resident, processes=2), stages=1)
+
+    def run(self, loaded, shard, items):
+        if CHECKPOINT in items:
+            return super().run(loaded, shard, items)
+        rank = json.loads(os.environ[GROUP])[0]
+        if shard.config["x"] == 0:
+            _misbehave("raise" if rank else "hang", None)
+        return StageEnd(Item({}), {"score": rank, "cost": 0})
 
 
 def _noise(config, case):

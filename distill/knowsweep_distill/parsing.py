@@ -8,7 +8,7 @@ from knowsweep.toolkit.choice.questions import LETTERS
 
 # Not after an initial or a label, so that "The answer is B. Insulin." is one sentence.
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\s*\n\s*"
+    r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\n"
 )
 _ANNOUNCES = re.compile(
     r"\banswers?(?: choices?| options?)?(?: to \w+ question| here)?\s*(?:is\b|are\b|(?:would|should|must"

@@ -53,7 +53,7 @@ def test_a_question_that_is_all_keywords_is_not_sent_whole():
     "text",
     [
         "blood pressure 120/80 mm Hg, a 3/6 murmur, pH 7.35, 37.2°C (99.0°F)",
-        "platelets 150,000/mm3, leukocytes 11000/mm3, 2000 mL, 1000mg, range 135-145",
+        "platelets 150,000/mm3, leukocytes 11000/mm3, 2000 mL, 1000mg, sodium 135-145",
         "G2P1001 at 32 weeks, HLA-B27, t(9;22), CYP3A4, for 3 years, she may march",
     ],
 )

@@ -106,6 +106,16 @@ def test_planning_imports_no_torch(llama):
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 
+def test_planning_to_train_imports_no_torch(bert, teacher):
+    own = {"fuse": [], "distill": [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]}
+    script = (
+        "import sys; from knowsweep.engine.survey import Survey; from tests.inline import sweep_of\n"
+        f"for name, own in {own}.items(): Survey(sweep_of(name, ['backbone.path={bert}', *own]))\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
+
+
 QUESTIONS = {"questions", "medqa", "medmcqa", "headqa", "mmlu", "commonsenseqa", "openbookqa"}
 
 

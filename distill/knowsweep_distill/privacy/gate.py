@@ -59,7 +59,7 @@ def _marked(text: str, spans: Sequence[Span]) -> bytearray:
     marks = bytearray(len(text))
     for start, end in spans:
         marks[start:end] = b"\x01" * (end - start)
-    codes = [found.span() for found in re.finditer(r"\w+(?:[-/:]\w+)+", text) if re.search(r"\d", found[0])]
+    codes = [found.span() for found in re.finditer(r"\w+(?:[-/:]\w+)*", text) if re.search(r"\d", found[0])]
     for start, end in [*word_spans(text), *codes] if spans else ():
         if 1 in marks[start:end]:
             marks[start:end] = b"\x01" * (end - start)

@@ -1,6 +1,5 @@
 """A frozen stock decoder, placed by Accelerate and run on packed rows."""
 
-import gc
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from typing import Any, cast
@@ -13,7 +12,7 @@ from transformers import AttentionInterface, AutoModelForCausalLM
 from knowsweep.errors import InputError
 from knowsweep.toolkit.model_files import ModelFiles, cpu_batch_bytes
 from knowsweep.toolkit.packing import Pack, packed_attention
-from knowsweep.toolkit.pretrained import DTYPES, from_files, tokenizer_of, worker_device
+from knowsweep.toolkit.pretrained import DTYPES, device_for, from_files, tokenizer_of
 
 # Takes a module's input and output, each [tokens, features], and returns the output to use.
 Hook = Callable[[Tensor, Tensor], Tensor]
@@ -29,7 +28,7 @@ class Decoder:
         self.checkpoint = checkpoint
         self.dtype = DTYPES[settings.dtype]
         self.tokenizer = tokenizer_of(checkpoint)
-        self.model: Any = _load_frozen(checkpoint, worker_device())
+        self.model: Any = _load_frozen(checkpoint, device_for(checkpoint))
         self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
         self.device = self.embeddings.weight.device
         self.max_positions: int = self.model.config.max_position_embeddings
@@ -97,16 +96,9 @@ class Decoder:
 def _load_frozen(checkpoint: ModelFiles, device: torch.device) -> Any:
     settings = checkpoint.settings
     placement: dict[str, Any] = {"device_map": {"": device}}
-    if device.type == "cuda":
-        gc.collect()  # the backbone that this worker held before
-        torch.cuda.empty_cache()
-        torch.cuda.set_per_process_memory_fraction(min(1.0, float(settings.gpus)))
-        if settings.gpus > 1:
-            free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(int(settings.gpus))}
-            placement = {
-                "device_map": "auto",
-                "max_memory": {**free, "cpu": psutil.virtual_memory().available},
-            }
+    if device.type == "cuda" and settings.gpus > 1:
+        free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(int(settings.gpus))}
+        placement = {"device_map": "auto", "max_memory": {**free, "cpu": psutil.virtual_memory().available}}
     with suppress(torch.OutOfMemoryError):
         model = from_files(AutoModelForCausalLM, checkpoint, DTYPES[settings.dtype], **placement)
         if all(parameter.device.type == device.type for parameter in model.parameters()):

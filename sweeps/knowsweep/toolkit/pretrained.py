@@ -1,6 +1,7 @@
 """Loading a stock model from its files, with no remote code."""
 
 import ctypes
+import gc
 import platform
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,15 @@ def worker_device() -> torch.device:
     device: torch.device = PartialState().device
     if device.type == "cpu":
         _keep_freed_memory()
+    return device
+
+
+def device_for(files: ModelFiles) -> torch.device:
+    """On a GPU, this also holds the process to its share of the memory."""
+    if (device := worker_device()).type == "cuda":
+        gc.collect()  # the model that this worker held before
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(min(1.0, float(files.settings.gpus)))
     return device
 
 
@@ -45,7 +55,7 @@ class Pretrained:
 
     def __init__(self, files: ModelFiles, auto_class: str = "AutoModel") -> None:
         self.files, self._auto_class = files.on_this_node(), auto_class
-        self.device = worker_device()
+        self.device = device_for(files)
 
     @cached_property
     def tokenizer(self) -> Any:

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests import chaos
-from tests.commands import ROOT, knowsweep, rows, until
+from tests.commands import ROOT, TOY, knowsweep, rows, until
 
 
 def test_random_kills_lose_nothing_and_leave_nothing(tmp_path):
@@ -71,3 +71,9 @@ def test_the_manuals_own_task_runs_and_stays_on_loopback(tmp_path):
         assert (getattr(address, "ipv4_mapped", None) or address).is_loopback
     (gcs,) = [line for line in calls.splitlines() if re.search(r'execve\("\S+/gcs_server"', line)]
     assert '"RAY_AUTH_MODE=token"' in gcs
+
+
+def test_one_members_error_fails_its_trial_and_frees_its_group(tmp_path):
+    knowsweep(tmp_path, *TOY, "task=tests.toy.Pair", "x=0,2", "workers=2", "out=run", code=1)
+    found = [(row["status"], row["error"], row["score"]) for row in rows(tmp_path / "run")]
+    assert found == [("failed", "ValueError: unlucky", ""), ("complete", "", "0.0")]

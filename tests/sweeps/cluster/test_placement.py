@@ -32,6 +32,8 @@ V100S = Node("v100s", 16, 4, 64 * GB, gpu_bytes=32 * GB)
             4,
         ),
         (Autoscaling, [HEAD], Resident(None, gpus=1), 50, Shape(1, 1), 50),
+        (OwnMachine, [V100S], Resident(None, gpus=1, processes=2), None, Shape(4, 1, members=2), 2),
+        (Placement, [V100S, V100S], Resident(None, gpus=1, processes=6), None, Shape(1, 1, members=6), 1),
     ],
 )
 def test_workers_are_sized_from_the_backbone(kind, nodes, resident, workers, shape, count):
@@ -70,3 +72,8 @@ def test_gpu_memory_is_read_from_nvidia_smi(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 32768\necho 16384\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     assert gpu_memories() == [32 * 2**30, 16 * 2**30]
+
+
+def test_a_group_larger_than_the_cluster_is_refused():
+    with pytest.raises(InputError, match=r"training\.processes=5 is more than the 4 workers"):
+        Placement([Resident(None, gpus=1, processes=5)], None, shards=1).check([V100S])
