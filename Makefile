@@ -7,9 +7,9 @@ sweep: .venv/installed
 	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
 		search.startup_trials=4 editor.tracing=fast editor.profile_cases=4 editor.steps=15
 
-# Many tests wait on processes, so two run at a time.
+# Many tests wait on processes, so two run at a time. In their own order, the slowest files do not come last.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -2,3 +2,4 @@ defaults: [local, _self_]
 
 path: HuggingFaceTB/SmolLM2-135M-Instruct
 max_tokens: 400
+batch: 64

@@ -18,7 +18,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path)
     parser.add_argument("--teacher", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--batch", type=int, default=64)
     parser.add_argument(
         "--plain", type=int, default=4, help="how many of them, at even quantiles of reply length"
     )

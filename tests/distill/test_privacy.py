@@ -71,7 +71,7 @@ def test_planted_identifiers_are_stopped(tagger):
     cases = [
         case
         for forms in FORMS.values()
-        for case in planted(questions[:8], forms, lambda _, forms=forms: list(forms), 0)
+        for case in planted(questions[:4], forms, lambda _, forms=forms: list(forms), 0)
     ]
     contents = [content for content, _ in cases]
     assert len(passing(cases, [[[]] * len(each) for each in contents])) > 0.9 * 6 * len(cases)

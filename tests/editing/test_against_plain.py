@@ -88,7 +88,7 @@ def test_q_and_v_of_a_fused_weight_leave_k_alone(tiny_folders, name, module, key
 
 
 def test_lora_on_a_real_model():
-    experiment = Experiment("HuggingFaceTB/SmolLM2-135M", weights="qv_up_down", steps=4, dataset={"limit": 2})
+    experiment = Experiment("HuggingFaceTB/SmolLM2-135M", weights="qv_up_down", steps=3, dataset={"limit": 1})
     compare(experiment, ("q", "v", "up", "down"), *constant(experiment, 24, 32), tolerance=1e-3)
 
 

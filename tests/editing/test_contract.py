@@ -80,9 +80,14 @@ def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype)
         assert torch.cosine_similarity(ours, theirs, 0) > 0.7
 
 
-def test_a_saved_edit_scores_as_it_did(any_folder, editor, tmp_path):
+@pytest.mark.parametrize("module_map", ["llama", "gpt2", "gpt_neox"])
+def test_a_saved_edit_scores_as_it_did(tiny_folders, module_map, editor, tmp_path):
     experiment = Experiment(
-        any_folder, editor, dataset={"limit": 2}, config=QUIET | {"save_edits": True}, **TINY[editor]
+        tiny_folders[module_map],
+        editor,
+        dataset={"limit": 2},
+        config=QUIET | {"save_edits": True},
+        **TINY[editor],
     )
     record, case = experiment.run()[1], experiment.cases[1]
     (tmp_path / "edit").write_bytes(record["files"][record["edit"]])

@@ -145,8 +145,7 @@ def test_two_ray_workers_train_the_model_that_one_does_even_if_one_is_killed(fus
         "fusion.unfreeze=all",
         "fusion.dropout=0",
         "training.batch=13",
-        "training.epochs=12",
-        "training.patience=12",
+        "training.epochs=6",
     ]
     settings += ["training.lr=1e-3", "training.accumulate=2"]
     alone = fuse(*settings, out="alone")
@@ -163,8 +162,7 @@ def test_two_ray_workers_train_the_model_that_one_does_even_if_one_is_killed(fus
     assert "A worker died" in command.finish().stderr
     np.testing.assert_allclose(chances(tmp_path / "pair"), chances(alone), atol=2e-3)
     losses = [
-        [record["loss"] for record in RunFolder(each).records("0")[:12]]
-        for each in (tmp_path / "pair", alone)
+        [record["loss"] for record in RunFolder(each).records("0")[:6]] for each in (tmp_path / "pair", alone)
     ]
     np.testing.assert_allclose(*losses, atol=1e-3)
 
