@@ -3,7 +3,9 @@
 import json
 import os
 import socket
+from ipaddress import ip_address
 from typing import Any
+from uuid import uuid4
 
 import psutil
 
@@ -23,17 +25,25 @@ class _Actor(Worker):
     def answer(self) -> None:
         """Shows that the process is alive."""
 
-    def listen(self) -> tuple[str, int, int]:
-        """Where a group meets. torch would listen on every interface, so it is handed this socket."""
-        listener = socket.create_server((_own_address(), 0))
-        return _own_address(), listener.getsockname()[1], listener.detach()
+    def meeting_place(self) -> dict[str, Any]:
+        """On one machine a file, since torch's socket would have DNS asked about even a loopback address."""
+        import ray
 
-    def work_in_group(self, job: Job, rank: int, size: int, meeting: tuple[str, int, int]) -> Outcome:
+        if ip_address(host := _own_address()).is_loopback:
+            context = ray.get_runtime_context()
+            return {
+                "host": host,
+                "file": f"{context.get_temp_dir()}/{context.get_session_name()}/{uuid4().hex}",
+            }
+        listener = socket.create_server((host, 0))  # torch's own would listen on every interface
+        return {"host": host, "port": listener.getsockname()[1], "listener": listener.detach()}
+
+    def work_in_group(self, job: Job, rank: int, size: int, meeting: dict[str, Any]) -> Outcome:
         for name, addresses in psutil.net_if_addrs().items():
             if _own_address() in (each.address for each in addresses):
                 os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
                 os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
-        with environment({GROUP: json.dumps([rank, size, *meeting])}):
+        with environment({GROUP: json.dumps([rank, size, meeting])}):
             outcome = self.work(job)
         return outcome if rank == 0 else Outcome(error=outcome.error, fault=outcome.fault)
 
@@ -60,7 +70,7 @@ class Crew:
             strategy = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy
             options["scheduling_strategy"] = strategy(self._reservation)
         self._members = [ray.remote(_Actor).options(**options).remote() for _ in range(shape.members)]
-        self._meeting = self._members[0].listen.remote() if self._reservation else None
+        self._meeting = self._members[0].meeting_place.remote() if self._reservation else None
         self._calls: list[Any] = []
         self._outcome = Outcome()
         self.broken = False  # a member failed, and the others may be waiting for it

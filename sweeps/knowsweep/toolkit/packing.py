@@ -156,15 +156,21 @@ class Pack:
         mask = self._mask(window, shared, query)
         key, value = key.transpose(1, 2), value.transpose(1, 2)
         opening = self._past.opening.stored[module] if self._past and self._past.opening else []
-        if opening and self._grid.shape[1] == 1:
+        if not opening:
+            mixed = scaled_dot_product_attention(query, key, value, mask, scale=scale)
+        elif self._grid.shape[1] == 1:
             mixed = _attend_past_opening(query * scale, key, value, mask, *opening)
-        else:
-            if opening:  # with many queries a row, a copy for each costs less than a matrix of all scores
-                key, value = (
-                    torch.cat([first.transpose(1, 2).expand(len(own), -1, -1, -1), own], 2)
+        else:  # whole prompts, one at a time, so that no padding meets the long opening
+            mixed = torch.zeros_like(query)
+            for row, queries in enumerate(((self.ends - self.firsts) * shared).tolist()):
+                pair = (
+                    torch.cat([first.transpose(1, 2), own[row, None]], 2)
                     for first, own in zip(opening, (key, value), strict=True)
                 )
-            mixed = scaled_dot_product_attention(query, key, value, mask, scale=scale)
+                real = (slice(row, row + 1), slice(None), slice(queries))
+                mixed[real] = scaled_dot_product_attention(
+                    query[real], next(pair), next(pair), mask[real], scale=scale
+                )
         return self._grid.collect(mixed.unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3))
 
     def _with_past(self, past: KeyValues, module: nn.Module, pair: list[Tensor]) -> list[Tensor]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-# Tells a worker, in JSON, its rank, its group's size, and the leader's host, port and socket.
+# Tells a worker, in JSON, its rank, its group's size, and where the group meets.
 GROUP = "KNOWSWEEP_GROUP"
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
@@ -33,14 +34,23 @@ def accelerated(precision: Precision) -> Iterator[Accelerator]:
         AcceleratorState._reset_state(reset_partial_state=True)
 
 
-def _join(on_cpu: bool, rank: int, size: int, host: str, port: int, listener: int) -> dict[str, str]:
+def _join(on_cpu: bool, rank: int, size: int, place: dict[str, Any]) -> dict[str, str]:
     """The variables from which Accelerate learns of the group. Each worker sees only its own GPU."""
     if not distributed.is_initialized():
-        leads = rank == 0
-        kind = distributed.TCPStore  # type: ignore[attr-defined]
-        store = kind(host, port, size, leads, master_listen_fd=listener if leads else None)
+        stores: Any = distributed
+        if "file" in place:
+            store = stores.FileStore(place["file"], size)
+        else:
+            listener = None if rank else place["listener"]
+            store = stores.TCPStore(place["host"], place["port"], size, not rank, master_listen_fd=listener)
         distributed.init_process_group("gloo" if on_cpu else "nccl", store=store, rank=rank, world_size=size)
-    values = {"RANK": rank, "WORLD_SIZE": size, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1, "MASTER_ADDR": host}
+    values = {
+        "RANK": rank,
+        "WORLD_SIZE": size,
+        "LOCAL_RANK": 0,
+        "LOCAL_WORLD_SIZE": 1,
+        "MASTER_ADDR": place["host"],
+    }
     return {name: str(value) for name, value in values.items()} | {
         "OMP_NUM_THREADS": str(torch.get_num_threads())
     }
