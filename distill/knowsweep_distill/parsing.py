@@ -11,12 +11,12 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\n"
 )
 _ANNOUNCES = re.compile(
-    r"\banswers?(?: choices?| options?)?(?: to \w+ question| here)?\s*(?:is\b|are\b|(?:would|should|must"
-    r"|will) be\b|[:=-])"
-    r"|\b(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))\s+(?:answers?"
-    r"|options?|choices?)\b"
-    r"|\b(?:is|as|be) the answer\b|^\W*ans\b|\b(?:option|choice) \(?[a-z]\)? is (?:the )?(?:correct|right"
-    r"|best)\b",
+    r"\banswers?(?: choices?| options?)?(?: to \w+ question| here)?\s*"
+    r"(?:is\b|are\b|(?:would|should|must|will) be\b|[:=-])"
+    r"|\b(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))"
+    r"\s+(?:answers?|options?|choices?)\b"
+    r"|\b(?:is|as|be) the answer\b|^\W*ans\b"
+    r"|\b(?:option|choice) \(?[a-z]\)? is (?:the )?(?:correct|right|best)\b",
     re.IGNORECASE,
 )
 # Free prose also gives its verdict without the word "answer".

@@ -56,7 +56,7 @@ class DistillTask:
             config,
             self._library,
             lambda split: self._material(settings, tutor, split),
-            trained_resident(backbone, backbone, not student.lora_rank, settings.training.processes),
+            trained_resident(backbone, not student.lora_rank, settings.training.processes),
         )
         public = {
             "student": student.model_dump(),
@@ -75,11 +75,8 @@ class DistillTask:
             data |= {f"graph {settings.graph.name}": tutor.graph.key} if tutor.graph else {}
         if isinstance(teacher, ImportedTeacher):
             protocol["contexts"] = "imported, not privacy-preserving"
-            data |= (
-                {f"contexts {teacher.path.name}": remembered_digest(path)}
-                if (path := teacher.path.expanduser()).is_file()
-                else {}
-            )
+            if student.context != "none":
+                data[f"contexts {teacher.path.name}"] = remembered_digest(teacher.path.expanduser())
         elif not settings.screen.enabled:
             protocol["contexts"] = "unscreened"
         plan = replace(plan, protocol=protocol, settings={**plan.settings, **public}, data=data)

@@ -40,7 +40,7 @@ class FusionTask:
             config,
             self._library,
             lambda split: self._materials.of(split, model, settings.explain, backbone.fingerprint, knowledge),
-            trained_resident(backbone, backbone, bool(model.unfreeze), settings.training.processes),
+            trained_resident(backbone, bool(model.unfreeze), settings.training.processes),
         )
         public = {"fusion": model.model_dump(), "backbone": backbone.label}
         sources = {}

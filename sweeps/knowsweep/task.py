@@ -23,8 +23,9 @@ class Resident:
     source: Any  # given to `Task.load`; a worker loads again only when this compares unequal
     cpus: int = 1
     gpus: float = 0  # where there are any: a fraction of one, or a whole number
-    host_bytes: int = 0  # where there are none
-    gpu_bytes: int = 0  # the least that it can train in, over all its GPUs
+    # Trials that differ only in these two share workers, which are sized for the largest.
+    host_bytes: int = field(default=0, compare=False)  # where there are none
+    gpu_bytes: int = field(default=0, compare=False)  # the least that it can train in, over all its GPUs
     paths: tuple[Path, ...] = ()  # what every node must have
     processes: int = 1  # workers of this size that run each stage together
 

@@ -9,6 +9,7 @@ import pytest
 from matplotlib.image import imread
 
 from knowsweep.engine.store import RunFolder
+from knowsweep.engine.survey import Survey
 from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
 from knowsweep.settings import presets
@@ -137,6 +138,13 @@ def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse):
     }
     assert [file.parent.name for file in out.glob("trials/*/model.safetensors")] == [rows[-1]["trial"]]
     assert rows[-1]["protocol.split"] == "test"
+
+
+def test_frozen_and_unfrozen_trials_of_a_search_share_workers(fuse, small):
+    (resident,) = Survey(sweep_of("fuse", [*small, "search=fusion"])).residents
+    assert resident.gpu_bytes > Survey(sweep_of("fuse", small)).residents[0].gpu_bytes
+    out = fuse("search=fusion", "search.trials=4", "training.epochs=1")
+    assert len({row["fusion.unfreeze"] for row in commands.rows(out)}) > 1
 
 
 def test_two_ray_workers_train_the_model_that_one_does_even_if_one_is_killed(fuse, small, tmp_path):

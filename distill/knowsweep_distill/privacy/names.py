@@ -14,8 +14,7 @@ _PARTICLE = re.compile(
 )
 _TITLE = re.compile(
     r"(?i:\b(?:mr|mrs|miss|mx|dr|prof|named|name(?: is| was)|a\.?k\.?a|goes by|signed by|[sd]/o)\b\.?:?"
-    r"|\bms\.)"
-    r"\s{1,3}$|(?i:\bname:)\s{1,3}$|\bMs $"
+    r"|\bms\.)\s{1,3}$|(?i:\bname:)\s{1,3}$|\bMs $"
 )
 _MID_SENTENCE = re.compile(r"[a-z,\d] [(\"'\u201c\u2018]?$")
 _PERSONAL_VERB = re.compile(

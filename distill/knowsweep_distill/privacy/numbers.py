@@ -9,8 +9,8 @@ _ONE = rf"(?:\d{{1,3}}(?:[, ]\d{{3}}){{1,2}}|\d{{1,6}}(?:\.\d{{1,4}})?|{_SPELT}(
 _AMOUNT = rf"(?<![\w.]){_ONE}(?: ?(?:[-\u2013/x\u00d7]|to|by|or) ?{_ONE}){{0,2}}"
 _UNIT = (
     r"(?:%|°|\u00ba|/ ?(?:min|mm|[\u00b5\u03bcumd]?l|hpf|hr?)|[mkdnp\u00b5\u03bcu]?(?:g|l|mol|eq|iu|osm)\b"
-    r"|[cmk]m|mcg"
-    r"|(?:kcal|cc|ms|msec|mv|hz|oz|lbs?|ft|in(?=[ ]*[).,])|bpm|mmhg|fl|u|cfu|percent|degrees?|units?|per"
+    r"|[cmk]m|mcg|(?:kcal|cc|ms|msec|mv|hz|oz|lbs?|ft|in(?=[ ]*[).,])|bpm|mmhg|fl|u|cfu"
+    r"|percent|degrees?|units?|per"
     r"|(?:st|nd|rd|th) (?:percentile|rib|intercostal|cranial|trimester|digit|degree|week|day)|fold|pack"
     r"|second|minute|hour|day|week|month)s?\b)"
 )

@@ -45,8 +45,7 @@ _AGES = [
     rf"(?:{_GAP}(?:and )?{_NUMBER}{_GAP}{_PERIOD})?{_GAP}(?:olds?|of age|young))(?!\w)",
     rf"\b(?:aged?|turn(?:ed|s|ing))(?: of| is| was|:|=)? ?(?:about )?{_NUMBER}(?:{_GAP}(?:{_PERIOD}|y))?\b",
     rf"\b(?:he|she|who|patient|{_PERSON}) ?(?:is|was|['\u2019]s) (?:now |only |just |about "
-    rf"|nearly )?{_NUMBER}\b"
-    rf"(?: years\b)?(?!{_GAP}(?:{_PERIOD}|cm|kg|lb|in|ft|feet|inches|pounds|m)\b|[%/])",
+    rf"|nearly )?{_NUMBER}\b(?: years\b)?(?!{_GAP}(?:{_PERIOD}|cm|kg|lb|in|ft|feet|inches|pounds|m)\b|[%/])",
     rf"\b(?:\d\d|{_NUMBER}{_GAP}(?:years?|yrs?|y)){_GAP}{_PERSON}\b",
     r"(?-i:(?<![\d.°])\b\d\d? ?[yY]?[MF]\b|\b[MF][ /]?\d\d\b)",
     rf"\b(?:{_PERSON}|patient)(?: of |, | ?\(){_NUMBER}(?: years)?(?=[,)]| (?:who|with|is|has|was)\b)",

@@ -44,8 +44,7 @@ def _card(settings: BuildSettings, built: Built) -> str:
     lines = [
         f"# {settings.kind.capitalize()} edits",
         f"Built by knowsweep {version('knowsweep')} with seed {settings.seed}, in the layout of {layout} "
-        f"(Xu et al., "
-        f"CIKM 2024). Cases: {sizes}. It is for testing model editors, and is no medical advice.",
+        f"(Xu et al., CIKM 2024). Cases: {sizes}. It is for testing model editors, and is no medical advice.",
         f"The source, whose licence and credit apply, is {built.source}.",
         "No probe equals its case's prompt, and no prompt is in two splits, as an edit or as a probe.",
         *built.method,

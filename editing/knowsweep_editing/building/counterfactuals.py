@@ -120,8 +120,7 @@ def counterfactuals(settings: BuildSettings, encoder: Pretrained) -> Built:
     if empty := [split for split in SPLITS if not cases[split]]:
         raise InputError(
             f"The graph {settings.graph.name} is too small for a {empty[0]} split. A case needs a subject "
-            f"with "
-            "two relations, and another subject with the same answer."
+            "with two relations, and another subject with the same answer."
         )
     structure = Structure(facts.graph.edges, settings.rotate, settings.seed)
     for split, chosen in cases.items():
@@ -150,12 +149,10 @@ def counterfactuals(settings: BuildSettings, encoder: Pretrained) -> Built:
         f"edges",
         [
             "**Every `target_new` is false on purpose**: a tail of the same relation and kind that the "
-            "graph does "
-            "not join to the subject. A graph is incomplete, so some may be true in fact.",
+            "graph does not join to the subject. A graph is incomplete, so some may be true in fact.",
             "Locality probes: another subject with the same answer (`target`), the same subject in another "
             "relation (`mapping`), the nearest triple of another subject by RotatE (`struc`), and the "
-            "nearest "
-            f"question by the embeddings of {encoder.files.name} (`tokenSem`).",
+            f"nearest question by the embeddings of {encoder.files.name} (`tokenSem`).",
             credit(
                 settings,
                 sum(each.by_model for each in wordings.values()),

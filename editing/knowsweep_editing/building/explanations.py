@@ -50,8 +50,7 @@ def explanations(settings: BuildSettings, encoder: Pretrained) -> Built:
         if not chosen:
             raise InputError(
                 f"{settings.dataset.name} has too few questions for a {split} split. Each needs an answer, "
-                f"an "
-                "explanation and a topic that another shares."
+                "an explanation and a topic that another shares."
             )
         pool = list(dict.fromkeys([*chosen, *pool]))[: len(chosen) + settings.text_pool]
         nearest = nearest_texts(encoder, list(map(_fact, pool)), len(chosen))
@@ -76,10 +75,8 @@ def explanations(settings: BuildSettings, encoder: Pretrained) -> Built:
             "A fact is a question with its right option. Its target is the explanation that came with it, "
             "unchanged.",
             f"Locality probes: another fact on the same topic (`topic`), and the nearest by the embeddings "
-            f"of "
-            f"{encoder.files.name} (`tokenSem`). {sum(not each.topic for each in edited)} cases name no "
-            f"topic, "
-            "and use their subject.",
+            f"of {encoder.files.name} (`tokenSem`). {sum(not each.topic for each in edited)} cases name no "
+            "topic, and use their subject.",
             credit(settings, len(rephrases), len(edited), "rephrases"),
         ],
     )

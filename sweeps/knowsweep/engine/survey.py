@@ -1,5 +1,7 @@
 """Checks every point of a sweep before anything runs, and notes what the sweep will need."""
 
+from dataclasses import replace
+
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.search import Search
 from knowsweep.engine.sources import GridPoints, Source, grid_trial
@@ -72,3 +74,9 @@ class Survey:
                 {need.key for shard in plan.shards for need in shard.needs if need not in cache}
             )
             self.residents.append(plan.resident)
+        known = self.residents[place := self.residents.index(plan.resident)]
+        self.residents[place] = replace(
+            known,
+            host_bytes=max(known.host_bytes, plan.resident.host_bytes),
+            gpu_bytes=max(known.gpu_bytes, plan.resident.gpu_bytes),
+        )

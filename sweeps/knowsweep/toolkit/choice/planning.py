@@ -84,13 +84,12 @@ class Exam(Generic[M]):
         return [*self.material.needs, *self.material.exam_needs]
 
 
-def trained_resident(files: ModelFiles, source: object, trained_share: float, processes: int) -> Resident:
-    resident, more = files.resident(), int(trained_share * files.parameters * _BYTES_PER_TRAINED_PARAMETER)
+def trained_resident(files: ModelFiles, trains_backbone: bool, processes: int) -> Resident:
+    resident, more = files.resident(), trains_backbone * files.parameters * _BYTES_PER_TRAINED_PARAMETER
     if resident.gpus > 1:
         raise InputError("This model trains on one GPU a process. For more GPUs, raise training.processes.")
     return replace(
         resident,
-        source=source,
         host_bytes=resident.host_bytes + 2 * more,  # a checkpoint is a second copy
         gpu_bytes=resident.gpu_bytes + more,
         processes=processes,
@@ -111,8 +110,7 @@ def plan_training(
     if config.get("search") and scored.questions[0].answer is None:
         raise InputError(
             f"The {dataset.split} split of {dataset.name} has no answers, so a search cannot score its "
-            f"winner "
-            "on it. Give labelled questions as dataset.files.test, or add '~search.final'."
+            "winner on it. Give labelled questions as dataset.files.test, or add '~search.final'."
         )
     own = {file.resolve() for file in dataset.split_files().values()}
     others = {
