@@ -11,6 +11,7 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.fields import Fields, parse_rows, text_of
 from knowsweep.toolkit.rows import MAX_FILE_BYTES, read_rows
+from knowsweep.toolkit.words import folded
 from knowsweep_distill.parsing import Context, parse_decision, parse_imported
 
 _ALIASES = {
@@ -38,10 +39,9 @@ class Imports:
     def _context(self, question: Question) -> Context | None:
         keys = [question.id]
         if by_row := re.fullmatch(r".*(train|dev|test).*:(\d+)", question.id):
-            keys.append(
-                f"{by_row[1]}_{int(by_row[2]) - 1:04}"
-            )  # how an archive names a question without an id
-        if not (key := next(filter(self._written.__contains__, [*keys, _plain(question.text)]), None)):
+            # how an archive names a question without an id
+            keys.append(f"{by_row[1]}_{int(by_row[2]) - 1:04}")
+        if not (key := next(filter(self._written.__contains__, [*keys, folded(question.text)]), None)):
             return None
         text, decision = self._written[key]
         if not text:
@@ -50,15 +50,11 @@ class Imports:
         return replace(context, decision=parse_decision(decision, question.options)) if decision else context
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def _from_table(path: Path) -> dict[str, tuple[str, str]]:
     written: dict[str, tuple[str, str]] = {}
 
     def add(fields: Fields) -> None:
-        key = fields.text("id") if "id" in fields else _plain(fields.text("question"))
+        key = fields.text("id") if "id" in fields else folded(fields.text("question"))
         entry = fields.text("context", False), fields.text("decision", False)
         if written.setdefault(key, entry) != entry:
             raise ValueError("an earlier row gives this question another context. Tell them apart by id")

@@ -1,7 +1,8 @@
 """The students of Zhang et al. (2023): BERT-style and GPT-style option scorers, and Fusion-in-Decoder."""
 
 import warnings
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.choice.chooser import Chooser, by_question
+from knowsweep.toolkit.choice.chooser import Chooser, by_letter, by_question
 from knowsweep.toolkit.choice.questions import LETTERS
 from knowsweep.toolkit.choice.tokens import common_opening, in_bands
 from knowsweep.toolkit.pretrained import DTYPES, Pretrained
@@ -18,7 +19,11 @@ from knowsweep_distill.settings import StudentSettings
 
 
 def student_of(pretrained: Pretrained, settings: StudentSettings) -> Chooser[Passages]:
-    kinds = {"encoder": EncoderStudent, "decoder": DecoderStudent, "encoder_decoder": FusionInDecoder}
+    kinds: dict[str, Callable[..., Chooser[Passages]]] = {
+        "encoder": EncoderStudent,
+        "decoder": DecoderStudent,
+        "encoder_decoder": FusionInDecoder,
+    }
     return kinds[pretrained.files.kind](pretrained, settings)
 
 
@@ -32,9 +37,9 @@ class OptionScorer(Chooser[Passages]):
         states = in_bands([row for each in examples for row in each.rows], self.device, self.summaries)
         return by_question(self.head(torch.stack(states).float())[:, 0], [each.options for each in examples])
 
+    @abstractmethod
     def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
         """One vector for each row."""
-        raise NotImplementedError
 
 
 class EncoderStudent(OptionScorer):
@@ -86,9 +91,7 @@ class FusionInDecoder(Chooser[Passages]):
             )
         given = torch.tensor([self.backbone.config.decoder_start_token_id, *opening], device=self.device)
         logits = self._decode(examples, decoder_input_ids=given.expand(len(examples), -1))[:, -1, letters]
-        return by_question(
-            torch.cat([row[:count] for row, count in zip(logits, counts, strict=True)]), counts
-        )
+        return by_letter(logits, counts)
 
     def forward(self, examples: Sequence[Passages], answers: Tensor) -> Tensor:
         targets = [torch.tensor(self._targets[answer], device=self.device) for answer in answers.tolist()]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
-from knowsweep_editing.subjects import Span
+from knowsweep.toolkit.words import Span
 
 PromptFormat = Literal["plain", "qa", "chat"]
 # Some chat templates print today's date, which would part cached predictions from tomorrow's.

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
+from knowsweep.toolkit.words import Span
 from knowsweep_editing.cases import Prompt
 
-Span = tuple[int, int]
 Route = Literal["given", "edit", "guessed"]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.choice.chooser import Chooser, by_question
+from knowsweep.toolkit.choice.chooser import Chooser, by_letter, by_question
 from knowsweep.toolkit.choice.questions import LETTERS
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.attention import CrossAttentionBlock
@@ -62,9 +62,7 @@ class Fusion(Chooser[Example]):
         """From the head's outputs for each input to each question's scores."""
         counts = [example.options for example in examples]
         if self.is_joint:
-            return by_question(
-                torch.cat([row[:count] for row, count in zip(outputs, counts, strict=True)]), counts
-            )
+            return by_letter(outputs, counts)
         return by_question(outputs[:, 0], counts)
 
 

@@ -25,12 +25,12 @@ def saved_bytes(
 ) -> bytes:
     knowledge, arrays = material.knowledge, prefixed(WEIGHTS, weights)
     if knowledge:
-        for role, artefacts in (
-            knowledge.for_concepts(material.model) | {"graph": [knowledge.graph]}
-        ).items():
-            parts = [items[each.key].arrays for each in artefacts]
-            for name in ["edges"] * len(parts) if role == "edges" else (parts or [{}])[0]:
-                arrays[f"{role}/{name}"] = np.concatenate([part[name] for part in parts])
+        arrays |= prefixed("graph/", items[knowledge.graph.key].arrays)
+        for role, artefacts in knowledge.for_concepts(material.model).items():
+            if parts := [items[each.key].arrays for each in artefacts]:
+                # Unless they were rewired, the edges' item is the whole graph, which is stored already.
+                names = ["edges"] if role == "edges" else parts[0]
+                arrays |= {f"{role}/{name}": np.concatenate([part[name] for part in parts]) for name in names}
     manifest = FusionManifest(
         backbone=backbone.reference(),
         backbone_files=backbone.files_digest,

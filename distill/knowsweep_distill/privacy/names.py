@@ -4,11 +4,15 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from knowsweep.toolkit.words import FUNCTION_WORDS, NARRATIVE_WORDS, NEGATIONS, Span, stem, word_spans
+from knowsweep.toolkit.words import (
+    COMMON_WORDS,
+    Span,
+    stem,
+    word_spans,
+)
 from knowsweep_distill.privacy.medical import is_eponym, is_term, looks_medical
 from knowsweep_distill.tagging import Tags
 
-_COMMON = FUNCTION_WORDS | NARRATIVE_WORDS | NEGATIONS
 _PARTICLE = re.compile(
     r"v[ao]n|d[aeiou]s?|de[lnr]|della|l[aeo]s?|[ae]l|b[ei]n|ibn|ter|mac|rue|via|calle", re.IGNORECASE
 )
@@ -54,7 +58,7 @@ class NameFinder:
             shouted = word.isupper() and (
                 len(word) > 4 or self._is_proper(word) or _amid_capitals(text, start, end)
             )
-            follows = start == first_name_ends + 1 and word.lower() not in _COMMON
+            follows = start == first_name_ends + 1 and word.lower() not in COMMON_WORDS
             doubtful = word.islower() and (follows or self._may_be_name(word))
             if (shouted or doubtful) and word.isalpha() and 2 < len(word) == len(word.capitalize()):
                 letters[start : start + len(word)] = word.capitalize()
@@ -67,7 +71,7 @@ class NameFinder:
         for (start, end), chances in zip(word_spans(text), tags, strict=True):
             bare = _bare(text[start:end])
             word = _Word((start, end), bare, chances, is_eponym(text, start, end, self._is_proper(bare)))
-            titled = _TITLE.search(text[max(0, start - 16) : start]) and bare not in _COMMON
+            titled = _TITLE.search(text[max(0, start - 16) : start]) and bare not in COMMON_WORDS
             word.is_name = bool(titled) or (not word.is_eponym and self._is_name(text, word))
             words.append(word)
         self._take_in_neighbours(text, words)
@@ -85,7 +89,7 @@ class NameFinder:
         if not re.search("[a-zA-Z\u00b5\u0370-\u03ff]", bare) or re.fullmatch("[\u0370-\u03ff]{3,}", bare):
             return True  # another script, in which an English tagger can find nothing
         named, anything = word.chance("PER", "LOC"), sum(word.chances.values())
-        if len(bare) < 3 or bare.lower() in _COMMON or not (bare.isupper() or bare[-2:].islower()):
+        if len(bare) < 3 or bare.lower() in COMMON_WORDS or not (bare.isupper() or bare[-2:].islower()):
             return len(bare) > 1 and named > 0.8
         if self._is_proper(bare):
             return named > 0.05 or (not bare.islower() and not _NATIONALITY.fullmatch(bare))
@@ -117,7 +121,7 @@ class NameFinder:
 
     def _belongs(self, word: _Word, name: _Word, gap: str, precedes: bool) -> bool:
         text, first = word.text, word.text if precedes else name.text
-        is_common = text.lower() in _COMMON and len(text) > 1
+        is_common = text.lower() in COMMON_WORDS and len(text) > 1
         if gap in (".", ". ", ".-"):  # after an initial or a title, and otherwise the end of a sentence
             is_short = len(first) == 1 or (
                 len(first) < 5 and precedes and first.lower() not in self._vocabulary
@@ -145,7 +149,7 @@ class NameFinder:
         lower = word.lower()
         is_word = any(lower.removesuffix(ending) in self._vocabulary for ending in ("", "s", "ly"))
         return not is_term(word) and (
-            self._is_proper(word) or not (is_word or lower in _COMMON or looks_medical(word))
+            self._is_proper(word) or not (is_word or lower in COMMON_WORDS or looks_medical(word))
         )
 
 

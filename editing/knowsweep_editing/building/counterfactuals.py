@@ -13,8 +13,9 @@ from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep.toolkit.graphs.sources import read_graph
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of
+from knowsweep.toolkit.words import folded
 from knowsweep_editing.building.nearness import Structure, nearest_texts
-from knowsweep_editing.building.settings import BuildSettings, Built, Row, plain
+from knowsweep_editing.building.settings import BuildSettings, Built, Row
 from knowsweep_editing.building.wording import Templates, Wording, word_all
 from knowsweep_editing.building.writer import credit
 
@@ -34,11 +35,11 @@ class _Facts:
     def __init__(self, graph: Graph, seed: int) -> None:
         self.graph, self._random = graph, random.Random(seed)
         first: dict[str, int] = {}
-        same = np.array([first.setdefault(plain(name), node) for node, name in enumerate(graph.names)])
+        same = np.array([first.setdefault(folded(name), node) for node, name in enumerate(graph.names)])
         self.heads = same[graph.edges[:, 0]]
         self.triples = np.stack([self.heads, graph.edges[:, 1], same[graph.edges[:, 2]]], 1).tolist()
         # A subject belongs to one split, as an edit and as a probe, so no prompt can be in two.
-        splits = {head: cut_of(plain(graph.names[head])) for head in set(self.heads.tolist())}
+        splits = {head: cut_of(folded(graph.names[head])) for head in set(self.heads.tolist())}
         self.edges_of: dict[SplitName, list[int]] = {split: [] for split in SPLITS}
         self._joined: dict[tuple[int, int], set[int]] = defaultdict(set)
         self._by_head: dict[int, list[int]] = defaultdict(list)
@@ -78,7 +79,7 @@ class _Facts:
         head, relation, tail = self.triples[edge]
         names, aliases = self.graph.names, self.graph.aliases
         true = {
-            plain(text)
+            folded(text)
             for node in (head, *self._joined[head, relation])
             for text in (names[node], *aliases[node])
         }
@@ -87,7 +88,7 @@ class _Facts:
                 (
                     n
                     for n in self._any_of(self._tails[relation, self._tail_kind(edge)])
-                    if plain(names[n]) not in true
+                    if folded(names[n]) not in true
                 ),
                 None,
             ),

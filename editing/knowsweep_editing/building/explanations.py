@@ -11,8 +11,9 @@ from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of
+from knowsweep.toolkit.words import folded
 from knowsweep_editing.building.nearness import nearest_texts
-from knowsweep_editing.building.settings import BuildSettings, Built, Row, plain
+from knowsweep_editing.building.settings import BuildSettings, Built, Row
 from knowsweep_editing.building.writer import credit, written_lines
 from knowsweep_editing.subjects import find_subject
 
@@ -36,12 +37,12 @@ def explanations(settings: BuildSettings, encoder: Pretrained) -> Built:
     read = [
         each for file in files for each in read_questions(file, settings.dataset.answers, with_notes=True)
     ]
-    usable = {plain(_fact(each)): each for each in read if _stands_alone(each)}
+    usable = {folded(_fact(each)): each for each in read if _stands_alone(each)}
     draw = random.Random(settings.seed)
     shuffled = [usable[fact] for fact in draw.sample(sorted(usable), len(usable))]
     cases: dict[SplitName, list[tuple[Question, Question, Question]]] = {}
     for split in SPLITS:
-        pool, by_topic = [each for each in shuffled if cut_of(plain(each.text)) == split], defaultdict(list)
+        pool, by_topic = [each for each in shuffled if cut_of(folded(each.text)) == split], defaultdict(list)
         for each in pool:
             by_topic[_topic(each)].append(each)
         chosen = [each for each in pool if _topic(each) and len(by_topic[_topic(each)]) > 1][
@@ -91,7 +92,7 @@ def _fact(question: Question) -> str:
 
 
 def _topic(question: Question) -> str:
-    return plain(f"{question.subject} {question.topic}")
+    return folded(f"{question.subject} {question.topic}")
 
 
 def _stands_alone(question: Question) -> bool:
@@ -107,10 +108,10 @@ def _rephrases(settings: BuildSettings, questions: list[Question], taken: set[st
         if (
             find_subject(text, answer)
             and len(text.split()) > len(answer.split()) + 2
-            and plain(text) not in taken
+            and folded(text) not in taken
         ):
             kept[question] = text
-            taken.add(plain(text))
+            taken.add(folded(text))
     return kept
 
 

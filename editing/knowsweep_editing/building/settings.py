@@ -47,8 +47,3 @@ class Built:
     groups: list[str]  # each case's relation or subject
     source: str
     method: list[str]  # for the data card
-
-
-def plain(text: str) -> str:
-    """Texts that are equal in this form count as one."""
-    return " ".join(text.casefold().split())

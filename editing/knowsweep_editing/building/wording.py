@@ -9,7 +9,8 @@ import yaml
 from pydantic import TypeAdapter
 
 from knowsweep.errors import InputError
-from knowsweep_editing.building.settings import BuildSettings, plain
+from knowsweep.toolkit.words import folded
+from knowsweep_editing.building.settings import BuildSettings
 from knowsweep_editing.building.writer import written_lines
 from knowsweep_editing.subjects import find_subject
 
@@ -48,7 +49,7 @@ class Templates:
                 f"templates={own} must give each relation a list of two texts: {error}"
             ) from None
         for relation, pair in pairs.items():
-            if not all("{}" in each for each in pair) or plain(pair[0]) == plain(pair[1]):
+            if not all("{}" in each for each in pair) or folded(pair[0]) == folded(pair[1]):
                 raise InputError(
                     f"templates={own}: {relation} needs two different texts, with {{}} for the subject."
                 )
@@ -75,7 +76,7 @@ def word_all(
 ) -> dict[tuple[str, str], Wording]:
     """By subject and relation. A model's wording must name the subject, give no answer, and be new."""
     wordings = {asked: templates.wording(*asked) for asked in answers}
-    taken = {plain(text) for each in wordings.values() for text in (each.question, each.rephrase)}
+    taken = {folded(text) for each in wordings.values() for text in (each.question, each.rephrase)}
     if len(taken) < 2 * len(wordings):
         raise InputError("Two relations have a template in common, so their questions cannot be told apart.")
     queries = [
@@ -86,7 +87,7 @@ def word_all(
             line.removeprefix(label).strip()
             for line, label in zip(lines, ("Question:", "Rephrase:"), strict=False)
         ]
-        fresh = set(map(plain, texts)) - taken
+        fresh = set(map(folded, texts)) - taken
         fit = all(
             text.endswith("?")
             and asked[0] in text

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.words import Span
 from knowsweep_editing.cases import Request
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.subjects import Span, locate_subject
+from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.guess import guess_subjects
 from knowsweep_editing.workbench import Workbench
 

@@ -11,8 +11,9 @@ from torch.nn.functional import cross_entropy
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.batching import in_batches
 from knowsweep.toolkit.packing import Pack
+from knowsweep.toolkit.words import Span
 from knowsweep_editing.encoding import Encoded, Encoder
-from knowsweep_editing.subjects import Span, after_instruction
+from knowsweep_editing.subjects import after_instruction
 
 MAX_WORDS = 4
 # Surprisal alone favours the odd wording of a question over a term's long, predictable tail. So a word

@@ -6,7 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import Artefact
-from knowsweep_editing.subjects import Span
+from knowsweep.toolkit.words import Span
 from knowsweep_editing.workbench import Setup
 
 

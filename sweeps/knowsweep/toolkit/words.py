@@ -32,9 +32,15 @@ NARRATIVE_WORDS = frozenset(
     revealed reveals said says seen show showed shown shows states suitable
     """.split()  # noqa: SIM905
 )
+COMMON_WORDS = FUNCTION_WORDS | NARRATIVE_WORDS | NEGATIONS
 
 # A possessive stays with its word, and a sign with what it marks: CD4+ is not CD4.
 _WORD = re.compile(r"(?:[^\W_][\u0300-\u036f]*)+(?:['\u2019][sS]\b|\++(?!\w))?")
+
+
+def folded(text: str) -> str:
+    """Texts that differ only in letter case and spacing count as one."""
+    return " ".join(text.casefold().split())
 
 
 def word_spans(text: str) -> list[Span]:

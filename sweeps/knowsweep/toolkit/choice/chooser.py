@@ -1,5 +1,6 @@
 """A model that scores the options of questions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -16,12 +17,12 @@ Example = TypeVar("Example")
 _QUESTIONS_IN_A_PASS = 64
 
 
-class Chooser(nn.Module, Generic[Example]):
+class Chooser(nn.Module, ABC, Generic[Example]):
     """Pretrained parameters belong under `self.backbone`, where `training.backbone_lr` finds them."""
 
+    @abstractmethod
     def scores(self, examples: Sequence[Example]) -> Tensor:
         """[questions, most options], with -inf where a question has fewer."""
-        raise NotImplementedError
 
     def forward(self, examples: Sequence[Example], answers: Tensor) -> Tensor:
         """Each question's loss."""
@@ -63,3 +64,8 @@ class Chooser(nn.Module, Generic[Example]):
 def by_question(scores: Tensor, counts: Sequence[int]) -> Tensor:
     """One score for each option of each question, as `Chooser.scores` gives them."""
     return pad_sequence(list(scores.float().split(list(counts))), batch_first=True, padding_value=-torch.inf)
+
+
+def by_letter(scores: Tensor, counts: Sequence[int]) -> Tensor:
+    """The same from [questions, letters], of which each question has only its first few."""
+    return by_question(torch.cat([row[:count] for row, count in zip(scores, counts, strict=True)]), counts)

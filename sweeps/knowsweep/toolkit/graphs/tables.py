@@ -6,6 +6,7 @@ from pathlib import Path
 from knowsweep.toolkit.fields import Fields, Parsed, parse_rows
 from knowsweep.toolkit.graphs.graph import GraphBuilder
 from knowsweep.toolkit.rows import read_rows
+from knowsweep.toolkit.words import folded
 
 _EDGE_COLUMNS = {
     **dict.fromkeys(("subject", "source", "from"), "head"),
@@ -34,7 +35,7 @@ def read_triples(
             raise ValueError(f"field {side}: {text} is no id in {nodes.name}")
         if nodes:
             return text
-        node = graph.node(identifier := " ".join(text.casefold().split()))
+        node = graph.node(identifier := folded(text))
         node.name, node.kind = node.name or text, node.kind or fields.text(f"{side}_kind", False)
         return identifier
 

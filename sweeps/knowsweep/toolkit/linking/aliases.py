@@ -7,9 +7,7 @@ from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep.toolkit.linking.mentions import Mention
 from knowsweep.toolkit.linking.negation import negated
 from knowsweep.toolkit.words import (
-    FUNCTION_WORDS,
-    NARRATIVE_WORDS,
-    NEGATIONS,
+    COMMON_WORDS,
     Phrases,
     Span,
     longest_first,
@@ -18,7 +16,6 @@ from knowsweep.toolkit.words import (
 )
 
 _LONGEST_SYMBOL = 6
-_COMMON = FUNCTION_WORDS | NARRATIVE_WORDS | NEGATIONS
 _BREAK = re.compile(r"[.;?!]\s+[A-Z]|\n|,\s+\D")  # a mention crosses one only if its name does too
 
 
@@ -38,7 +35,11 @@ class AliasLinker:
         return [self._link(text) for text in texts]
 
     def _add(self, concept: int, name: str) -> None:
-        if len(name) > 1 and re.search(r"[^\W\d_]", name) and (name.isupper() or name.lower() not in _COMMON):
+        if (
+            len(name) > 1
+            and re.search(r"[^\W\d_]", name)
+            and (name.isupper() or name.lower() not in COMMON_WORDS)
+        ):
             self._phrases.add(name, (concept, name))
 
     def _link(self, text: str) -> list[Mention]:
@@ -62,7 +63,7 @@ def _fits(name: str, text: str, start: int, end: int) -> bool:
     if _BREAK.search(written) and not _BREAK.search(name):
         return False
     if not (name.isupper() and name.isalpha() and len(name) <= _LONGEST_SYMBOL):
-        return written.lower() not in _COMMON
+        return written.lower() not in COMMON_WORDS
     # A symbol, such as the gene WAS, is told from a word only by its capitals, and not at all amid capitals.
     beside = text[max(0, start - 12) : start] + text[end : end + 12]
-    return written.removesuffix("s") == name and not (name.lower() in _COMMON and beside.isupper())
+    return written.removesuffix("s") == name and not (name.lower() in COMMON_WORDS and beside.isupper())
