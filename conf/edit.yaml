@@ -9,6 +9,15 @@ defaults:
   - sweep
 
 prompt_format: plain # plain, qa or chat
+mode: single         # single: each case in a model of its own; batch or sequential: all in one
+sequence:
+  step: 1            # edits made at once
+  checkpoints: 5
+drift:               # general ability, measured unless mode is single
+  text: null         # a text file for perplexity; by default the backbone writes its own
+  passages: 32
+  questions: null    # a file or folder of multiple-choice questions; by default a small sample
+  question_limit: 100
 shard_cases: 32
 save_edits: false    # keep each edit in its trial's folder
 metrics:

@@ -1,6 +1,7 @@
 """Runs the editing task with no engine, for tests and for benchmarks on machines without Ray or Hydra."""
 
 from knowsweep.settings import preset
+from knowsweep.task import CHECKPOINT, StageEnd
 from knowsweep_editing.task import EditingTask
 from knowsweep_editing.workbench import Workbench
 
@@ -11,6 +12,7 @@ TINY = {
     "ft": {"lr": 0.01, "steps": 6},
     "rome": {"prefixes": 2, "steps": 4, "covariance_tokens": 600},
     "memit": {"prefixes": 2, "steps": 4, "covariance_tokens": 600, "span": 2, "covariance_weight": 20},
+    "alphaedit": {"prefixes": 2, "steps": 4, "covariance_tokens": 600, "span": 2, "null_threshold": 0.5},
     "mend": {
         "rank": 4,
         "span": 2,
@@ -20,6 +22,12 @@ TINY = {
         "meta_batch": 2,
         "valid_cases": 4,
     },
+}
+# Those that look an edit up for each input, and change no weight for all.
+STORING = {
+    "grace": {"layers": [1], "steps": 6},
+    "ike": {"demonstrations": 0},
+    "scoped": {"covariance_tokens": 600, "lr": 0.5, "covariance_weight": 1},
 }
 
 
@@ -38,7 +46,11 @@ class Experiment:
         self.checkpoint = self.plan.resident.source
         self.backbone = self.task.load(self.checkpoint)
         self.shard = self.plan.shards[0]
-        self.cases = [case for shard in self.plan.shards for case in shard.cases]
+        self.cases = [
+            case
+            for shard in self.plan.shards[self.plan.stages :]
+            for case in getattr(shard, "work", shard).cases
+        ]
         self.items = {}
 
     def prepare(self, shard):
@@ -55,7 +67,10 @@ class Experiment:
         records = []
         for shard in self.plan.shards:
             self.prepare(shard)
-            records += self.task.run(self.backbone, shard, self.items)
+            made = self.task.run(self.backbone, shard, self.items)
+            if isinstance(made, StageEnd):
+                self.items[CHECKPOINT], made = made.checkpoint, [made.record]
+            records += made
         return records
 
     @property

@@ -6,6 +6,10 @@ defaults:
   - spaces@spaces.rome: rome
   - spaces@spaces.memit: memit
   - spaces@spaces.mend: mend
+  - spaces@spaces.alphaedit: alphaedit
+  - spaces@spaces.grace: grace
+  - spaces@spaces.ike: ike
+  - spaces@spaces.scoped: scoped
   - _self_
 
 space: ${.spaces.${editor.name}}

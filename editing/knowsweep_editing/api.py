@@ -1,18 +1,18 @@
 """Editing from Python: load a model, edit it, ask it, score the edit, keep it."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from torch import Tensor, nn
 
 from knowsweep.errors import InputError
-from knowsweep.settings import preset, presets
+from knowsweep.settings import Config, preset, presets
+from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.checkpoints import locate
@@ -22,19 +22,21 @@ from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rows import Pairs
 from knowsweep.toolkit.splits import SplitName
 from knowsweep_editing.cases import Case, Prompt, Request
-from knowsweep_editing.datasets import DatasetSettings, load_split
+from knowsweep_editing.datasets import DatasetSettings, editor_splits, load_split
 from knowsweep_editing.decoding import generate
-from knowsweep_editing.editors.base import Edit as Update
-from knowsweep_editing.editors.base import Editor, editor_preset, parse_editor
+from knowsweep_editing.editors.base import Editor, Mode, editor_preset, parse_editor
 from knowsweep_editing.editors.none import Unedited
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.exporting import export
-from knowsweep_editing.interventions import Branch, Intervention, Stack
+from knowsweep_editing.interventions import Intervention
+from knowsweep_editing.many.edit_set import EditSet, overruled
+from knowsweep_editing.many.merged import in_every_pass
 from knowsweep_editing.metrics import MetricSettings, combined_metrics, score
+from knowsweep_editing.preparing import prepare
 from knowsweep_editing.reader import read_case
-from knowsweep_editing.running import prepare
 from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer, first_lines, natural_stop
+from knowsweep_editing.stacks import Stack
 from knowsweep_editing.workbench import Setup, Workbench
 
 
@@ -66,6 +68,7 @@ class Model:
         )
         self._applied: Edit | None = None
         self._is_stacked = False
+        self._stock_hooks = ExitStack()
         self.tokenizer = self._backbone.tokenizer
         self.transformers = self._backbone.model  # the stock model, for use as any other
         self._backbone.use_stock_attention()
@@ -82,34 +85,26 @@ class Model:
     ) -> "Edit":
         """`settings` are those under `editor.`.
 
-        `dataset`, a preset or a path, trains MEND and sets MedLaSA's ranks.
+        `dataset`, a preset or a path, trains `mend`, `ike` and `scoped`, and sets MedLaSA's ranks.
         """
-        case = _case(prompt, target, subject)
-        method = parse_editor(editor_preset(editor, self._preset, dataset) | settings)
-        method.check(self._backbone.checkpoint)
-        if method.trains and not dataset:
-            raise InputError(f"editor={editor} must be trained. Pass dataset=, a preset or a path.")
+        return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)
 
-        def splits(name: SplitName) -> Sequence[Case]:
-            if not dataset:
-                return [case]
-            known = (
-                preset("dataset", str(dataset))
-                if dataset in presets("dataset")
-                else {"name": "own", "path": dataset}
-            )
-            return load_split(DatasetSettings.parse(known, "dataset"), name, False, method.trains).cases
-
-        shared = method.shared_needs(self._bench.setup, self._backbone.checkpoint, splits)
-        with self._stacked():
-            self._check_length(self._bench.encode(case.request, stop_token=False).inputs)
-            bench = self._with(
-                self._bench,
-                [*shared, *method.input_needs(self._bench.setup, case.request, case.request.prompt)],
-            )
-            (update,) = method.edit(bench, [bench.items[need.key] for need in shared], [case.request])
-        saved = SavedEdit.of(bench, method, case.request, update)
-        return Edit(self, method, self._bench, saved)
+    def edit_many(
+        self,
+        edits: Iterable[Mapping[str, Any]],
+        *,
+        editor: str = "memit",
+        mode: Literal["batch", "sequential"] = "batch",
+        dataset: str | Path | None = None,
+        **settings: Any,
+    ) -> "Edit":
+        """All in one model. Each is a row as in a file of cases: prompt, target and perhaps subject."""
+        cases = [_read(row, f"edit {number}, ") for number, row in enumerate(edits, 1)]
+        if not cases:
+            raise InputError("There are no edits to make.")
+        if mode not in ("batch", "sequential"):
+            raise InputError(f"mode={mode} is neither batch nor sequential.")
+        return self._make(cases, mode, editor, dataset, settings)
 
     def load_edit(self, path: str | Path) -> "Edit":
         """It keeps the prompt format that it was made with."""
@@ -128,13 +123,10 @@ class Model:
         edit, question = self._applied, _case(prompt, "?", None).request.prompt
         bench = edit.bench if edit else self._bench
         with self._stacked():
-            tokens = bench.encoder.encode(question.text).prompt
-            self._check_length(tokens)
-            room = min(max_tokens, self._backbone.max_positions - len(tokens))
-            applied = edit.intervention(question) if edit else None
-            (made,) = generate(
-                self._backbone, [Generation(tokens, applied, room, finished=natural_stop(bench, lines))]
-            )
+            row, applied = Scorer(bench, MetricSettings()).row(question, "", edit or Unedited())
+            room = min(max_tokens, self._backbone.max_positions - len(row.prompt))
+            job = Generation(row.prompt, applied, room, finished=natural_stop(bench, lines))
+            (made,) = generate(self._backbone, [job])
         return first_lines(bench.encoder.decode(made), lines)
 
     def evaluate(
@@ -157,23 +149,60 @@ class Model:
         with self._stacked():
             self._check_length(range(scorer.longest_row(case) - 1))
             before, after = scorer.observe(
-                [case] * 2, [Unedited(), edit.update([probe.prompt for probe in case.probes])]
+                [case] * 2, [Unedited(), edit.ready_for([probe.prompt for probe in case.probes])]
             )
         return {
             name: float(value)
             for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
         }
 
+    def _make(self, cases: Sequence[Case], mode: Mode, name: str, dataset: Any, settings: Config) -> "Edit":
+        editor = parse_editor(editor_preset(name, self._preset, dataset) | dict(settings))
+        editor.check_mode(mode)
+        editor.check(self._backbone.checkpoint)
+        if editor.trains and not dataset:
+            raise InputError(f"editor={name} must be trained. Pass dataset=, a preset or a path.")
+
+        def load_cases(split: SplitName) -> Sequence[Case]:
+            if not dataset:
+                return cases
+            is_preset = dataset in presets("dataset")
+            known = preset("dataset", dataset) if is_preset else {"name": "own", "path": dataset}
+            return load_split(DatasetSettings.parse(known, "dataset"), split, False, editor.trains).cases
+
+        setup, requests = self._bench.setup, [case.request for case in cases]
+        needs = editor.shared_needs(setup, self._backbone.checkpoint, editor_splits(load_cases, "test"))
+        with self._stacked():
+            for request in requests:
+                self._check_length(self._bench.encode(request, stop_token=False).inputs)
+            bench = self._with(
+                self._bench, [*needs, *editor.input_needs(setup, requests[0], requests[0].prompt)]
+            )
+            shared = [bench.items[need.key] for need in needs]
+            if mode == "single":
+                (made,) = editor.edit(bench, shared, requests)
+            else:
+                made = many = editor.restore(bench, [], {})
+                list(many.grow(shared, [requests] if mode == "batch" else [[each] for each in requests]))
+        return Edit(self, editor, self._bench, SavedEdit.of(bench, editor, requests, made))
+
     @contextmanager
     def _stacked(self) -> Iterator[None]:
         """Our own passes are packed, and bring their own hooks."""
         was_stacked, self._is_stacked = self._is_stacked, True
-        self._backbone.use_stock_attention(False)
+        self._sync()
         try:
             yield
         finally:
             self._is_stacked = was_stacked
-            self._backbone.use_stock_attention(not was_stacked)
+            self._sync()
+
+    def _sync(self) -> None:
+        """Between our own passes, the stock model carries the edit that is applied."""
+        self._backbone.use_stock_attention(not self._is_stacked)
+        self._stock_hooks.close()
+        if self._applied and not self._is_stacked:
+            self._stock_hooks.enter_context(self._applied.on_stock_model())
 
     def _with(self, bench: Workbench, artefacts: Sequence[Artefact]) -> Workbench:
         with self._stacked():
@@ -188,7 +217,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Edit:
-    """One edit, held apart from the model that it belongs to."""
+    """One edit or many, held apart from the model that they belong to."""
 
     model: Model
     editor: Editor
@@ -196,33 +225,45 @@ class Edit:
     saved: SavedEdit
 
     def __repr__(self) -> str:
-        return f"Edit({self.editor.name}: {self.request.prompt.text!r} -> {self.request.target!r})"
+        more = f", after {len(self.requests) - 1} more" if len(self.requests) > 1 else ""
+        return f"Edit({self.editor.name}: {self.request.prompt.text!r} -> {self.request.target!r}{more})"
+
+    @property
+    def requests(self) -> Sequence[Request]:
+        return self.saved.manifest.requests
 
     @property
     def request(self) -> Request:
-        return self.saved.manifest.request
+        """The last."""
+        return self.requests[-1]
+
+    @property
+    def conflicts(self) -> dict[int, int]:
+        """For each request that lost to a later one of the same prompt, the place of the winner."""
+        return overruled(self.requests)
+
+    def without(self, place: int) -> "Edit":
+        """As if `requests[place]` had never been made."""
+        if len(self.requests) == 1 or not -len(self.requests) <= place < len(self.requests):
+            raise InputError(
+                f"Cannot remove request {place} of {len(self.requests)}. At least one must stay."
+            )
+        rest = self._set.without(place)
+        return replace(self, saved=SavedEdit.of(self.bench, self.editor, rest.requests, rest))
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         """`Model.ask` answers through the edit. So does `Model.transformers`, with α fixed as on export."""
         model = self.model
         if model._applied:
-            raise InputError("Another edit is applied. Edits are independent, so apply one at a time.")
-
-        def add(branch: Branch, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-            if model._is_stacked:
-                return output
-            low = inputs[0].float() if branch.a is None else inputs[0].float() @ branch.a[0].T
-            return (output + self.saved.manifest.scales[branch.weight.path] * low @ branch.b[0]).to(
-                output.dtype
-            )
-
-        with ExitStack() as hooks:
-            for branch in self._stack.branches:
-                hooks.enter_context(branch.weight.module.register_forward_hook(partial(add, branch)))
-            hooks.callback(setattr, model, "_applied", None)
+            raise InputError("Another edit is applied. Apply one at a time, or make both with `edit_many`.")
+        try:
             model._applied = self
+            model._sync()
             yield
+        finally:
+            model._applied = None
+            model._sync()
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path).expanduser(), self.saved.to_bytes())
@@ -231,28 +272,46 @@ class Edit:
         """A PEFT adapter, or a whole model."""
         export(self.saved, Path(folder), self.bench.backbone.checkpoint if merged else None)
 
-    def update(self, prompts: Sequence[Prompt]) -> Update:
-        """The editor's own form of the edit, ready to be asked about `prompts`."""
-        needs = [
-            need
-            for prompt in prompts
-            for need in self.editor.input_needs(self.bench.setup, self.request, prompt)
-        ]
-        return self.editor.restore(self.model._with(self.bench, needs), self.request, self._stack)
-
-    def intervention(self, prompt: Prompt) -> Intervention | None:
+    def intervention(self, prompt: Prompt) -> Intervention:
         # The edit's own prompt brings its subject, as it did in training.
         prompt = self.request.prompt if prompt.text == self.request.prompt.text else prompt
-        return self.update([prompt]).intervention(prompt)
+        return self.ready_for([prompt]).intervention(prompt)
+
+    def notes(self, prompts: Sequence[Prompt]) -> Record:
+        return self.ready_for(prompts).notes(prompts)
+
+    def ready_for(self, prompts: Sequence[Prompt]) -> EditSet:
+        """The editor's own form of the edit, with whatever it needs to know about these inputs."""
+        setup = self.bench.setup
+        needs = [need for prompt in prompts for need in self.editor.input_needs(setup, self.request, prompt)]
+        if not needs:
+            return self._set
+        return self.editor.restore(self.model._with(self.bench, needs), self.requests, self.saved.tensors)
+
+    def on_stock_model(self) -> AbstractContextManager[Any]:
+        def refuse(*_: Any) -> None:
+            raise InputError(f"An edit by {self.editor.name} is looked up for each prompt. Use `model.ask`.")
+
+        if not (scales := self.saved.manifest.scales):
+            refusing: AbstractContextManager[Any] = self.model.transformers.register_forward_pre_hook(refuse)
+            return refusing
+        return in_every_pass(self._stack, scales)
+
+    @cached_property
+    def _set(self) -> EditSet:
+        return self.editor.restore(self.bench, self.requests, self.saved.tensors)
 
     @cached_property
     def _stack(self) -> Stack:
-        return self.saved.stack(self.bench.backbone)
+        return Stack.of_tensors(self.bench.backbone, self.saved.tensors)
 
 
 def _case(prompt: str, target: str, subject: str | None, **probes: Any) -> Case:
-    row = {"prompt": prompt, "target": target, "subject": subject, **probes}
-    case, faults = read_case("", Pairs(row.items()))
+    return _read({"prompt": prompt, "target": target, "subject": subject, **probes})
+
+
+def _read(row: Mapping[str, Any], where: str = "") -> Case:
+    case, faults = read_case("", Pairs(row.items()) if isinstance(row, Mapping) else [row])
     if not case:
-        raise InputError("\n".join(faults) or "The prompt is empty.")
+        raise InputError("\n".join(where + fault for fault in faults or ["The prompt is empty."]))
     return case

@@ -29,3 +29,7 @@ class Case(Settings):
     id: str  # file and row: prompts repeat in the public data
     request: Request
     probes: tuple[Probe, ...]  # the first is the request itself
+
+    @property
+    def row(self) -> int:
+        return int(self.id.rpartition(":")[2])

@@ -1,9 +1,11 @@
 """From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import eq
 from pathlib import Path
+from typing import Literal
 
 from pydantic import PositiveInt
 
@@ -12,7 +14,9 @@ from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import cache_folder
 from knowsweep.toolkit.files import digest, file_digest
 from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of, file_in, source_of
-from knowsweep_editing.cases import Case
+from knowsweep.toolkit.words import folded
+from knowsweep_editing.cases import Case, Probe
+from knowsweep_editing.editors.base import Splits
 from knowsweep_editing.reader import read_cases
 
 SAMPLE = Path(__file__).parent / "sample"
@@ -61,6 +65,36 @@ def load_split(dataset: DatasetSettings, split: SplitName, searching: bool, trai
         raise InputError(f"{path} has too few prompts to cut a {split} split from. Supply {split}.json.")
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
     return Split(cases, file_digest(path))
+
+
+def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName) -> Splits:
+    def split(name: Literal["train", "valid", "unseen"]) -> Sequence[Case]:
+        if name != "unseen":
+            return load(name)
+        if scored == "train":
+            raise InputError("This editor learns from the train split. Score it on valid or test.")
+        return without_text_of([*load("test"), *(load("valid") if scored == "valid" else ())], load("train"))
+
+    return split
+
+
+def without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """Leaves out each probe that shares a prompt or subject with any field of `held_out`, in any letter case.
+
+    If that is the request, the whole case goes.
+    """
+    probes = (probe for case in held_out for probe in case.probes)
+    fields = (text for each in probes for text in (each.prompt.text, each.prompt.subject, each.continuation))
+    seen = {folded(text) for text in fields if text}
+
+    def is_new(probe: Probe) -> bool:
+        return seen.isdisjoint(map(folded, (probe.prompt.text, probe.prompt.subject or "")))
+
+    return [
+        case.model_copy(update={"probes": tuple(filter(is_new, case.probes))})
+        for case in cases
+        if is_new(case.probes[0])
+    ]
 
 
 def _in_folder(folder: Path, split: SplitName, training: bool) -> tuple[Path, set[SplitName]]:

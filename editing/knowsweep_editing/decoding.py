@@ -12,6 +12,7 @@ from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.packing import Pack
 from knowsweep_editing.encoding import Encoded
 from knowsweep_editing.interventions import Intervention, hooks_for
+from knowsweep_editing.losses import token_losses
 
 NOT_FINITE = -1  # predicted where the logits hold NaN or infinity; it matches no token
 
@@ -26,13 +27,25 @@ def forcing(examples: Sequence[Encoded], device: torch.device, **placing: Any) -
 
 @torch.inference_mode()
 def predict(
-    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention | None]
+    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention]
 ) -> list[list[int]]:
     """The most likely token at each position of each continuation."""
     pack, read = forcing(examples, backbone.device)
     best, tokens = backbone.logits(pack, read, hooks_for(pack, interventions)).max(-1)
     tokens[~best.isfinite()] = NOT_FINITE
     return [row.tolist() for row in tokens.cpu().split([len(example.continuation) for example in examples])]
+
+
+@torch.inference_mode()
+def surprisals(
+    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention]
+) -> list[list[float]]:
+    """The loss at each token of each continuation, in nats. NaN logits make it infinite."""
+    pack, read = forcing(examples, backbone.device)
+    labels = torch.tensor([token for example in examples for token in example.continuation])
+    losses = token_losses(backbone.logits(pack, read, hooks_for(pack, interventions)), labels)[0]
+    rows = losses.nan_to_num(torch.inf, torch.inf).cpu().split([len(each.continuation) for each in examples])
+    return [row.tolist() for row in rows]
 
 
 generate = partial(generation.generate, hooks=hooks_for)

@@ -16,6 +16,11 @@ from knowsweep_editing.saving import SavedEdit
 
 
 def export(edit: SavedEdit, folder: Path, merge_into: Checkpoint | None) -> None:
+    if not edit.manifest.scales:
+        raise InputError(
+            f"An edit by {edit.manifest.editor.get('name')} is looked up for each input, which fixed weights "
+            "cannot do. Use it through `knowsweep ask` or the Python API."
+        )
     folder = folder.expanduser().resolve()
     if folder.is_file() or any(folder.glob("*")):
         raise InputError(f"{folder} already holds something. Choose another folder.")

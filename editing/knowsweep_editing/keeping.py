@@ -15,6 +15,8 @@ from knowsweep_editing.api import Model
 from knowsweep_editing.exporting import export
 from knowsweep_editing.saving import SavedEdit
 
+_OWN_PROMPTS = 5
+
 
 class OnAnEdit(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -45,8 +47,9 @@ def ask(config: Config) -> None:
     manifest, settings = saved.manifest, command.backbone_for(saved)
     saved.require(locate(settings))  # before the wait for the model
     model = Model(settings, manifest.text, manifest.seed)
-    edit, lines = model.load_edit(command.edit), manifest.request.target.count("\n") + 1
-    prompts = command.prompt or manifest.request.prompt.text
+    edit = model.load_edit(command.edit)
+    lines = max(request.target.count("\n") for request in manifest.requests) + 1
+    prompts = command.prompt or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
     table = Table("Prompt", "Before", "After", show_lines=True)
     for column in table.columns:
         column.overflow = "fold"

@@ -95,6 +95,11 @@ def combined_metrics(
     return means
 
 
+def mean_curve(curves: Sequence[Sequence[float]]) -> list[float]:
+    """One that stops early stays at its last value."""
+    return [fmean(each[min(step, len(each) - 1)] for each in curves) for step in range(max(map(len, curves)))]
+
+
 def summarise(records: Sequence[Record]) -> Summary:
     resamples = Resamples(len(records))
     after = combined_metrics([record["after"] for record in records], resamples.mean)
@@ -115,10 +120,5 @@ def summarise(records: Sequence[Record]) -> Summary:
     intervals = {name: interval(values[1:]) for name, values in after.items()}
     by_case = combined_metrics([record["after"] for record in records], np.array)
     losses = [record["losses"] for record in records if record.get("losses") and None not in record["losses"]]
-    steps = max(map(len, losses), default=0)  # a case that stops early stays at its last loss
-    curves = (
-        {"loss": [fmean(each[min(step, len(each) - 1)] for each in losses) for step in range(steps)]}
-        if steps
-        else {}
-    )
+    curves = {"loss": mean_curve(losses)} if losses else {}
     return Summary(metrics, intervals, {name: values.tolist() for name, values in by_case.items()}, curves)

@@ -15,7 +15,7 @@ from knowsweep.toolkit.processes import environment
 from knowsweep_editing.decoding import predict
 from knowsweep_editing.editors.lora import WEIGHT_SETS
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.interventions import Intervention
+from knowsweep_editing.stacks import WeightUpdate
 from knowsweep_editing.training import new_stack, train
 
 
@@ -36,7 +36,7 @@ def tiny_edit(gpus: int) -> str:
     stack = new_stack(dict.fromkeys(backbone.weights(WEIGHT_SETS["all"], range(backbone.layers)), 4), [0, 1])
     alphas = np.full((2, backbone.layers), 8.0)
     train(backbone, stack, examples, [alphas] * 2, lr=0.01, steps=20)
-    predicted = predict(backbone, examples, [Intervention(stack, slot, alphas) for slot in range(2)])
+    predicted = predict(backbone, examples, [WeightUpdate(stack, slot, alphas) for slot in range(2)])
     if predicted != [example.continuation for example in examples]:
         raise InputError(f"Two stacked edits on {', '.join(devices)} did not learn their targets.")
     return f"two stacked edits learnt their targets on {', '.join(devices)}"

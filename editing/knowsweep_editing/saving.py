@@ -1,6 +1,7 @@
 """A saved edit: one safetensors file, with a manifest in its metadata."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,62 +14,62 @@ from transformers.pytorch_utils import Conv1D
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import Checkpoint, Role
+from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep_editing.cases import Request
 from knowsweep_editing.editors.base import Edit, Editor
 from knowsweep_editing.encoding import TextSettings
-from knowsweep_editing.interventions import Branch, Stack
+from knowsweep_editing.many.edit_set import EditSet
+from knowsweep_editing.many.stores import Store
+from knowsweep_editing.stacks import WeightUpdate
 from knowsweep_editing.workbench import Workbench
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Manifest(Settings):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     backbone: BackboneSettings
     backbone_files: str  # a hash of the weights and tokenizer
     editor: dict[str, Any]
     text: TextSettings
     seed: int
-    request: Request
-    scales: dict[str, float]  # α / r on the edit's own prompt, by module path
+    requests: tuple[Request, ...]  # in the order in which they were made
+    # α / r on the first request's prompt, by module path. Empty if the edit is looked up for each input.
+    scales: dict[str, float]
     transposed: bool  # the backbone keeps its matrices as [inputs, outputs]
 
 
 @dataclass(frozen=True)
 class SavedEdit:
-    """The tensors are each `Branch`'s factors without the slot, as `<module path>.a` and `.b`."""
+    """The tensors are those of `EditSet.tensors`: for a weight update, `<module path>.a` and `.b`."""
 
     manifest: Manifest
     tensors: dict[str, Tensor]
 
     @classmethod
-    def of(cls, bench: Workbench, editor: Editor, request: Request, edit: Edit) -> "SavedEdit":
-        applied, checkpoint = edit.intervention(request.prompt), bench.backbone.checkpoint
-        if applied is None:
+    def of(cls, bench: Workbench, editor: Editor, requests: Sequence[Request], edit: Edit) -> "SavedEdit":
+        backbone, scales = bench.backbone, {}
+        tensors = edit.tensors() if isinstance(edit, EditSet) else {}
+        if not isinstance(edit, Store) and isinstance(
+            update := edit.intervention(requests[0].prompt), WeightUpdate
+        ):
+            tensors |= update.stack.tensors(update.slot)
+            scales = {branch.weight.path: update.scale(branch) for branch in update.stack.branches}
+        if not tensors:
             raise InputError(f"editor={editor.name} changes nothing, so there is no edit to keep.")
-        branches = applied.stack.branches
         manifest = Manifest(
-            backbone=checkpoint.reference(),
-            backbone_files=checkpoint.files_digest,
+            backbone=backbone.checkpoint.reference(),
+            backbone_files=backbone.checkpoint.files_digest,
             editor=dict(editor.config()),
             text=bench.setup.text,
             seed=bench.setup.seed,
-            request=request,
-            scales={branch.weight.path: applied.scale(branch) for branch in branches},
-            transposed=isinstance(branches[0].weight.module, Conv1D),
+            requests=tuple(requests),
+            scales=scales,
+            transposed=isinstance(backbone.weights(["down"], [0])[0].module, Conv1D),
         )
-        tensors = {
-            f"{branch.weight.path}.{name}": factor[applied.slot]
-            .cpu()
-            .clone(memory_format=torch.contiguous_format)
-            for branch in branches
-            for name, factor in (("a", branch.a), ("b", branch.b))
-            if factor is not None
-        }
-        return cls(manifest, tensors)
+        layout = torch.contiguous_format
+        return cls(manifest, {name: each.cpu().clone(memory_format=layout) for name, each in tensors.items()})
 
     @classmethod
     def read(cls, path: Path) -> "SavedEdit":
@@ -78,6 +79,8 @@ class SavedEdit:
                 tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (not a dict)
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{path} is not a saved edit: {error}") from None
+        if facts.get("format_version") == 1:  # it held one request
+            facts |= {"format_version": 2, "requests": [facts.pop("request", None)]}
         if facts.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{path} is an edit of format {facts.get('format_version')}. Upgrade knowsweep.")
         return cls(Manifest.parse(facts, str(path)), tensors)
@@ -94,17 +97,3 @@ class SavedEdit:
 
     def factors(self, path: str) -> tuple[Tensor | None, Tensor]:
         return self.tensors.get(f"{path}.a"), self.tensors[f"{path}.b"]
-
-    def stack(self, backbone: Backbone) -> Stack:
-        self.require(backbone.checkpoint)
-        roles: list[Role] = list(backbone.architecture.weights)
-        branches = []
-        for weight in backbone.weights(roles, range(backbone.layers)):
-            if weight.path in self.manifest.scales:
-                a, b = self.factors(weight.path)
-                branches.append(
-                    Branch(
-                        weight, None if a is None else a[None].to(weight.device), b[None].to(weight.device)
-                    )
-                )
-        return Stack(branches, 1)

@@ -3,19 +3,25 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
+from knowsweep.errors import InputError
+from knowsweep.toolkit.batching import in_batches
 from knowsweep.toolkit.files import seed_from
 from knowsweep.toolkit.generation import Generation
-from knowsweep_editing.cases import Case
-from knowsweep_editing.decoding import NOT_FINITE, generate, predict
+from knowsweep_editing.cases import Case, Prompt
+from knowsweep_editing.decoding import NOT_FINITE, generate, predict, surprisals
 from knowsweep_editing.editors.base import Edit
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.interventions import Intervention
+from knowsweep_editing.interventions import Intervention, Preface
 from knowsweep_editing.metrics import MetricSettings, Observation
 from knowsweep_editing.workbench import Workbench
 
 FLUENCY_TOKENS = 100
 ANSWER_SLACK_TOKENS = 16
+Row = tuple[Encoded, Intervention]
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
@@ -25,44 +31,58 @@ class Scorer:
 
     def observe(self, cases: Sequence[Case], edits: Sequence[Edit]) -> list[Observation]:
         backbone, decode = self.bench.backbone, self.bench.encoder.decode
-        encoded = [self._encode(case) for case in cases]
-        interventions = [
-            [edit.intervention(probe.prompt) for probe in case.probes]
+        routed = [
+            [self.row(probe.prompt, probe.continuation, edit) for probe in case.probes]
             for case, edit in zip(cases, edits, strict=True)
         ]
-        rows = [row for probes in encoded for row in probes]
-        predictions = iter(predict(backbone, rows, [each for probes in interventions for each in probes]))
-        jobs = [
-            self._generations(case, probes[0], applied[0])
-            for case, probes, applied in zip(cases, encoded, interventions, strict=True)
-        ]
-        generated = iter(generate(backbone, [job for named in jobs for job in named.values()]))
+        predictions = iter(self._forced(predict, [row for rows in routed for row in rows]))
+        jobs = [self._generations(case, *rows[0]) for case, rows in zip(cases, routed, strict=True)]
+        flat = [job for named in jobs for job in named.values()]
+        for job in flat:
+            self._require_room(len(job.prompt) + job.max_new_tokens, job.intervention)
+        generated = iter(
+            in_batches(partial(generate, backbone), flat, self._generation_bytes, backbone.batch_bytes)
+        )
 
         observations = []
-        for probes, named in zip(encoded, jobs, strict=True):
-            predicted = [next(predictions) for _ in probes]
+        for case, rows, named in zip(cases, routed, jobs, strict=True):
+            predicted = [next(predictions) for _ in rows]
             made = {name: next(generated) for name in named}
-            target = decode(probes[0].continuation).strip()
+            target = decode(rows[0][0].continuation).strip()
             observations.append(
                 Observation(
                     target=target,
-                    expected=[probe.continuation for probe in probes],
+                    expected=[encoded.continuation for encoded, _ in rows],
                     predicted=predicted,
                     finite=not any(NOT_FINITE in row for row in predicted),
                     answer=first_lines(decode(made["answer"]), target.count("\n") + 1)
                     if "answer" in made
                     else None,
-                    sample=decode(probes[0].prompt + made["sample"]) if "sample" in made else None,
+                    sample=decode(self._bare_prompt(case) + made["sample"]) if "sample" in made else None,
                 )
             )
         return observations
 
+    def observe_through(self, edit: Edit, cases: Sequence[Case]) -> list[Observation]:
+        return self.observe(cases, [edit] * len(cases))
+
+    def surprisals(self, pairs: Sequence[tuple[Prompt, str]], edit: Edit) -> list[list[float]]:
+        return self._forced(
+            surprisals, [self.row(prompt, continuation, edit) for prompt, continuation in pairs]
+        )
+
+    def row(self, prompt: Prompt, continuation: str, edit: Edit) -> Row:
+        """The tokens that the model meets for this input, and what the edit does on the way."""
+        applied = edit.intervention(prompt)
+        preface = applied.text if isinstance(applied, Preface) else ""
+        encoded = self.bench.encoder.encode(preface + prompt.text, continuation)
+        self._require_room(len(encoded.inputs) + 1, applied)
+        return encoded, applied
+
     def case_bytes(self, case: Case) -> int:
-        sizes, probes = self.bench.backbone.token_bytes, self._encode(case)
-        forced = sum(len(row.inputs) * sizes.forward + len(row.continuation) * sizes.logits for row in probes)
+        probes = self._encode(case)
         jobs = self._generations(case, probes[0], None).values()
-        longest = max((len(job.prompt) + job.max_new_tokens for job in jobs), default=0)
-        return max(forced, len(jobs) * (longest * sizes.past + len(probes[0].prompt) * sizes.forward))
+        return max(sum(map(self._forced_bytes, probes)), sum(map(self._generation_bytes, jobs)))
 
     def longest_row(self, case: Case) -> int:
         """The most positions that observing the case, or training on it, can use."""
@@ -72,10 +92,39 @@ class Scorer:
         ]
         return max(generated + [len(row.inputs) + 1 for row in probes])
 
+    def _require_room(self, tokens: int, applied: Intervention) -> None:
+        if tokens > (limit := self.bench.backbone.max_positions):
+            remedy = " Lower editor.demonstrations." if isinstance(applied, Preface) else ""
+            raise InputError(f"A text is too long for the backbone's {limit} positions.{remedy}")
+
+    def _forced(self, run: Callable[..., list[Output]], rows: Sequence[Row]) -> list[Output]:
+        backbone = self.bench.backbone
+        return in_batches(
+            lambda batch: run(backbone, *zip(*batch, strict=True)),
+            rows,
+            lambda row: self._forced_bytes(row[0]),
+            backbone.batch_bytes,
+        )
+
+    def _forced_bytes(self, row: Encoded) -> int:
+        sizes = self.bench.backbone.token_bytes
+        return len(row.inputs) * sizes.forward + 2 * len(row.continuation) * sizes.logits
+
+    def _generation_bytes(self, job: Generation) -> int:
+        """Every row of a batch gets room for the longest, hence the margin."""
+        sizes = self.bench.backbone.token_bytes
+        return (
+            2 * (len(job.prompt) + max(0, job.max_new_tokens)) * sizes.past + len(job.prompt) * sizes.forward
+        )
+
+    def _bare_prompt(self, case: Case) -> list[int]:
+        """Without any preface, which is no part of the text whose fluency is scored."""
+        return self.bench.encode(case.request, stop_token=False).prompt
+
     def _encode(self, case: Case) -> list[Encoded]:
         return [self.bench.encoder.encode(probe.prompt.text, probe.continuation) for probe in case.probes]
 
-    def _generations(self, case: Case, row: Encoded, applied: Intervention | None) -> dict[str, Generation]:
+    def _generations(self, case: Case, row: Encoded, applied: Intervention) -> dict[str, Generation]:
         jobs = {}
         if self.metrics.generation:
             limit = len(row.continuation) + ANSWER_SLACK_TOKENS
@@ -83,7 +132,9 @@ class Scorer:
             jobs["answer"] = Generation(row.prompt, applied, limit, finished=natural_stop(self.bench, lines))
         if self.metrics.fluency:
             draws = fluency_draws(self.bench.setup.seed, case)
-            jobs["sample"] = Generation(row.prompt, applied, FLUENCY_TOKENS - len(row.prompt), draws)
+            jobs["sample"] = Generation(
+                row.prompt, applied, FLUENCY_TOKENS - len(self._bare_prompt(case)), draws
+            )
         return jobs
 
 

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Literal
 
 from knowsweep.settings import Settings
+from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep_editing.cases import Case
 from knowsweep_editing.editors.base import Editor
-from knowsweep_editing.metrics import MetricSettings
+from knowsweep_editing.metrics import MetricSettings, Observation
 from knowsweep_editing.workbench import Setup
 
 
@@ -34,6 +35,9 @@ class EditShard:
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
         return Artefact("baseline", spec.model_dump(mode="json"), together=32)
+
+    def unedited(self, case: Case, items: Items) -> Observation:
+        return Observation.parse(items[self.baseline(case).key].facts)
 
     @cached_property
     def needs(self) -> list[Artefact]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from knowsweep_editing.activations import inputs_to
 from knowsweep_editing.decoding import forcing
 from knowsweep_editing.descent import descend
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.interventions import Branch, Intervention, Stack, hooks_for
 from knowsweep_editing.losses import row_means, token_losses
+from knowsweep_editing.stacks import Branch, Stack, WeightUpdate, update_hooks
+
+_MINIBATCH = 16  # fixed, so that results do not depend on memory
 
 
 def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
@@ -62,13 +65,43 @@ def train(
 
     @lru_cache(maxsize=1)
     def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
-        interventions = [Intervention(stack, slot, alphas[slot]) for slot in live]
+        interventions = [WeightUpdate(stack, slot, alphas[slot]) for slot in live]
         forced = Forced(backbone, [examples[slot] for slot in live], lowest, [hidden[slot] for slot in live])
-        hooks = hooks_for(forced.pack, interventions)
+        hooks = update_hooks(forced.pack, interventions)
         return lambda: forced.losses(forced.logits(hooks))
 
     fp16 = backbone.dtype == torch.float16
     return descend(stack.factors, lambda live: prepared(live)(), lr=lr, steps=steps, fp16=fp16, **options)
+
+
+def train_together(
+    backbone: Backbone,
+    stack: Stack,
+    examples: Sequence[Encoded],
+    alphas: np.ndarray | None,
+    lr: float,
+    steps: int,
+    **options: Any,
+) -> None:
+    """One slot learns all the examples, in `steps` passes over them."""
+    lowest = min(branch.weight.layer for branch in stack.branches)
+    passes = []
+    for start in range(0, len(examples), _MINIBATCH):
+        batch = examples[start : start + _MINIBATCH]
+        forced = Forced(backbone, batch, lowest, inputs_to(backbone, lowest, [each.inputs for each in batch]))
+        passes.append(forced)
+    turns = cycle(passes)
+
+    def loss(_: tuple[int, ...]) -> Tensor:
+        forced = next(turns)
+        hooks = update_hooks(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
+        return forced.losses(forced.logits(hooks)).mean()[None]
+
+    if len(passes) > 1:  # one minibatch's loss says nothing of the others'
+        options |= {"stop_below": 0}
+    descend(
+        stack.factors, loss, lr=lr, steps=steps * len(passes), fp16=backbone.dtype == torch.float16, **options
+    )
 
 
 class Forced:

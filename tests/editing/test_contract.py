@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -10,9 +11,10 @@ from knowsweep.settings import presets
 from knowsweep_editing.metrics import Observation, score
 from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer
-from tests.harness import TINY, Experiment
+from tests.harness import STORING, TINY, Experiment
+from tests.tiny import ARCHITECTURES
 
-pytestmark = pytest.mark.parametrize("editor", TINY)
+SETTINGS = TINY | STORING
 QUIET = {"metrics": {"fluency": False}}
 
 
@@ -27,14 +29,24 @@ def checksum(model):
     return hashlib.sha256(b"".join(tensors)).hexdigest(), [type(module) for module in model.modules()]
 
 
+@pytest.mark.parametrize("editor", SETTINGS)
 def test_it_ships_a_search_space(editor):
-    assert {*TINY, "none", "medlasa_paper"} == set(presets("editor"))
+    assert {*SETTINGS, "none", "medlasa_paper"} == set(presets("editor"))
     assert editor in presets("search")
 
 
-def test_cases_are_independent_and_the_backbone_never_changes(any_folder, editor):
+@pytest.mark.parametrize(
+    ("architecture", "editor"),
+    [
+        *product(ARCHITECTURES, sorted(TINY.keys() - {"alphaedit"})),
+        *product(["llama", "gpt2"], ["alphaedit", *STORING]),
+    ],
+)
+def test_cases_are_independent_and_the_backbone_never_changes(tiny_folders, architecture, editor):
     config = {} if editor == "lora" else QUIET
-    experiment = Experiment(any_folder, editor, dataset={"limit": 3}, config=config, **TINY[editor])
+    experiment = Experiment(
+        tiny_folders[architecture], editor, dataset={"limit": 3}, config=config, **SETTINGS[editor]
+    )
     backbone, shard = experiment.backbone, experiment.shard
     before, records = checksum(backbone.model), experiment.run()
     assert any(record["after"] != record["before"] for record in records)
@@ -56,6 +68,7 @@ def test_cases_are_independent_and_the_backbone_never_changes(any_folder, editor
 @pytest.mark.parametrize(
     ("architecture", "dtype"), [("llama", "bf16"), ("llama", "fp16"), ("gpt2", "fp16"), ("gpt_neox", "bf16")]
 )
+@pytest.mark.parametrize("editor", sorted(TINY.keys() - {"alphaedit"}))
 def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype):
     settings = TINY[editor] | {"dataset": {"limit": 2}, "config": QUIET}
     narrow, wide = (
@@ -80,6 +93,7 @@ def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype)
         assert torch.cosine_similarity(ours, theirs, 0) > 0.7
 
 
+@pytest.mark.parametrize("editor", SETTINGS)
 @pytest.mark.parametrize("module_map", ["llama", "gpt2", "gpt_neox"])
 def test_a_saved_edit_scores_as_it_did(tiny_folders, module_map, editor, tmp_path):
     experiment = Experiment(
@@ -87,12 +101,12 @@ def test_a_saved_edit_scores_as_it_did(tiny_folders, module_map, editor, tmp_pat
         editor,
         dataset={"limit": 2},
         config=QUIET | {"save_edits": True},
-        **TINY[editor],
+        **SETTINGS[editor],
     )
     record, case = experiment.run()[1], experiment.cases[1]
     (tmp_path / "edit").write_bytes(record["files"][record["edit"]])
     saved, bench = SavedEdit.read(tmp_path / "edit"), experiment.bench
-    edit = experiment.shard.editor.restore(bench, saved.manifest.request, saved.stack(experiment.backbone))
+    edit = experiment.shard.editor.restore(bench, saved.manifest.requests, saved.tensors)
     (seen,) = Scorer(bench, experiment.shard.metrics).observe([case], [edit])
     unedited = Observation.parse(experiment.items[experiment.shard.baseline(case).key].facts)
     assert (score(case, seen, unedited), seen.answer) == (record["after"], record["answer_after"])

@@ -112,7 +112,7 @@ def test_other_files_are_refused(llama, tmp_path):
     saved = model.edit(PROMPT, "gout", steps=1).saved
     manifest = saved.manifest.model_dump(mode="json")
     for change, message in [
-        ({"format_version": 2}, "format 2"),
+        ({"format_version": 3}, "format 3"),
         ({"editor": {"_target_": "this.s"}}, "Import that module"),
     ]:
         save_file(saved.tensors, tmp_path / "edit", {"knowsweep_edit": json.dumps(manifest | change)})

@@ -8,11 +8,11 @@ import torch
 
 from knowsweep.errors import InputError
 from knowsweep_editing.datasets import SAMPLE
-from knowsweep_editing.interventions import Branch
 from knowsweep_editing.locating.covariance import corpus_rows
 from knowsweep_editing.mend.meta_training import MetaTrainer
 from knowsweep_editing.mend.network import gradient_factors
 from knowsweep_editing.mend.spec import MendSpec
+from knowsweep_editing.stacks import Branch
 from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
@@ -33,10 +33,8 @@ def compare(experiment, edit_plainly):
             assert record["losses"] == pytest.approx(edit_plainly(plain, modules, case.request), rel=2e-3)
             for branch, expected in zip(branches, changes(), strict=True):
                 assert (update(branch, edit.slot) - expected).norm() <= 0.02 * expected.norm()
-            truth = plain.tokens(case.request.prompt.text, case.request.target)[1]
-            predicted = plain.predict(case.request.prompt.text, case.request.target)
             assert record["after"]["efficacy"] == pytest.approx(
-                100 * torch.eq(*map(torch.tensor, (truth, predicted))).double().mean()
+                plain.accuracy(case.request.prompt.text, case.request.target)
             )
     return records
 
@@ -58,7 +56,11 @@ def test_ft(any_folder, options):
 
 @pytest.mark.parametrize(
     ("editor", "options"),
-    [("rome", {"layers": [1]}), ("memit", {"layers": [0, 1, 2], "covariance_weight": 20})],
+    [
+        ("rome", {"layers": [1]}),
+        ("memit", {"layers": [0, 1, 2], "covariance_weight": 20}),
+        ("alphaedit", {"layers": [1, 2], "null_threshold": 0.1, "ridge": 1}),
+    ],
 )
 def test_rome_and_memit(any_folder, editor, options):
     options |= {
@@ -84,8 +86,9 @@ def test_rome_and_memit(any_folder, editor, options):
         arguments = (texts, request.prompt.subject, request.target, settings)
         if editor == "rome":
             return plain_rivals.rome(plain, modules[0], moments[0], *arguments)
+        earlier = {} if editor == "alphaedit" else None
         block = plain.model.get_submodule(f"{backbone.architecture.blocks}.2")
-        return plain_rivals.memit(plain, modules, moments, block, *arguments)
+        return plain_rivals.memit(plain, modules, moments, block, [arguments[:3]], settings, earlier)
 
     compare(experiment, edit_plainly)
 

@@ -8,8 +8,8 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.packing import Pack
 from knowsweep_editing import descent, training
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.interventions import Intervention, hooks_for
 from knowsweep_editing.losses import token_losses
+from knowsweep_editing.stacks import WeightUpdate, update_hooks
 from knowsweep_editing.training import new_stack
 from tests.harness import TINY, Experiment
 
@@ -53,12 +53,12 @@ def test_rows_of_different_stacks_and_unedited_rows_share_a_pass(llama):
         for branch in stack.branches:
             branch.b.normal_()
     alphas = np.ones((2, 4))
-    applied = [Intervention(stacks[1], 1, alphas), None, Intervention(stacks[0], 1, alphas)]
-    applied += [Intervention(stacks[1], 0, alphas), Intervention(stacks[1], 1, 2 * alphas)]
+    applied = [WeightUpdate(stacks[1], 1, alphas), None, WeightUpdate(stacks[0], 1, alphas)]
+    applied += [WeightUpdate(stacks[1], 0, alphas), WeightUpdate(stacks[1], 1, 2 * alphas)]
 
     def last_logits(interventions):
         pack = Pack([[5, 6, 7]] * len(interventions), backbone.device)
-        return backbone.logits(pack, pack.ends - 1, hooks_for(pack, interventions))
+        return backbone.logits(pack, pack.ends - 1, update_hooks(pack, interventions))
 
     together = last_logits(applied)
     torch.testing.assert_close(together, torch.cat([last_logits([each]) for each in applied]))

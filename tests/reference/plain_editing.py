@@ -69,6 +69,12 @@ class PlainModel:
         logits = self.model(self.tensor(prompt_ids + target_ids), use_cache=False).logits[0]
         return logits[len(prompt_ids) - 1 : -1].argmax(-1).tolist()
 
+    def accuracy(self, prompt, continuation):
+        pairs = list(
+            zip(self.tokens(prompt, continuation)[1], self.predict(prompt, continuation), strict=True)
+        )
+        return 100 * sum(wanted == found for wanted, found in pairs) / len(pairs)
+
     def answer(self, prompt, target):
         prompt_ids, target_ids = self.tokens(prompt, target)
         ids, stop = self.tensor(prompt_ids), self.tokenizer.eos_token_id

@@ -1,4 +1,4 @@
-"""FT-M, ROME and MEMIT done the obvious way: whole passes of the stock model, edited in place."""
+"""FT-M, ROME, MEMIT and AlphaEdit done the obvious way: whole passes of the stock model, edited in place."""
 
 from contextlib import contextmanager
 
@@ -118,15 +118,23 @@ def rome(plain, module, moment, texts, subject, target, settings):
     return losses
 
 
-def memit(plain, modules, moments, block, texts, subject, target, settings):
-    value, losses = find_value(plain, block, texts, subject, target, settings)
+def memit(plain, modules, moments, block, edits, settings, earlier_keys=None):
+    """`edits` are (texts, subject, target), made at once. With `earlier_keys`, by module, it is AlphaEdit."""
+    values, losses = zip(*(find_value(plain, block, *edit, settings) for edit in edits), strict=True)
     for done, (module, moment) in enumerate(zip(modules, moments, strict=True)):
-        bare, *prefixed = (at_subject(plain, module, text, subject)[0].double() for text in texts)
-        keys = ((bare + torch.stack(prefixed).mean(0)) / 2)[:, None]
-        residual = (value - at_subject(plain, block, texts[0], subject)[1]).double()[:, None] / (
-            len(modules) - done
-        )
-        matrix(module).add_(
-            (residual @ keys.T @ (settings.covariance_weight * moment + keys @ keys.T).inverse()).float()
-        )
-    return losses
+        keys, residuals = [], []
+        for (texts, subject, _), value in zip(edits, values, strict=True):
+            bare, *prefixed = (at_subject(plain, module, text, subject)[0].double() for text in texts)
+            keys.append((bare + torch.stack(prefixed).mean(0)) / 2)
+            residuals.append(value - at_subject(plain, block, texts[0], subject)[1])
+        k, r = torch.stack(keys, 1), torch.stack(residuals, 1).double() / (len(modules) - done)
+        if earlier_keys is None:
+            change = r @ k.T @ (settings.covariance_weight * moment + k @ k.T).inverse()
+        else:
+            u, singular, _ = torch.linalg.svd(moment)
+            p = u[:, singular < settings.null_threshold] @ u[:, singular < settings.null_threshold].T
+            assert 0 < p.trace() < len(p) - 0.5
+            earlier_keys[module] = earlier_keys.get(module, 0) + k @ k.T
+            change = r @ k.T @ p @ (earlier_keys[module] @ p + settings.ridge * torch.eye(len(p))).inverse()
+        matrix(module).add_(change.float())
+    return losses[0]

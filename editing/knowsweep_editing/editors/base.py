@@ -5,7 +5,8 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings, preset, presets
@@ -13,18 +14,25 @@ from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep_editing.cases import Case, Prompt, Request
+from knowsweep_editing.many.edit_set import EditSet, Tensors
 from knowsweep_editing.workbench import Setup, Workbench
 
 if TYPE_CHECKING:
-    from knowsweep_editing.interventions import Intervention, Stack
+    from knowsweep_editing.interventions import Intervention
+    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.stacks import Stack, WeightUpdate
 
-Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
+# "unseen" is the train split without any text of a test case, or of the split that is scored.
+Splits = Callable[[Literal["train", "valid", "unseen"]], Sequence[Case]]
+Mode = Literal["single", "batch", "sequential"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+Output = TypeVar("Output")
 
 
 class Edit(Protocol):
     """A value, computed without changing the backbone."""
 
-    def intervention(self, prompt: Prompt) -> "Intervention | None":
+    def intervention(self, prompt: Prompt) -> "Intervention":
         """What the edit does to the model for this input."""
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
@@ -39,13 +47,17 @@ class FixedEdit:
     slot: int
     losses: Sequence[float] = ()
 
-    def intervention(self, prompt: Prompt) -> "Intervention":
-        from knowsweep_editing.interventions import Intervention
+    def intervention(self, prompt: Prompt) -> "WeightUpdate":
+        from knowsweep_editing.stacks import WeightUpdate
 
-        return Intervention(self.stack, self.slot)
+        return WeightUpdate(self.stack, self.slot)
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
-        return {"losses": [loss if math.isfinite(loss) else None for loss in self.losses]}  # JSON has no NaN
+        return loss_notes(self.losses)
+
+
+def loss_notes(losses: Sequence[float]) -> Record:
+    return {"losses": [loss if math.isfinite(loss) else None for loss in losses]}  # JSON has no NaN
 
 
 class Editor(Settings, ABC):
@@ -53,6 +65,15 @@ class Editor(Settings, ABC):
 
     name: str
     trains: ClassVar[bool] = False  # it learns from the train split, so a lone file must be cut
+    modes: ClassVar[tuple[Mode, ...]] = ("single",)
+    why_not: ClassVar[str] = "it makes each edit from the unedited model"  # the other modes
+
+    def check_mode(self, mode: Mode) -> None:
+        if mode not in self.modes:
+            raise InputError(
+                f"editor={self.name} has no mode={mode}, because {self.why_not}. "
+                f"It has: {', '.join(self.modes)}."
+            )
 
     def check(self, checkpoint: Checkpoint) -> None:
         """Raise `InputError` if these settings do not fit the backbone."""
@@ -77,9 +98,34 @@ class Editor(Settings, ABC):
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> Sequence[Edit]:
         """One independent edit for each request."""
 
-    def restore(self, bench: Workbench, request: Request, stack: "Stack") -> Edit:
-        """The edit of `request`, from the stack of one that was saved."""
+    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> EditSet:
+        """Saved edits, or with no requests an empty set."""
+        from knowsweep_editing.many.merged import Merged
+
+        return Merged(self, bench, requests, tensors)
+
+    def holding(self, bench: Workbench, request: Request, stack: "Stack") -> Edit:
+        """The edit that a stack of one slot stands for."""
         return FixedEdit(stack, 0)
+
+    def extend(
+        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
+    ) -> "Stack":
+        """For `modes` other than single: one slot that holds the edits so far and all of these."""
+        raise NotImplementedError(f"{type(self).__name__} names modes that need `extend`.")
+
+    def in_batches(
+        self,
+        bench: Workbench,
+        shared: Sequence[Item],
+        requests: Sequence[Request],
+        work: Callable[[Sequence[Request]], Sequence[Output]],
+    ) -> list[Output]:
+        from knowsweep.toolkit.batching import in_batches
+
+        return in_batches(
+            work, requests, partial(self.request_bytes, bench, shared), bench.backbone.batch_bytes
+        )
 
     def config(self) -> Config:
         """What `parse_editor` takes."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
@@ -14,12 +14,13 @@ from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.checkpoints import Checkpoint, Role
 from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.editors.base import Editor, FixedEdit, check_layers
+from knowsweep_editing.editors.base import MODES, Editor, Mode, check_layers, loss_notes
 from knowsweep_editing.workbench import Workbench
 
 if TYPE_CHECKING:
     from knowsweep.toolkit.backbone import Weight
-    from knowsweep_editing.interventions import Intervention, Stack
+    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.stacks import Stack, WeightUpdate
 
 # The nine sets of the MedLaSA paper.
 WEIGHT_SETS: dict[str, tuple[Role, ...]] = {
@@ -43,6 +44,7 @@ class Lora(Editor):
     steps: PositiveInt
     layers: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
     stop_token: bool = True
+    modes: ClassVar[tuple[Mode, ...]] = MODES
 
     @field_validator("weights")
     @classmethod
@@ -82,7 +84,22 @@ class Lora(Editor):
             LoraEdit(self, bench, request, stack, slot, losses[slot]) for slot, request in enumerate(requests)
         ]
 
-    def restore(self, bench: Workbench, request: Request, stack: "Stack") -> "LoraEdit":
+    def extend(
+        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
+    ) -> "Stack":
+        """One adapter goes on learning."""
+        from knowsweep_editing.training import new_stack, train_together
+
+        stack, first = so_far.stack, requests[0]
+        if not stack.branches:
+            stack = new_stack(self._ranks(bench, shared), [initial_seed(bench.setup.seed, first)])
+        examples = [bench.encode(request, self.stop_token) for request in requests]
+        train_together(
+            bench.backbone, stack, examples, self.alphas(bench, first, first.prompt), self.lr, self.steps
+        )
+        return stack
+
+    def holding(self, bench: Workbench, request: Request, stack: "Stack") -> "LoraEdit":
         return LoraEdit(self, bench, request, stack, 0, [])
 
     def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
@@ -121,10 +138,10 @@ class LoraEdit:
     slot: int
     losses: list[float]
 
-    def intervention(self, prompt: Prompt) -> "Intervention":
-        from knowsweep_editing.interventions import Intervention
+    def intervention(self, prompt: Prompt) -> "WeightUpdate":
+        from knowsweep_editing.stacks import WeightUpdate
 
-        return Intervention(self.stack, self.slot, self.editor.alphas(self.bench, self.request, prompt))
+        return WeightUpdate(self.stack, self.slot, self.editor.alphas(self.bench, self.request, prompt))
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
         ranks: dict[str, list[int]] = {}
@@ -132,7 +149,7 @@ class LoraEdit:
             by_layer = ranks.setdefault(branch.weight.part, [0] * self.bench.backbone.layers)
             by_layer[branch.weight.layer] = branch.rank
         return {
-            **FixedEdit(self.stack, self.slot, self.losses).notes(prompts),
+            **loss_notes(self.losses),
             "ranks": ranks,
             **self.editor.input_notes(self.bench, self.request, prompts),
         }

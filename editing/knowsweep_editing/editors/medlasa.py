@@ -1,7 +1,7 @@
 """MedLaSA (Xu et al., CIKM 2024): LoRA whose rank follows the dataset's traces, and α each input's own."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -11,7 +11,7 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.editors.base import Splits
+from knowsweep_editing.editors.base import Mode, Splits
 from knowsweep_editing.editors.lora import Lora
 from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
@@ -24,6 +24,8 @@ class MedLasa(Lora, TraceSettings):
     scale_rank: bool = True
     scale_alpha: bool = True
     random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
+    modes: ClassVar[tuple[Mode, ...]] = ("single",)
+    why_not: ClassVar[str] = "its α is traced around the subject of one edit"
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         if not self.scale_rank or self.random_profile is not None:

@@ -1,23 +1,28 @@
 """MEND (Mitchell et al. 2022): meta-trained networks turn one gradient into an edit."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep_editing.cases import Request
-from knowsweep_editing.editors.base import FixedEdit, Splits
+from knowsweep_editing.editors.base import MODES, FixedEdit, Mode, Splits
 from knowsweep_editing.editors.layered import Layered
 from knowsweep_editing.mend.spec import MendSpec, MetaSettings
 from knowsweep_editing.workbench import Setup, Workbench
+
+if TYPE_CHECKING:
+    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.stacks import Stack
 
 
 class Mend(Layered, MetaSettings):
     train_cases: PositiveInt = 1000
     valid_cases: PositiveInt = 32
     trains: ClassVar[bool] = True
+    modes: ClassVar[tuple[Mode, ...]] = MODES
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         spec = MendSpec(
@@ -55,3 +60,20 @@ class Mend(Layered, MetaSettings):
         with torch.no_grad():
             stack = network(gradient_factors(forced, network.weights), [len(row) for row in rows])
         return [FixedEdit(stack, slot) for slot in range(len(requests))]
+
+    def extend(
+        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
+    ) -> "Stack":
+        """Every gradient is taken on the model as it stood before this step, and the updates are summed."""
+        from knowsweep_editing.many.merged import in_every_pass, summed
+
+        total = so_far.stack
+
+        def add(batch: Sequence[Request]) -> Sequence[Request]:
+            nonlocal total
+            total = summed(total, self.edit(bench, shared, batch)[0].stack)
+            return batch
+
+        with in_every_pass(so_far.stack):
+            self.in_batches(bench, shared, requests, add)
+        return total

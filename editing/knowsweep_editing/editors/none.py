@@ -1,12 +1,17 @@
 """The control: the unedited model."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Item
 from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.editors.base import Editor
+from knowsweep_editing.editors.base import MODES, Editor, Mode
 from knowsweep_editing.workbench import Workbench
+
+if TYPE_CHECKING:
+    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.stacks import Stack
 
 
 class Unedited:
@@ -18,8 +23,15 @@ class Unedited:
 
 
 class NoEditor(Editor):
+    modes: ClassVar[tuple[Mode, ...]] = MODES
+
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
         return 0
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Unedited]:
         return [Unedited() for _ in requests]
+
+    def extend(
+        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
+    ) -> "Stack":
+        return so_far.stack

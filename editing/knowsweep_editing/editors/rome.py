@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
@@ -12,10 +12,17 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep.toolkit.files import digest
 from knowsweep_editing.cases import Request
-from knowsweep_editing.editors.base import FixedEdit, Splits
+from knowsweep_editing.editors.base import MODES, FixedEdit, Mode, Splits
 from knowsweep_editing.editors.layered import Layered
 from knowsweep_editing.locating.specs import ValueSettings, covariance_needs, prefix_need, read_corpus
 from knowsweep_editing.workbench import Setup, Workbench
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from knowsweep.toolkit.backbone import Weight
+    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.stacks import Stack
 
 
 class Memit(Layered, ValueSettings):
@@ -25,6 +32,7 @@ class Memit(Layered, ValueSettings):
     corpus: Path | None = None  # by default, text that the backbone writes itself
 
     site: ClassVar[Literal["down", "block"]] = "block"  # δ is added to this output of the last layer
+    modes: ClassVar[tuple[Mode, ...]] = MODES
 
     def sources(self) -> dict[str, str]:
         return (
@@ -51,29 +59,62 @@ class Memit(Layered, ValueSettings):
         return value_bytes(bench.backbone, self.chosen(bench.backbone.layers)[-1], contexts)
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[FixedEdit]:
-        from knowsweep_editing.locating.contexts import contexts_of, subject_spans
+        stack, losses = self._solve(bench, shared, requests, None)
+        return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
+
+    def extend(
+        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
+    ) -> "Stack":
+        from knowsweep_editing.many.merged import in_every_pass, summed
+
+        with in_every_pass(so_far.stack):
+            return summed(so_far.stack, self._solve(bench, shared, requests, so_far)[0])
+
+    def directions(
+        self,
+        item: Item | None,
+        weight: "Weight",
+        keys: "Tensor",
+        requests: Sequence[Request],
+        so_far: "Merged | None",
+    ) -> "Tensor":
+        """The rows of A for one layer. Without `so_far`, each key is an edit of its own."""
+        from knowsweep_editing.locating.solving import dual_directions, whitened
+
+        white = whitened(keys, item.arrays["second_moment"] if item else None)
+        if so_far is None:
+            return white / (self.covariance_weight + (keys * white).sum(-1, keepdim=True))
+        return dual_directions(keys, white, self.covariance_weight)
+
+    def _solve(
+        self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request], so_far: "Merged | None"
+    ) -> tuple["Stack", list[list[float]]]:
+        import torch
+
+        from knowsweep_editing.locating.contexts import Contexts, contexts_of, subject_spans
         from knowsweep_editing.locating.solving import solve
         from knowsweep_editing.locating.values import find_values
 
         backbone = bench.backbone
         weights = backbone.weights(["down"], self.chosen(backbone.layers))
         site = weights[-1].module if self.site == "down" else backbone.blocks[weights[-1].layer]
-        cases = [
-            contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
-            for request, span in zip(requests, subject_spans(bench, requests), strict=True)
-        ]
-        values, losses = find_values(backbone, weights[-1].layer, site, cases, self)
-        moments = [item.arrays["second_moment"] for item in shared[1:]]
-        stack = solve(
-            backbone,
-            dict(zip_longest(weights, moments)),
-            site,
-            cases,
-            values,
-            self.covariance_weight,
-            self.key_shares(),
+        items = dict(zip_longest(weights, shared[1:]))
+
+        def find(batch: Sequence[Request]) -> list[tuple[Contexts, "Tensor", list[float]]]:
+            cases = [
+                contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
+                for request, span in zip(batch, subject_spans(bench, batch), strict=True)
+            ]
+            return list(zip(cases, *find_values(backbone, weights[-1].layer, site, cases, self), strict=True))
+
+        def directions(weight: "Weight", keys: "Tensor") -> "Tensor":
+            return self.directions(items[weight], weight, keys, requests, so_far)
+
+        cases, values, losses = zip(*self.in_batches(bench, shared, requests, find), strict=True)
+        shares, together = self.key_shares(), so_far is not None
+        return solve(backbone, weights, site, cases, torch.stack(values), shares, directions, together), list(
+            losses
         )
-        return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
 
     def key_shares(self) -> list[float]:
         """Each prompt's share in the key. The bare one counts as much as all the prefixed ones."""
@@ -85,6 +126,8 @@ class Rome(Memit):
 
     covariance_weight: Literal[0] = 0
     site: ClassVar[Literal["down", "block"]] = "down"
+    modes: ClassVar[tuple[Mode, ...]] = ("single", "sequential")
+    why_not: ClassVar[str] = "it solves for one key at a time (memit solves for many)"
 
     def check(self, checkpoint: Checkpoint) -> None:
         super().check(checkpoint)

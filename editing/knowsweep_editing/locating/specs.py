@@ -76,13 +76,13 @@ def covariance_needs(setup: Setup, layers: Sequence[int], tokens: int, corpus: P
     ]
 
 
-def read_corpus(path: Path, tokens: int) -> str:
+def read_corpus(path: Path, tokens: int, key: str = "editor.corpus") -> str:
     """No more of it than the budget can use."""
     try:
         with path.expanduser().open(encoding="utf-8-sig") as stream:
             text = stream.read(_CHARACTERS_A_TOKEN * max(1, tokens))
     except (OSError, ValueError) as error:
-        raise InputError(f"editor.corpus={path} is not a text file in UTF-8: {error}") from None
+        raise InputError(f"{key}={path} is not a text file in UTF-8: {error}") from None
     if not text.strip():
-        raise InputError(f"editor.corpus={path} is empty.")
+        raise InputError(f"{key}={path} is empty.")
     return text

@@ -17,7 +17,6 @@ from knowsweep.toolkit.files import seed_from
 from knowsweep_editing.activations import inputs_to
 from knowsweep_editing.cases import Case
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.interventions import Branch, Intervention, Stack, hooks_for
 from knowsweep_editing.losses import row_means
 from knowsweep_editing.mend.network import (
     LOSS_SCALE,
@@ -27,6 +26,7 @@ from knowsweep_editing.mend.network import (
     has_gradient,
 )
 from knowsweep_editing.mend.spec import MendSpec
+from knowsweep_editing.stacks import Branch, Stack, WeightUpdate, update_hooks
 from knowsweep_editing.training import Forced, pass_bytes
 from knowsweep_editing.workbench import Workbench
 
@@ -138,7 +138,7 @@ class MetaTrainer:
             [episode.rephrase for episode in episodes] + [episode.probe for episode in episodes]
         )
         logits = forced.logits(
-            hooks_for(forced.pack, [Intervention(stack, slot) for slot in range(count)] * 2)
+            update_hooks(forced.pack, [WeightUpdate(stack, slot) for slot in range(count)] * 2)
         )
         drift = kl_div(
             logits[-len(unedited) :].log_softmax(-1), unedited, log_target=True, reduction="none"

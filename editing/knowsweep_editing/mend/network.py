@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.toolkit.backbone import Backbone, Weight
 from knowsweep.toolkit.decoder import Hook
-from knowsweep_editing.interventions import Branch, Stack
+from knowsweep_editing.stacks import Branch, Stack
 from knowsweep_editing.training import Forced
 
 LOSS_SCALE = 1024.0  # keeps fp16 gradients above zero

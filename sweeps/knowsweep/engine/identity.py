@@ -25,6 +25,13 @@ _IMPLIED = {
     "editor.scale_rank": True,
     "editor.scale_alpha": True,
     "editor.random_profile": None,
+    "mode": "single",
+    "sequence.step": 1,
+    "sequence.checkpoints": 5,
+    "drift.text": None,
+    "drift.passages": 32,
+    "drift.questions": None,
+    "drift.question_limit": 100,
 }
 
 

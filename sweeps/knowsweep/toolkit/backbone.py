@@ -13,7 +13,9 @@ from transformers.pytorch_utils import Conv1D
 from knowsweep.errors import InputError
 from knowsweep.toolkit.checkpoints import Checkpoint, Role
 from knowsweep.toolkit.decoder import Decoder, Hook
+from knowsweep.toolkit.model_files import Helper, find_model
 from knowsweep.toolkit.packing import KeyValues, Pack
+from knowsweep.toolkit.pretrained import Pretrained
 
 Part = Literal["attention", "mlp", "hidden"]
 
@@ -41,6 +43,13 @@ class Backbone(Decoder):
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
         self.layers = checkpoint.layers
         self.token_bytes = self._measure_token_bytes()
+        self._helpers: dict[Helper, Pretrained] = {}
+
+    def helper(self, settings: Helper) -> Pretrained:
+        """A second model, kept for as long as this one."""
+        if settings not in self._helpers:
+            self._helpers[settings] = Pretrained(find_model(settings.beside(self.checkpoint.settings)))
+        return self._helpers[settings]
 
     def part(self, layer: int, part: Part) -> nn.Module:
         """The module whose output is that part of the layer."""

@@ -51,8 +51,11 @@ class Helper(Settings):
     dtype: Precision = "fp32"
     weights: Literal["safetensors", "bin"] = "safetensors"
 
+    def alone(self) -> BackboneSettings:
+        return BackboneSettings(**self.model_dump(include=set(Helper.model_fields)))
+
     def beside(self, backbone: BackboneSettings) -> BackboneSettings:
-        return BackboneSettings(**self.model_dump(include=set(Helper.model_fields)), gpus=backbone.gpus)
+        return self.alone().model_copy(update={"gpus": backbone.gpus})
 
 
 @dataclass(frozen=True)

@@ -72,10 +72,8 @@ def last(ids: Sequence[int], count: int) -> Sequence[int]:
     return ids[max(0, len(ids) - count) :]
 
 
-def in_bands(
-    rows: Sequence[Row], device: torch.device, run: Callable[[dict[str, Tensor]], Any]
-) -> list[Tensor]:
-    """`run` on padded batches of rows of like length. It gives a tensor for each row; so does this."""
+def in_bands(rows: Sequence[Row], device: torch.device, run: Callable[[dict[str, Tensor]], Any]) -> list[Any]:
+    """`run` on padded batches of rows of like length. It gives a value for each row; so does this."""
     padding, tokens = (_CPU_PADDING, _CPU_TOKENS) if device.type == "cpu" else (_GPU_TOKENS, _GPU_TOKENS)
     bands: list[list[int]] = []
     width = wasted = 0
@@ -85,7 +83,7 @@ def in_bands(
             bands.append([])
             width, wasted = len(rows[index].ids), 0
         bands[-1].append(index)
-    outputs: dict[int, Tensor] = {}
+    outputs: dict[int, Any] = {}
     for band in bands:
         outputs.update(zip(band, run(_padded([rows[index] for index in band], device)), strict=True))
     return [outputs[index] for index in range(len(rows))]

@@ -1,0 +1,9 @@
+_target_: knowsweep_editing.editors.grace.Grace
+name: grace
+layers: null         # the one at `depth`
+depth: 0.85          # as a share of the backbone's layers
+radius: 0.1          # of a new key, as a share of its norm
+lr: 1.0
+steps: 50
+stop_loss: 0.01
+stop_token: true

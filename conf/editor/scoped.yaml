@@ -1,0 +1,12 @@
+_target_: knowsweep_editing.editors.scoped.Scoped
+name: scoped
+threshold: 0.5       # how sure the scope must be that an input belongs to an edit
+train_cases: 1000
+encoder:
+  path: sentence-transformers/all-MiniLM-L6-v2
+lr: 0.15             # as a share of the last hidden state's size
+steps: 8
+stop_loss: 0.01
+covariance_weight: 100
+covariance_tokens: 32000  # 0 takes the identity for the covariance
+stop_token: true

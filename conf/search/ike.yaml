@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - custom@search
+  - spaces@search.space: ike
+  - override /editor: ike

@@ -1,0 +1,2 @@
+editor:
+  demonstrations: choice(0, 2, 4, 8, 16)

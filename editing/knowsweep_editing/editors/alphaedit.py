@@ -1,0 +1,55 @@
+"""AlphaEdit (Fang et al. 2025): MEMIT in the covariance's near-null space, sparing earlier keys."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.checkpoints import Checkpoint
+from knowsweep.toolkit.files import digest
+from knowsweep_editing.cases import Request
+from knowsweep_editing.editors.base import Splits
+from knowsweep_editing.editors.rome import Memit
+from knowsweep_editing.many.edit_set import question_of
+from knowsweep_editing.workbench import Setup
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from knowsweep.toolkit.backbone import Weight
+    from knowsweep_editing.many.merged import Merged
+
+
+class AlphaEdit(Memit):
+    null_threshold: PositiveFloat  # directions of C with a smaller eigenvalue may change
+    ridge: PositiveFloat
+    covariance_weight: Literal[0] = 0
+    covariance_tokens: PositiveInt = 100_000
+
+    def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
+        prefixes, *moments = super().shared_needs(setup, checkpoint, splits)
+        return [prefixes, *(Artefact("eigenbasis", {"version": 1}, (moment,)) for moment in moments)]
+
+    def directions(
+        self,
+        item: Item | None,
+        weight: "Weight",
+        keys: "Tensor",
+        requests: Sequence[Request],
+        so_far: "Merged | None",
+    ) -> "Tensor":
+        import torch
+
+        from knowsweep_editing.locating.solving import null_basis, primal_directions
+
+        assert item
+        basis = keys.new_tensor(null_basis(item, self.null_threshold))
+        inside = keys @ basis
+        if so_far is None:
+            return (inside / (self.ridge + inside.square().sum(-1, keepdim=True))) @ basis.T
+        # Named by question, so that a later edit of the same prompt takes the earlier key's place.
+        names = [f"{weight.layer}.{digest(question_of(request))[:16]}" for request in requests]
+        so_far.aside |= {name: key.float().cpu() for name, key in zip(names, keys, strict=True)}
+        kept = [key for name, key in sorted(so_far.aside.items()) if name.startswith(f"{weight.layer}.")]
+        return primal_directions(inside, torch.stack(kept).to(keys) @ basis, self.ridge) @ basis.T

@@ -1,0 +1,1 @@
+"""What `scoped` is made of: reading a text, comparing it with an edit, and the edit's own update."""
