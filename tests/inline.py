@@ -9,7 +9,7 @@ from knowsweep import asking
 from knowsweep.engine import driver
 from knowsweep.engine.sweep import Sweep, resolved
 from knowsweep.engine.worker import InlinePool
-from knowsweep.settings import CONF
+from knowsweep.presets import CONF
 from tests import toy
 
 

@@ -1,4 +1,4 @@
 defaults: [sample, _self_]
 
 name: counterfact
-path: ???            # your copy, in any of its published layouts
+path: null           # your copy, in any of its published layouts

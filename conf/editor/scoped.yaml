@@ -4,9 +4,9 @@ threshold: 0.5       # how sure the scope must be that an input belongs to an ed
 train_cases: 1000
 encoder:
   path: sentence-transformers/all-MiniLM-L6-v2
-lr: 0.15             # as a share of the last hidden state's size
-steps: 8
+lr: 0.1              # as a share of the last hidden state's size
+steps: 10
 stop_loss: 0.01
-covariance_weight: 100
+covariance_weight: 30
 covariance_tokens: 32000  # 0 takes the identity for the covariance
 stop_token: true

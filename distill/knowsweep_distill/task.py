@@ -6,10 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.choice.datasets import Library, Split
+from knowsweep.toolkit.choice.metrics import learning_curves
 from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.graphs.sources import graph_artefact
@@ -39,6 +41,7 @@ class DistillTask:
         "prompt_tokens",
         "dollars_at_full_length",
     )
+    trade_off = TradeOff("The privacy curve", "-privacy_budget", "accuracy")
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
@@ -94,6 +97,9 @@ class DistillTask:
 
     def reduce(self, records: Sequence[Record]) -> Summary:
         return summarise(records)
+
+    def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
+        return learning_curves(records)
 
     def fetch(self, artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Item]:
         return replies.fetch(artefacts, items, folder)

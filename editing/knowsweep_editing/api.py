@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from knowsweep.errors import InputError
-from knowsweep.settings import Config, preset, presets
+from knowsweep.presets import presets
+from knowsweep.settings import Config, preset
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
 from knowsweep.toolkit.backbone import Backbone

@@ -1,7 +1,11 @@
 """The editing task's subcommands."""
 
-from knowsweep.settings import Config
-from knowsweep.task import Command
+from collections.abc import Mapping
+from typing import Any
+
+from knowsweep.command import DECODERS, EDITS, ENCODERS, QUESTIONS, Command
+
+Config = Mapping[str, Any]
 
 
 def _trace(config: Config) -> None:
@@ -22,7 +26,31 @@ def _build(config: Config) -> None:
     build(config)
 
 
-EDIT = Command("edit facts in a model and score the edits; add -m for a grid or search", "edit")
-TRACE = Command("draw the causal trace of one prompt", "trace", _trace)
-EXPORT = Command("write a saved edit as a PEFT adapter or a merged model", "export", _export)
-BUILD = Command("make an editing benchmark from a graph or from explained questions", "build", _build)
+EDIT = Command(
+    "edit facts in a model and score the edits; add -m for a grid or search",
+    "edit",
+    example="-m editor=lora,memit,scoped dataset.limit=16 out=runs/first",
+    offers={
+        "backbone": DECODERS,
+        "dataset": EDITS,
+        "search": "(?!base|fusion|questions)",
+        "experiment": "(?!distill_|fusion_)",
+    },
+)
+TRACE = Command(
+    "draw the causal trace of one prompt",
+    "trace",
+    _trace,
+    "'prompt=\"What does metformin treat?\"' subject=metformin",
+    {"backbone": DECODERS},
+)
+EXPORT = Command(
+    "write a saved edit as a PEFT adapter or a merged model", "export", _export, "edit=FILE out=adapter"
+)
+BUILD = Command(
+    "make an editing benchmark from a graph or from explained questions",
+    "build",
+    _build,
+    "graph=sample cases=20 out=mine",
+    {"backbone": ENCODERS, "dataset": QUESTIONS},
+)

@@ -31,7 +31,7 @@ class Checksums(Settings):
 
 
 class DatasetSettings(Settings):
-    """Cases come from `path`, else from `url`, else from the sample in the package."""
+    """Cases come from `path`, else from `url`, or for the `sample` from the package."""
 
     name: str
     path: Path | None = None
@@ -51,6 +51,8 @@ class Split:
 
 def load_split(dataset: DatasetSettings, split: SplitName, searching: bool, training: bool = False) -> Split:
     """Neither a search nor a trained editor may see the cases that it reports, so both cut a lone file."""
+    if not (dataset.path or dataset.url or dataset.name == "sample"):
+        raise InputError(f"Point dataset.path at your copy of {dataset.name}.")
     path = dataset.path or (_download(dataset.url, dataset, split) if dataset.url else SAMPLE)
     path = path.expanduser().resolve()
     keep: set[SplitName] = set(SPLITS)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
+from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
 from knowsweep.task import Items, Plan, Record, Shard, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
@@ -23,6 +25,7 @@ from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.many.metrics import summarise_stages
 from knowsweep_editing.many.shards import DriftSettings, FinalShard, SequenceSettings, Stage, cut_sequence
 from knowsweep_editing.metrics import MetricSettings, summarise
+from knowsweep_editing.panels import panels
 from knowsweep_editing.shards import EditShard
 from knowsweep_editing.workbench import Setup
 
@@ -60,6 +63,7 @@ class EditingTask:
         "perplexity",
         "choice_accuracy",
     )
+    trade_off = TradeOff("Edit success against locality", "locality", "success")
     inputs = ("dataset.path", "backbone.architectures", "editor.corpus", "drift.text", "drift.questions")
 
     def __init__(self) -> None:
@@ -131,6 +135,9 @@ class EditingTask:
         stages = [record for record in records if "checkpoint" in record]
         cases = records[len(stages) :]
         return summarise(cases) | summarise_stages(stages, cases) if stages else summarise(cases)
+
+    def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
+        return list(panels([record for record in records if "case" in record], self.reduce(records)))
 
     def load(self, source: Checkpoint) -> "Backbone":
         from knowsweep.toolkit.backbone import Backbone

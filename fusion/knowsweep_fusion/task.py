@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowsweep.errors import InputError
+from knowsweep.report.panels import Panel
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.choice.datasets import Library
+from knowsweep.toolkit.choice.metrics import learning_curves
 from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.toolkit.model_files import ModelFiles, find_model
 from knowsweep_fusion.material import Material, Materials, knowledge_for
 from knowsweep_fusion.metrics import summarise
+from knowsweep_fusion.panels import explanations
 from knowsweep_fusion.settings import FusionSettings
 
 if TYPE_CHECKING:
@@ -60,6 +64,9 @@ class FusionTask:
 
     def reduce(self, records: Sequence[Record]) -> Summary:
         return summarise(records)
+
+    def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
+        return [*learning_curves(records), *explanations(records, folder)]
 
     def load(self, source: ModelFiles) -> "Pretrained":
         from knowsweep.toolkit.pretrained import Pretrained

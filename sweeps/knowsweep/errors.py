@@ -20,9 +20,8 @@ def alternatives(wrong: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
-def plain_errors(*also: type[Exception]) -> Iterator[None]:
+def plain_errors() -> Iterator[None]:
     """End the program with one message and a true exit code, after every `finally` has run."""
-    expected: tuple[type[Exception], ...] = (InputError, *also)
     received = [signal.SIGINT]
 
     def terminate(*_: object) -> None:
@@ -32,7 +31,7 @@ def plain_errors(*also: type[Exception]) -> Iterator[None]:
     signal.signal(signal.SIGTERM, terminate)
     try:
         yield
-    except expected as error:
+    except InputError as error:
         _leave(str(error), 2)
     except KeyboardInterrupt:
         _leave("interrupted. The same command with the same out resumes a sweep.", 128 + received[-1])

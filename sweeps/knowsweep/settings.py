@@ -1,19 +1,16 @@
 """Typed settings: where plain config data is checked and Hydra's objects stop."""
 
+import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knowsweep.errors import InputError, alternatives
+from knowsweep.presets import preset_files, presets
 
 Config = Mapping[str, Any]
-
-_PACKAGE = Path(__file__).parent
-# A wheel holds `conf` inside the package; a checkout holds it at the top.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 
 
 class Settings(BaseModel):
@@ -29,19 +26,29 @@ class Settings(BaseModel):
             for fault in error.errors():
                 key = ".".join(str(part) for part in (section, *fault["loc"]) if part != "")
                 value = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
-                lines.append(f"{key}{value}: {fault['msg'].removeprefix('Value error, ')}")
+                lines.append(f"{key}{value}: {_reason(cls, fault)}")
             raise InputError("\n".join(lines)) from None
 
 
-def presets(group: str) -> list[str]:
-    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
+def _reason(kind: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "literal_error" and (names := re.findall(r"'(\w+)'", fault["ctx"]["expected"])):
+        return f"not a choice. {alternatives(str(fault['input']), names)}"
+    if fault["type"] == "extra_forbidden":
+        section: Any = kind
+        for part in fault["loc"][:-1]:
+            section = getattr(getattr(section, "model_fields", {}).get(part), "annotation", None)
+        known = getattr(section, "model_fields", None)
+        return (
+            f"there is no such setting. {alternatives(str(fault['loc'][-1]), known) if known else ''}".strip()
+        )
+    return str(fault["msg"]).removeprefix("Value error, ")
 
 
 def preset(group: str, name: str) -> dict[str, Any]:
     """A flat preset with those that it extends, for use without Hydra."""
     if name not in presets(group):
         raise InputError(f"There is no {group} {name}. {alternatives(name, presets(group))}")
-    settings = yaml.safe_load((CONF / group / f"{name}.yaml").read_bytes())
+    settings = yaml.safe_load(preset_files(group)[name].read_bytes())
     parents = [preset(group, parent) for parent in settings.pop("defaults", []) if parent != "_self_"]
     return {key: value for each in [*parents, settings] for key, value in each.items()}
 

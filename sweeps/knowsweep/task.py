@@ -3,11 +3,12 @@
 `plan` and `reduce` run on the driver and import no torch. `load`, `prepare` and `run` run on workers.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from knowsweep.command import Command as Command  # tasks register these
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import Artefact, Item
 
@@ -77,6 +78,7 @@ class Task(Protocol):
 
     - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
     - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
+    - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
     """
 
     headline: Sequence[str]  # the metrics that tables show; the first, maximised, ranks trials
@@ -98,15 +100,3 @@ class Task(Protocol):
 
         A record's `files`, if it has them, are bytes by name, and go to the trial's folder instead.
         """
-
-
-@dataclass(frozen=True)
-class Command:
-    """A subcommand, registered under the entry point group `knowsweep.commands`.
-
-    `config` is a primary Hydra config. Unless `action` takes it, it names a `task` for the engine to run.
-    """
-
-    summary: str
-    config: str
-    action: Callable[[Config], bool | None] | None = None  # False means that it failed

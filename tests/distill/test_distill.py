@@ -11,7 +11,7 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsweep.errors import InputError
-from knowsweep.settings import presets
+from knowsweep.presets import presets
 from knowsweep.toolkit.choice.datasets import SAMPLE
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.llm.chat import Briefing

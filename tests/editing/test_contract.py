@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 import torch
 
-from knowsweep.settings import presets
+from knowsweep.presets import presets
 from knowsweep_editing.metrics import Observation, score
 from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer
@@ -21,7 +21,7 @@ QUIET = {"metrics": {"fluency": False}}
 def assert_same_scores(records, others):
     for record, other in zip(records, others, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
-        assert record | {"losses": None} == other | {"losses": None}
+        assert record | {"losses": None, "trace": None} == other | {"losses": None, "trace": None}
 
 
 def checksum(model):

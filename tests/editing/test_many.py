@@ -190,9 +190,15 @@ def test_an_interrupted_sequence_resumes_from_its_last_checkpoint(llama, tmp_pat
         settings = (
             "editor=ft editor.steps=3 dataset=sample dataset.limit=6 mode=sequential sequence.checkpoints=3"
         )
-        rest = "drift.passages=2 drift.question_limit=2 metrics.fluency=false wandb.mode=disabled save_edits=true"
+        rest = "drift.passages=2 drift.question_limit=2 metrics.fluency=false wandb.mode=disabled"
         return edit_sweep(
-            [*settings.split(), *rest.split(), f"backbone.path={llama}", f"out={tmp_path / name}"]
+            [
+                *settings.split(),
+                *rest.split(),
+                "save_edits=true",
+                f"backbone.path={llama}",
+                f"out={tmp_path / name}",
+            ]
         )
 
     with pytest.raises(KeyboardInterrupt):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from knowsweep.settings import presets
+from knowsweep.presets import presets
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.editors.base import editor_preset
 from knowsweep_editing.task import EditingTask

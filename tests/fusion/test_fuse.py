@@ -12,7 +12,7 @@ from knowsweep.engine.store import RunFolder
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
-from knowsweep.settings import presets
+from knowsweep.presets import presets
 from knowsweep.toolkit.choice.datasets import SAMPLE
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep_fusion.api import Model

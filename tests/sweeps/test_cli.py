@@ -11,7 +11,7 @@ import yaml
 
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.sweep import resolved
-from knowsweep.settings import CONF, presets
+from knowsweep.presets import CONF, presets
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs

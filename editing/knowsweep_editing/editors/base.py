@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
 
 from knowsweep.errors import InputError
-from knowsweep.settings import Config, Settings, preset, presets
+from knowsweep.presets import presets
+from knowsweep.settings import Config, Settings, preset
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint

@@ -53,11 +53,12 @@ class MedLasa(Lora, TraceSettings):
         if not self._traces_inputs:
             return {}
         subject, instruction = request.prompt.subject, bench.setup.text.instruction
+        own = bench.items[self._trace(bench.setup, request, request.prompt).key]
+        attention, mlp = _normalised(_summed([own])).round(2).tolist()
         return {
+            "trace": {"attention": attention, "mlp": mlp},
             "subject_routes": [locate_subject(prompt, subject, instruction)[1] for prompt in prompts],
-            "traced_token": bench.items[self._trace(bench.setup, request, request.prompt).key].facts[
-                "answer"
-            ],
+            "traced_token": own.facts["answer"],
         }
 
     @property
@@ -74,11 +75,14 @@ class MedLasa(Lora, TraceSettings):
         return TraceSpec(setup=setup, method=self.trace_settings(), prompt=prompt.text, span=span).artefact()
 
     def _shares(self, profile: np.ndarray) -> np.ndarray:
-        """Min-max over layers, then the floor."""
-        above = profile - profile.min(-1, keepdims=True)
-        spread = above.max(-1, keepdims=True)
-        normalised = np.divide(above, spread, out=np.ones_like(above), where=spread > 0)
-        return np.asarray(np.maximum(normalised, self.floor))
+        return np.asarray(np.maximum(_normalised(profile), self.floor))
+
+
+def _normalised(profile: np.ndarray) -> np.ndarray:
+    """Min-max over layers."""
+    above = profile - profile.min(-1, keepdims=True)
+    spread = above.max(-1, keepdims=True)
+    return np.asarray(np.divide(above, spread, out=np.ones_like(above), where=spread > 0))
 
 
 def _summed(traces: Sequence[Item]) -> np.ndarray:

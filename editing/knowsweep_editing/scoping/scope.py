@@ -50,7 +50,7 @@ def learn_scope(backbone: Backbone, lesson: Artefact) -> Item:
 def _pairs(cases: Sequence[Any], readings: Mapping[str, Reading]) -> Iterator[tuple[Any, str, bool]]:
     """Each case with its rephrases, its locality probes and texts of other cases.
 
-    The most similar of those are what an edit meets among thousands. Random ones show what is plainly outside.
+    The most similar of those are what an edit meets among thousands. Random ones are plainly outside.
     """
     asked = [(folded(case["prompt"]), text) for case in cases for text in (case["prompt"], *case["inside"])]
     vectors = np.stack([readings[text].vector for _, text in asked])

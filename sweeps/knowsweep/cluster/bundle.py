@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from knowsweep.errors import InputError
-from knowsweep.settings import CONF
+from knowsweep.presets import CONF
 
 _OURS = (
     "knowsweep",

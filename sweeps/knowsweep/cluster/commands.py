@@ -13,7 +13,8 @@ from knowsweep.cluster.slurm import SlurmJob, submit_to_slurm
 from knowsweep.cluster.submission import JOB_FOLDER, Submission
 from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.options import Whereabouts
-from knowsweep.engine.store import MANIFEST, RunFolder, claim, locked
+from knowsweep.engine.status import print_status
+from knowsweep.engine.store import MANIFEST, claim, locked, manifest_of
 from knowsweep.engine.survey import Survey, modules_in
 from knowsweep.engine.worker import load_task
 from knowsweep.errors import InputError
@@ -93,15 +94,15 @@ def prefetch(invocation: Invocation) -> bool:
 
 
 def status(folder: Path) -> None:
-    job = _submission(folder) if (folder / _RECORD).exists() or not (folder / MANIFEST).exists() else None
-    if job:
+    if not (folder / _RECORD).exists():
+        manifest_of(folder, required=True)
+    else:
+        job = _submission(folder)
         print(f"Job {job.job}: {job.state(folder).name}")
         if progress := [line for line in job.logs(folder).splitlines() if line.startswith("trials ")]:
             print(progress[-1])
     if (folder / MANIFEST).exists():
-        statuses = list(RunFolder(folder).statuses.values())
-        counts = ", ".join(f"{statuses.count(name)} {name}" for name in ("complete", "pruned", "failed"))
-        print(f"Trials in {folder}: {counts}")
+        print_status(folder)
 
 
 def logs(folder: Path) -> None:

@@ -9,22 +9,26 @@ from typing import Any
 from knowsweep.cluster.pool import open_pool
 from knowsweep.engine.identity import identity
 from knowsweep.engine.options import Whereabouts
+from knowsweep.engine.reporting import Report
 from knowsweep.engine.scheduler import Running, Scheduler
 from knowsweep.engine.sources import Source
+from knowsweep.engine.state import Pace, State
 from knowsweep.engine.store import RunFolder, open_run, stored_keys
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.sweep import Sweep
 from knowsweep.engine.tracking import Tracker
-from knowsweep.engine.trials import Leg
+from knowsweep.engine.trials import Leg, Trial
 from knowsweep.engine.worker import Outcome, Pool, explain
 from knowsweep.errors import InputError, alternatives
 from knowsweep.report.progress import Progress
 from knowsweep.report.results import PARTIAL, Result, Standings
-from knowsweep.report.tables import overview, print_overview
+from knowsweep.report.tables import print_overview
 from knowsweep.task import Items, Record, Resident, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 
 _TIME_FOR_TABLES = 0.02  # the share of the driver's time that rewriting them may take
+_SECONDS_BETWEEN_PACES = 2
+_PAGE = "report.html"
 
 
 def run_sweep(sweep: Sweep, multirun: bool) -> bool:
@@ -37,37 +41,61 @@ def run_sweep(sweep: Sweep, multirun: bool) -> bool:
     binding = identity(sweep)
     survey = Survey(sweep)
     settings = survey.settings
+    state = State(headline=tuple(survey.headline), axes=tuple(sweep.axes), experiment=sweep.experiment)
     with open_run(folder, binding | {"data": survey.data}) as run, Tracker(settings.wandb, run) as tracker:
         progress = Progress()
-        driver = _Driver(survey, run, tracker, progress)
+        driver = _Driver(survey, run, tracker, progress, state)
         try:
             with open_pool(survey, multirun, progress.say) as pool, progress:
                 driver.drive(pool)
         finally:
             standings = driver.standings()
-            view = overview(run, survey.headline, standings)
-            if sweep.experiment:
-                view = sweep.experiment.presented(
-                    view, run, list(sweep.axes), standings, lambda name: survey.task.reduce(run.records(name))
-                )
-            run.write_tables(survey.headline, standings, view)
+            run.write_results(survey.headline, standings)
+            driver.note_pace(notes=tuple(standings.notes))
+            view = Report([run], survey.task, state, standings).write(folder / _PAGE)
         print_overview(view, folder)
         tracker.log_summary(survey.public)
     return standings.decided and "failed" not in run.statuses.values()
 
 
 class _Driver:
-    def __init__(self, survey: Survey, run: RunFolder, tracker: Tracker, progress: Progress) -> None:
+    def __init__(
+        self, survey: Survey, run: RunFolder, tracker: Tracker, progress: Progress, state: State
+    ) -> None:
         self._survey, self._run, self._tracker, self._progress = survey, run, tracker, progress
-        self.keep_shard, self.checkpoint = run.keep_shard, run.checkpoint
+        self._state, self.checkpoint = state, run.checkpoint
+        self._started = time.time()
         self._askable = [deque[Source]() for _ in survey.residents]
         self._source_of: dict[str, Source] = {}
         self._failures: deque[str | None] = deque(maxlen=survey.settings.limits.same_failures)
-        self._tables_due = 0.0
+        self._tables_due = self._pace_due = 0.0
+        self._shards_done = 0
         self._gave_up: str | None = None
         for source in survey.sources:
             progress.expect("trial", source.open(run))
             self._queue(source.resident).append(source)
+        self.note_pace()
+
+    def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
+        self._run.keep_shard(trial, shard, outcome)
+        self._shards_done += 1
+        if time.time() >= self._pace_due:
+            self.note_pace()
+
+    def note_pace(self, **changes: Any) -> None:
+        """Pruned trials run few of their shards, and a lone trial has only shards to count."""
+        survey, now = self._survey, time.time()
+        done, expected = self._progress.done["trial"], self._progress.expected["trial"]
+        minutes = survey.settings.search and survey.settings.search.minutes
+        pace = Pace(
+            started=self._started,
+            measured=now,
+            trials_left=None if any(search.is_endless for search in survey.searches) else expected - done,
+            done=min(1, max(done, self._shards_done / survey.shards_a_trial) / max(1, expected)),
+            deadline=self._started + 60 * minutes * len(survey.searches) if minutes else None,
+        )
+        self._run.write_state(self._state.model_copy(update={"pace": pace, **changes}))
+        self._pace_due = now + _SECONDS_BETWEEN_PACES
 
     def drive(self, pool: Pool) -> None:
         for running in Scheduler(
@@ -161,6 +189,10 @@ class _Driver:
                 "limits.same_failures, then give the same command."
             )
         if (start := time.monotonic()) >= self._tables_due:
-            headline, undecided = self._survey.headline, Standings({}, [])
-            self._run.write_tables(headline, undecided, overview(self._run, headline, undecided))
+            undecided = Standings({}, [])
+            self._run.write_results(self._survey.headline, undecided)
+            Report([self._run], self._survey.task, self._state, undecided).write_interim(
+                self._run.folder / _PAGE
+            )
+            self.note_pace()
             self._tables_due = start + max(2, (time.monotonic() - start) / _TIME_FOR_TABLES)

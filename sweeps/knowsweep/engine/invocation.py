@@ -12,7 +12,7 @@ from hydra.types import RunMode
 
 from knowsweep.engine.sweep import Sweep
 from knowsweep.errors import InputError
-from knowsweep.settings import CONF
+from knowsweep.presets import CONF
 
 
 class Invocation:

@@ -1,49 +1,81 @@
 """Where Hydra hands over to the engine, from a single run or from the Sweeper."""
 
+import argparse
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
 
+from knowsweep.command import Command
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.misspellings import CONFIG_ERRORS, in_one_line
 from knowsweep.engine.overrides import sets_one_value
 from knowsweep.engine.sweep import resolved
 from knowsweep.errors import InputError, plain_errors
-from knowsweep.settings import CONF
-from knowsweep.task import Command
+from knowsweep.presets import CONF, OWN_FOLDER
+from knowsweep.toolkit.processes import environment
+
+Instead = Callable[[Invocation], bool]
 
 
-def start(name: str, command: Command, instead: Callable[[Invocation], bool] | None = None) -> None:
-    """Let Hydra read `sys.argv`, then run the command, or hand it to `instead`."""
+def start(name: str, command: Command, arguments: Sequence[str], instead: Instead | None = None) -> None:
+    """Let Hydra read the arguments, then run the command, or hand it to `instead`."""
+    flags = argparse.ArgumentParser(f"knowsweep {name}", add_help=False, allow_abbrev=False)
+    flags.add_argument("--dry-run", action="store_true")
+    flags.add_argument("--config-dir", "-cd", type=Path, default=os.environ.get(OWN_FOLDER) or None)
+    ours, rest = flags.parse_known_args(arguments)
     # Hydra would check these against the default presets, not against those that the sweep goes through.
-    only_shows = any(each.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for each in sys.argv)
-    held = [] if command.action or only_shows else [each for each in sys.argv[1:] if sets_one_value(each)]
-    sys.argv = [each for each in sys.argv if each not in held]
+    only_shows = any(each.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for each in rest)
+    held = [] if command.action or only_shows else [each for each in rest if sets_one_value(each)]
+    sys.argv = [flags.prog, *(each for each in rest if each not in held)]
 
+    @_plain_config_errors()  # also here, or Hydra would first echo the whole command line
     def run(config: DictConfig, swept: Sequence[str] | None = None) -> None:
         """With `-m`, our Sweeper calls this once, with the overrides that it would sweep."""
-        with plain_errors(HydraException, OmegaConfBaseException):
-            if command.action and not instead:
-                if swept is not None:
-                    raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")
-                succeeded = command.action(resolved(config)) is not False
-            else:
-                settings: Any = HydraConfig.get() if swept is None else config.hydra
-                invocation = Invocation(
-                    name, settings.job.config_name, [*settings.overrides.task, *held], swept is not None
-                )
-                succeeded = (instead or _sweep)(invocation)
+        if command.action and not instead:
+            if swept is not None:
+                raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")
+            succeeded = command.action(resolved(config)) is not False
+        else:
+            settings: Any = HydraConfig.get() if swept is None else config.hydra
+            overrides = [*settings.overrides.task, *held]
+            invocation = Invocation(name, settings.job.config_name, overrides, swept is not None)
+            succeeded = (_dry_run if ours.dry_run else instead or _sweep)(invocation)
         sys.exit(0 if succeeded else 1)
 
-    hydra.main(str(CONF), command.config, version_base="1.3")(run)()
+    # Without this variable, Hydra would print every error in its own way.
+    with _plain_config_errors(), environment({"HYDRA_FULL_ERROR": "1"}):
+        if ours.dry_run and command.action:
+            raise InputError(f"`knowsweep {name}` runs no sweep, so it has no --dry-run.")
+        if ours.config_dir:
+            if not (folder := ours.config_dir.expanduser().resolve()).is_dir():
+                raise InputError(f"The config folder {folder} does not exist.")
+            sys.argv.insert(1, f"--config-dir={folder}")
+        hydra.main(str(CONF), command.config, version_base="1.3")(run)()
+
+
+@contextmanager
+def _plain_config_errors() -> Iterator[None]:
+    with plain_errors():
+        try:
+            yield
+        except CONFIG_ERRORS as error:
+            raise InputError(in_one_line(error)) from None
 
 
 def _sweep(invocation: Invocation) -> bool:
     from knowsweep.engine.driver import run_sweep
 
     return run_sweep(invocation.sweep, invocation.multirun)
+
+
+def _dry_run(invocation: Invocation) -> bool:
+    from knowsweep.engine.dry_run import dry_run
+
+    return dry_run(invocation)

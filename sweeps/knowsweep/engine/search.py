@@ -27,7 +27,7 @@ class Search:
     resident: Resident
 
     def __init__(self, task: Task, point: Point, prefix: str) -> None:
-        self._task, self._point, self._prefix, self._space = task, point, prefix, point.base.space or {}
+        self._task, self.point, self._prefix, self._space = task, point, prefix, point.base.space or {}
         config = point.config()
         self._settings = SearchSettings.parse(config["search"], "search")
         self._seed = config.get("seed", 0)
@@ -43,6 +43,17 @@ class Search:
                 raise InputError(
                     f"A search selects with {key}={value}, then scores its winner. Leave {key} out."
                 )
+
+    @property
+    def is_endless(self) -> bool:
+        """Only time ends it."""
+        return bool(self._settings.minutes and not self._settings.trials)
+
+    @property
+    def described_budget(self) -> str:
+        limits = [] if self.is_endless else [f"{self.budget} trials"]
+        limits += [f"{self._settings.minutes:g} minutes"] if self._settings.minutes else []
+        return f"up to {' or '.join(limits)}, drawn by {self._settings.sampler}"
 
     def examples(self) -> Iterator[Trial]:
         """Trials that between them check all of the config and input before anything runs."""
@@ -68,7 +79,7 @@ class Search:
                 study.tell(number, run.result(name))
         left = len(study.unfinished) + max(0, study.budget - len(study.points))
         final = not self._final_asked and (left > 0 or self._final_due())
-        return 0 if self._settings.minutes and not self._settings.trials else left + final
+        return 0 if self.is_endless else left + final
 
     def ask(self) -> Leg | None:
         study = self._study
@@ -103,9 +114,7 @@ class Search:
         if study.winner is None:
             return Standings({}, [f"No winner{title}: no complete trial meets the bounds."], decided=False)
         winner, front = self._named(study.winner), [self._named(number) for number in sorted(study.front)]
-        config = self._point.config(
-            {**settings_from(study.points[study.winner]), "search": None, "out": None}
-        )
+        config = self.point.config({**settings_from(study.points[study.winner]), "search": None, "out": None})
         config = {key: value for key, value in config.items() if key not in ("experiment", VARIANT)}
         file = self._run.write_config(f"{self._prefix}best", config)
         notes = [f"Winner{title}: trial {winner}, written to {file.name}."]
@@ -153,7 +162,7 @@ class Search:
             values = settings_from(params)
             plan = Plan(self.resident, (), {}, {})
             return Leg(
-                Trial(name, {**self._point.swept, **values}, self._point.config(values), plan),
+                Trial(name, {**self.point.swept, **values}, self.point.config(values), plan),
                 0,
                 error=str(error),
             )
@@ -163,8 +172,8 @@ class Search:
         changes = flatten(self._settings.final) if final else {}
         if self._settings.prune and (final or not self._threshold):
             changes["search.prune"] = 0  # lets the task cut full shards
-        config = self._point.config(values | changes)
-        return Trial(name, {**self._point.swept, **values}, config, self._task.plan(config))
+        config = self.point.config(values | changes)
+        return Trial(name, {**self.point.swept, **values}, config, self._task.plan(config))
 
     def _final_due(self) -> bool:
         winner = self._study.winner

@@ -1,5 +1,7 @@
 """The run folder. Only the driver writes it."""
 
+import csv
+import io
 import json
 import os
 import re
@@ -10,28 +12,29 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from filelock import FileLock, Timeout
-from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
 
+from knowsweep.engine.state import STATE, State
 from knowsweep.engine.trials import Trial
 from knowsweep.engine.worker import Outcome
 from knowsweep.errors import InputError
-from knowsweep.report.page import render_page
 from knowsweep.report.results import Result, Standings
-from knowsweep.report.tables import Overview, results_csv
+from knowsweep.report.tables import results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
 from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.files import write_atomically
 
+if TYPE_CHECKING:
+    from optuna.storages import JournalStorage
+
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 LIBRARIES = ("knowsweep", "torch", "transformers", "accelerate", "ray", "hydra-core", "optuna", "wandb")
-_JOURNAL = "optuna.journal"
+_JOURNAL, _RESULTS = "optuna.journal", "results.csv"
 _CHECKSUM = "the grid's checksum"
 
 
@@ -69,7 +72,7 @@ def open_run(folder: Path, sections: Config) -> Iterator["RunFolder"]:
     """Start a run, or continue one whose manifest has the same `sections`."""
     claim(folder)
     with locked(folder):
-        stored = _manifest(folder)
+        stored = manifest_of(folder)
         change = stored and _change(stored, json.loads(json.dumps(sections)))
         if change and (folder / "trials").exists():
             raise InputError(f"out={folder} holds a run in which {change}. Choose another out.")
@@ -84,12 +87,24 @@ def open_run(folder: Path, sections: Config) -> Iterator["RunFolder"]:
 
 def stored_keys(folder: Path) -> set[str]:
     """The settings that a run in this folder is bound to."""
-    stored = _manifest(folder) if (folder / "trials").exists() else {}
+    stored = manifest_of(folder) if (folder / "trials").exists() else {}
     return {*stored.get("settings", ()), *stored.get("presets", ())}
 
 
-def _manifest(folder: Path) -> dict[str, Any]:
+def is_running(folder: Path) -> bool:
+    try:
+        with locked(folder):
+            return False
+    except PermissionError:  # a copy, or another user's
+        return False
+    except InputError:
+        return True
+
+
+def manifest_of(folder: Path, required: bool = False) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
+        if required:
+            raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.")
         return {}
     with suppress(ValueError, AttributeError):
         if (stored := json.loads((folder / MANIFEST).read_bytes())).get("format_version") == FORMAT_VERSION:
@@ -146,7 +161,10 @@ class RunFolder:
         return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
     @cached_property
-    def journal(self) -> JournalStorage:
+    def journal(self) -> "JournalStorage":
+        from optuna.storages import JournalStorage  # slow, and `status` does without it
+        from optuna.storages.journal import JournalFileBackend
+
         path = self.folder / _JOURNAL
         if path.exists():  # the next line would be appended to a torn one, and make the study unreadable
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
@@ -189,17 +207,35 @@ class RunFolder:
         write_atomically(path, _yaml({"defaults": ["sweep", "_self_"], **settings}))
         return path
 
-    def write_tables(self, headline: Sequence[str], standings: Standings, view: Overview) -> None:
-        write_atomically(self.folder / "results.csv", results_csv(self, headline, standings))
-        write_atomically(self.folder / "report.html", render_page(self.folder.name, view))
-        if view.figure:
-            write_atomically(self.folder / "figure.png", view.figure)
+    def write_results(self, headline: Sequence[str], standings: Standings) -> None:
+        write_atomically(self.folder / _RESULTS, results_csv(self, headline, standings))
+
+    def marks(self) -> dict[str, str]:
+        """Those of the `Standings` that were last written."""
+        text = (self.folder / _RESULTS).read_text("utf-8") if (self.folder / _RESULTS).exists() else ""
+        return {
+            row["trial"]: row["standing"] for row in csv.DictReader(io.StringIO(text)) if row.get("standing")
+        }
+
+    def write_state(self, state: State) -> None:
+        write_atomically(self.folder / STATE, state.model_dump_json(indent=2))
+
+    def state(self) -> State:
+        file = self.folder / STATE
+        return State.parse(json.loads(file.read_bytes()), str(file)) if file.exists() else State()
+
+    @property
+    def is_search(self) -> bool:
+        return (self.folder / _JOURNAL).exists()
+
+    def trial_folder(self, trial: str) -> Path:
+        return self.folder / "trials" / trial
 
     def _checkpoint_path(self, trial: Trial, stage: int) -> Path:
         return self._path(trial.name, f"shards/{stage}.safetensors")
 
     def _path(self, trial: str, name: str) -> Path:
-        return self.folder / "trials" / trial / name
+        return self.trial_folder(trial) / name
 
 
 def _yaml(content: Config) -> str:

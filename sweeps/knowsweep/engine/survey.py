@@ -1,5 +1,6 @@
 """Checks every point of a sweep before anything runs, and notes what the sweep will need."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from knowsweep.engine.options import RunSettings
@@ -25,7 +26,8 @@ def _width(plan: Plan) -> int:
 class Survey:
     """Planning reads the input, so a survey also downloads the models and data."""
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: Sweep, on_plan: Callable[[Plan], None] = lambda _: None) -> None:
+        self._on_plan = on_plan
         self.settings = RunSettings.parse(sweep[0].config())
         self.task = load_task(self.settings.task)
         self.data: dict[str, str] = {}
@@ -33,6 +35,7 @@ class Survey:
         self.public: set[str] = set()  # the settings that W&B may see
         self.modules = [name for base in sweep.bases.values() for name in modules_in(resolved(base.composed))]
         self.shards = 0
+        self.shards_a_trial = 1  # at most
         self.artefacts = 0  # still to compute, for the first trial on each resident
         self.searches: list[Search] = []
         self._grids: list[GridPoints] = []
@@ -66,7 +69,9 @@ class Survey:
         self.searches.append(search)
 
     def _note(self, plan: Plan) -> None:
+        self._on_plan(plan)
         self.data |= plan.data
+        self.shards_a_trial = max(self.shards_a_trial, len(plan.shards))
         self.public |= {*plan.settings, *flatten(plan.settings), *plan.protocol}
         if plan.resident not in self.residents:
             cache = ArtefactCache()

@@ -43,6 +43,8 @@ def load_task(name: str) -> Task:
         kind = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"task={name} does not name a task class: {error}") from None
+    if not (isinstance(kind, type) and hasattr(kind, "reduce")):  # the name may come from a stranger's folder
+        raise InputError(f"task={name} is not a task class.")
     task: Task = kind()
     return task
 

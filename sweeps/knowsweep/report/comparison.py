@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from knowsweep.report.panels import Table
 from knowsweep.report.results import Result
 from knowsweep.report.statistics import mcnemar, paired_interval
-from knowsweep.report.tables import Leaderboard
 from knowsweep.task import Summary
 
 
 def comparison(
     first: str, metric: str, rows: Mapping[str, Sequence[Result]], summary_of: Callable[[str], Summary]
-) -> Leaderboard:
+) -> Table:
     """The row `first` less each other, on the seeds that both have finished. All share one protocol."""
 
     def by_seed(trials: Sequence[Result]) -> dict[object, np.ndarray]:
@@ -28,4 +28,4 @@ def comparison(
             verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
             cells.append([label, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", chances, verdict])
     header = ["against", "difference", "McNemar p by seed", "verdict"]
-    return Leaderboard(f"The {metric} of {first}, paired by case and seed", header, cells)
+    return Table(f"The {metric} of {first}, paired by case and seed", header, cells)

@@ -8,8 +8,9 @@ from statistics import fmean, stdev
 from typing import Literal
 
 from knowsweep.report.comparison import comparison
+from knowsweep.report.panels import Table
 from knowsweep.report.results import FINAL, Result, Standings
-from knowsweep.report.tables import Leaderboard, Overview, described, shown
+from knowsweep.report.tables import Overview, described, shown
 from knowsweep.settings import Settings
 from knowsweep.task import Summary
 
@@ -60,13 +61,13 @@ class Experiment(Settings):
     def _measured(self, rows: Rows) -> list[str]:
         return [name for name in self.metrics if any(_scores(trials, name) for trials in rows.values())]
 
-    def _table(self, title: str, rows: Rows) -> Leaderboard:
+    def _table(self, title: str, rows: Rows) -> Table:
         metrics = self._measured(rows)
         cells = [
             [label, *(_cell(trials, name, with_spread=name == metrics[0]) for name in metrics)]
             for label, trials in rows.items()
         ]
-        return Leaderboard(title, [self.rows.rpartition(".")[2], *metrics], cells)
+        return Table(title, [self.rows.rpartition(".")[2], *metrics], cells)
 
     def _drawn(self, tables: Mapping[str, Rows]) -> bytes:
         from matplotlib.figure import Figure

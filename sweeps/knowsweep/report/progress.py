@@ -11,6 +11,10 @@ from knowsweep.report.results import Result
 from knowsweep.report.tables import shown
 
 
+def plural(kind: str, count: int = 2) -> str:
+    return kind if count == 1 or kind.endswith("s") else f"{kind}s"
+
+
 class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False)
@@ -20,14 +24,16 @@ class Progress:
             rich.progress.BarColumn(),
             rich.progress.MofNCompleteColumn(),
             rich.progress.TimeElapsedColumn(),
+            rich.progress.TimeRemainingColumn(),
             console=self._console,
             refresh_per_second=2,
+            speed_estimate_period=3600,  # a trial may take minutes
             transient=True,
             disable=not self._console.is_terminal,
         )
         self._bars: dict[str, rich.progress.TaskID] = {}
-        self._expected: Counter[str] = Counter()
-        self._done: Counter[str] = Counter()
+        self.expected: Counter[str] = Counter()
+        self.done: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
         self._display.__enter__()
@@ -38,16 +44,16 @@ class Progress:
 
     def expect(self, kind: str, count: int) -> None:
         if kind not in self._bars:
-            self._bars[kind] = self._display.add_task(f"{kind}s")
-        self._expected[kind] += count
-        self._display.update(self._bars[kind], total=self._expected[kind])
+            self._bars[kind] = self._display.add_task(plural(kind))
+        self.expected[kind] += count
+        self._display.update(self._bars[kind], total=self.expected[kind])
 
     def advance(self, kind: str, count: int, message: str = "") -> None:
-        self._done[kind] += count
+        self.done[kind] += count
         self._display.advance(self._bars[kind], count)
-        self.expect(kind, max(0, self._done[kind] - self._expected[kind]))  # a time budget gives no total
+        self.expect(kind, max(0, self.done[kind] - self.expected[kind]))  # a time budget gives no total
         if message or not self._console.is_terminal:
-            line = f"{kind}s {self._done[kind]}/{self._expected[kind]}  {message}"
+            line = f"{plural(kind)} {self.done[kind]}/{self.expected[kind]}  {message}"
             self.say(line.rstrip())
 
     def say(self, line: str) -> None:

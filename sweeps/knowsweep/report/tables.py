@@ -4,36 +4,35 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
+from knowsweep.report.panels import Table
 from knowsweep.report.results import Result, Standings
+from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Leaderboard:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
+ByCase = Callable[[str], Mapping[str, Sequence[float]]]  # a trial's `Summary.by_case`
 
 
 @dataclass(frozen=True)
 class Overview:
-    boards: list[Leaderboard]
+    boards: list[Table]
     notes: list[str]
     failures: list[str]
     figure: bytes = b""  # a PNG
 
 
-def overview(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> Overview:
+def overview(
+    results: Iterable[Result], headline: Sequence[str], standings: Standings, by_case: ByCase | None = None
+) -> Overview:
     """One ranking of the complete trials for each protocol. A minus before a metric ranks lowest first."""
     groups: dict[str, list[Result]] = {}
     counts: Counter[str] = Counter()
@@ -53,7 +52,10 @@ def overview(results: Iterable[Result], headline: Sequence[str], standings: Stan
                 group[:] = _best(group, headline)
     boards = [
         _leaderboard(
-            title + f" (the best {MAX_ROWS} of {counts[title]})" * (counts[title] > MAX_ROWS), group, headline
+            title + f" (the best {MAX_ROWS} of {counts[title]})" * (counts[title] > MAX_ROWS),
+            group,
+            headline,
+            by_case,
         )
         for title, group in groups.items()
     ]
@@ -69,6 +71,11 @@ def described(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{key} {value}" for key, value in settings.items())
 
 
+def signed(name: str) -> tuple[str, int]:
+    """The metric, and 1 if it is better high or -1 if low."""
+    return name.removeprefix("-"), -1 if name.startswith("-") else 1
+
+
 def _shared(results: Sequence[Result], headline: Sequence[str]) -> list[str]:
     return [name for name in headline if all(name.removeprefix("-") in result.metrics for result in results)]
 
@@ -80,17 +87,34 @@ def _best(results: Sequence[Result], headline: Sequence[str]) -> list[Result]:
     return list(results[:MAX_ROWS])
 
 
-def _leaderboard(title: str, results: Sequence[Result], headline: Sequence[str]) -> Leaderboard:
+def _leaderboard(
+    title: str, results: Sequence[Result], headline: Sequence[str], by_case: ByCase | None
+) -> Table:
     metrics = [name.removeprefix("-") for name in _shared(results, headline)]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
-    rows = []
-    for result in _best(results, headline):
+    rows, ranked = [], _best(results, headline)
+    behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
+    for place, result in enumerate(ranked):
         scores = [f"{result.metrics[name]:.1f}" for name in metrics]
         if metrics and metrics[0] in result.intervals:
             scores[0] += " [{:.1f}, {:.1f}]".format(*result.intervals[metrics[0]])
+        scores[1:1] = behind[place : place + 1]
         rows.append([result.trial, *(shown(result.swept.get(key, "")) for key in swept), *scores])
     short = [key.rpartition(".")[2] for key in swept]
-    return Leaderboard(title, ["trial", *(short if len(set(short)) == len(short) else swept), *metrics], rows)
+    metrics[1:1] = ["from the best"] * bool(behind)
+    header = ["trial", *(short if len(set(short)) == len(short) else swept), *metrics]
+    return Table(title, header, rows, prose_columns=1 + len(swept))
+
+
+def _behind_the_best(ranked: Sequence[Result], metric: str, by_case: ByCase) -> list[str]:
+    """Over the cases that have the metric in both trials. Empty if it has no score for each case."""
+    best, cells = np.array(by_case(ranked[0].trial).get(metric, ())), [""]
+    for result in ranked[1:] if len(best) else ():
+        scores = by_case(result.trial).get(metric, ())
+        paired = len(scores) == len(best) and not np.isnan(differences := scores - best).all()
+        figures = (np.nanmean(differences), *paired_interval(differences[None])) if paired else ()
+        cells.append("{:+.1f} [{:.1f}, {:.1f}]".format(*figures) if paired else "")
+    return cells if any(cells) else []
 
 
 def shown(value: object) -> str:
@@ -102,8 +126,8 @@ def shown(value: object) -> str:
 def print_overview(view: Overview, folder: Path) -> None:
     console = Console(markup=False, highlight=False)
     for board in view.boards:
-        columns = [Column(Text(name), justify="right") for name in board.header]
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        columns = [rich.table.Column(Text(name), justify="right") for name in board.header]
+        table = rich.table.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for row in board.rows:
             table.add_row(*map(Text, row))
         console.print(f"\n{board.title}", style="bold", soft_wrap=True)

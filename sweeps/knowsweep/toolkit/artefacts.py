@@ -17,6 +17,7 @@ from safetensors.numpy import save
 from knowsweep.toolkit.files import digest, write_atomically
 
 FORMAT_VERSION = 1
+PAID = "paid reply"  # the kind that costs money to make again
 
 
 def cache_folder() -> Path:

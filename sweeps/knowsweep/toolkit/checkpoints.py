@@ -7,7 +7,8 @@ from typing import Literal
 import yaml
 
 from knowsweep.errors import InputError
-from knowsweep.settings import CONF, Settings
+from knowsweep.presets import CONF
+from knowsweep.settings import Settings
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.model_files import BackboneSettings, ModelFiles, contents, find_model
 

@@ -5,10 +5,12 @@ import io
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.files import open_bytes
 
 MAX_FILE_BYTES = 200_000_000
+MAX_NESTING = 32
 SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx")
 _TABLES = (".csv", ".tsv", ".sif", ".xlsx")
 _TITLE_ROWS = 20
@@ -83,7 +86,7 @@ def _text(path: Path) -> str:
             content = stream.read(MAX_FILE_BYTES + 1)
         _check_size(path, len(content))
         return content.decode(json.detect_encoding(content))
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     except UnicodeError as error:
         raise InputError(f"{path} is not in UTF-8; save it as that. {error}") from None
@@ -93,16 +96,33 @@ def _json_rows(path: Path) -> Rows:
     # Numbers stay as typed: a dose of 0.50 is not the answer "0.5".
     decoder = json.JSONDecoder(object_pairs_hook=Pairs, parse_int=str, parse_float=str)
     text, content = _text(path), re.compile(r"\S")
-    values, end, line = [], 0, 1
+    values: Any = []
+    end, line = 0, 1
     try:
         while found := content.search(text, end):
             value, after = decoder.raw_decode(text, found.start())
             values.append((line + text.count("\n", end, found.start()), value))
             end, line = after, line + text.count("\n", end, after)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is not JSON or JSON Lines: {error}") from None
+    except RecursionError:
+        values = None
+    if values is None or _is_too_deep([value for _, value in values]):
+        raise InputError(f"{path} is nested deeper than the limit of {MAX_NESTING} levels.")
     is_array = len(values) == 1 and type(values[0][1]) is list
     return enumerate(values[0][1], start=1) if is_array else iter(values)
+
+
+def _is_too_deep(level: list[Any]) -> bool:
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, list)
+            for child in (map(itemgetter(1), parent) if isinstance(parent, Pairs) else parent)
+            if isinstance(child, list)
+        ]
+    return bool(level)
 
 
 def _opening(table: Rows) -> Iterator[tuple[int, list[str]]]:
@@ -155,7 +175,7 @@ def _sheets(path: Path) -> list[Iterable[Sequence[Any]]]:
         for sheet in sheets:
             sheet.reset_dimensions()  # some programs write wrong ones
         return [[list(map(_cell_text, row[:_MAX_COLUMNS])) for row in sheet.iter_rows()] for sheet in sheets]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, zlib.error) as error:
         raise InputError(f"{path} is not an XLSX workbook: {error}") from None
 
 

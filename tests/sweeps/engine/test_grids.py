@@ -4,10 +4,10 @@ import pytest
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.sweep import resolved
 from knowsweep.errors import InputError
+from knowsweep.presets import CONF
 from knowsweep.report.page import render_page
 from knowsweep.report.results import Standings
 from knowsweep.report.tables import MAX_ROWS, overview, results_csv
-from knowsweep.settings import CONF
 from tests.commands import records
 from tests.inline import edit_sweep
 

@@ -7,7 +7,7 @@ import yaml
 from transformers import AutoModelForCausalLM
 
 from knowsweep.errors import InputError
-from knowsweep.settings import CONF
+from knowsweep.presets import CONF
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.checkpoints import locate
 from knowsweep.toolkit.model_files import BackboneSettings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knowsweep.report.panels import Curves, Panel
 from knowsweep.report.statistics import wilson
 from knowsweep.task import Record, Summary
 from knowsweep.toolkit.choice.questions import Question
@@ -54,3 +55,9 @@ def accuracy(records: Sequence[Record]) -> Summary:
         "valid_accuracy": [100 * record["right"].count("1") / len(record["right"]) for record in epochs],
     }
     return shares(hits) | Summary(facts, curves=curves if epochs else {})
+
+
+def learning_curves(records: Sequence[Record]) -> list[Panel]:
+    curves = accuracy(records).curves
+    epochs = range(1, len(curves.get("loss", ())) + 1)
+    return [Curves("Training", "epoch", epochs, curves)] if len(epochs) > 1 else []

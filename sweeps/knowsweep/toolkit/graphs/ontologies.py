@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def read_obo(graph: GraphBuilder, path: Path) -> None:
     try:
         with open_text(path) as stream:
             ontology = obonet.read_obo(stream)
-    except (ValueError, KeyError, OSError) as error:
+    except (ValueError, KeyError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not an OBO file: {error}") from None
     for identifier, term in ontology.nodes(data=True):
         node = graph.node(identifier)

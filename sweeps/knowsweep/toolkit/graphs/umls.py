@@ -1,6 +1,7 @@
 """The National Library of Medicine's files, which run to gigabytes and so are read a line at a time."""
 
 import csv
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,5 +58,5 @@ def _rows(path: Path, width: int, **dialect: Any) -> Iterator[list[str]]:
                     yield row
                 elif any(cell.strip() for cell in row):
                     raise InputError(f"{path}, row {reader.line_num}: has {len(row)} fields, not {width}.")
-        except (csv.Error, EOFError, OSError) as error:
+        except (csv.Error, EOFError, OSError, zlib.error) as error:
             raise InputError(f"{path}, row {reader.line_num}: {error}") from None

@@ -15,7 +15,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
+from knowsweep.toolkit.artefacts import PAID, Artefact, ArtefactCache, Item
 from knowsweep.toolkit.llm.chat import Briefing, Reply
 from knowsweep.toolkit.llm.ledger import Ledger
 
@@ -109,7 +109,7 @@ class Endpoint:
         return {"model": self._model, "messages": briefing.messages(query), **sampling}
 
     def _paid(self, briefing: Briefing, query: str) -> Artefact:
-        return Artefact("paid reply", {"url": self._url.rstrip("/"), "body": self._body(briefing, query)})
+        return Artefact(PAID, {"url": self._url.rstrip("/"), "body": self._body(briefing, query)})
 
     def _wait_turn(self, request: Any) -> None:
         """Spaces requests evenly. Providers reckon a request's tokens from its size and its limit, too."""

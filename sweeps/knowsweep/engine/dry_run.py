@@ -1,0 +1,83 @@
+"""`--dry-run`: what a sweep would do. It checks the input and downloads the models, but loads none."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from optuna.distributions import BaseDistribution
+
+from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.store import RunFolder
+from knowsweep.engine.survey import Survey
+from knowsweep.report.progress import plural
+from knowsweep.report.tables import shown
+from knowsweep.settings import Config
+from knowsweep.task import Plan, Resident
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
+
+_MOST_LINES = 50
+
+
+def dry_run(invocation: Invocation) -> bool:
+    cache, seen, missing = ArtefactCache(), set[str](), Counter[str]()
+
+    def count(artefacts: Iterable[Artefact]) -> None:
+        for artefact in artefacts:
+            if artefact.key not in seen:
+                seen.add(artefact.key)
+                if artefact not in cache:
+                    missing[artefact.kind] += 1
+                    count(artefact.needs)
+
+    def note(plan: Plan) -> None:
+        count(need for shard in plan.shards for need in shard.needs)
+
+    sweep = invocation.sweep
+    survey = Survey(sweep, note)
+    run, repeats = RunFolder(survey.settings.folder()), sweep.repeats()
+    points = [
+        index for index in range(len(sweep)) if index not in repeats and sweep[index].base.space is None
+    ]
+    if points:
+        print(f"Trials: {len(points)}")
+    for index in islice(points, _MOST_LINES):
+        print(
+            f"  {index}  {_settings(sweep[index].swept) or 'as configured'}"
+            + "  (done)" * run.is_done(str(index))
+        )
+    if len(points) > _MOST_LINES:
+        print(f"  and {len(points) - _MOST_LINES} more")
+    for search in survey.searches[:_MOST_LINES]:
+        print(f"Search {_settings(search.point.swept)}".rstrip() + f": {search.described_budget}")
+        for key, distribution in (search.point.base.space or {}).items():
+            print(f"  {key}  {_range(distribution)}")
+
+    todo = ", ".join(f"{number} {plural(kind, number)}" for kind, number in missing.items()) or "none"
+    print(f"Artefacts to compute: {todo}" + " (a search may need more as it goes)" * bool(survey.searches))
+    workers = survey.settings.workers or f"as many as fit, up to {max(survey.shards, survey.artefacts)}"
+    print(f"Workers: {workers}. Each needs:")
+    for resident in survey.residents:
+        print(f"  {_needs(resident)}")
+    return True
+
+
+def _settings(swept: Config) -> str:
+    return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
+
+
+def _range(distribution: BaseDistribution) -> str:
+    facts = vars(distribution)
+    if "choices" in facts:
+        return ", ".join(map(shown, facts["choices"]))
+    return f"{facts['low']:g} to {facts['high']:g}" + (", on a log scale" if facts["log"] else "")
+
+
+def _needs(resident: Resident) -> str:
+    name = getattr(resident.source, "name", None)
+    parts = [f"{resident.cpus} CPU"]
+    parts += [f"{resident.gpus:g} GPU with {resident.gpu_bytes / 1e9:.1f} GB or more"] * bool(resident.gpus)
+    parts += [f"without a GPU, up to {resident.host_bytes / 1e9:.1f} GB of memory"] * bool(
+        resident.host_bytes
+    )
+    parts += [f"in groups of {resident.processes}"] * (resident.processes > 1)
+    return (f"for {name}: " if name else "") + "; ".join(parts)

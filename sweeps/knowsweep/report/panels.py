@@ -1,0 +1,63 @@
+"""What a report is made of. Tasks give these as plain data, and every string in them is shown as text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    prose_columns: int = 0  # the first so many hold text that may wrap
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    content: bytes
+    note: str = ""
+    kind: Literal["png", "svg+xml"] = "png"
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A plot for each series, over the same x."""
+
+    title: str
+    x_label: str
+    x: Sequence[float]
+    series: Mapping[str, Sequence[float]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class HeatMaps:
+    """Each map is [rows, columns]."""
+
+    title: str
+    x_label: str
+    rows: Sequence[str]
+    maps: Mapping[str, Sequence[Sequence[float]]]
+    note: str = ""
+
+
+Panel = Table | Picture | Curves | HeatMaps
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """Two metrics that pull against each other. A leading minus marks one that is better low."""
+
+    title: str
+    x: str
+    y: str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    subtitle: str
+    panels: Sequence[Panel]
