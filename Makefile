@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: sweep test lint
+.PHONY: sweep test lint release-check
 
 sweep: .venv/installed
 	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
@@ -10,6 +10,10 @@ sweep: .venv/installed
 # Many tests wait on processes, so two run at a time. In their own order, the slowest files do not come last.
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+
+# The manual's commands, and the built wheel in an environment of its own.
+release-check: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 -m release
 
 lint: .venv/installed
 	$(BIN)/ruff check .

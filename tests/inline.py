@@ -5,7 +5,7 @@ from unittest import mock
 
 import hydra
 
-from knowsweep import asking
+from knowsweep import asking, cli
 from knowsweep.engine import driver
 from knowsweep.engine.sweep import Sweep, resolved
 from knowsweep.engine.worker import InlinePool
@@ -31,6 +31,20 @@ def edit_sweep(arguments):
 def ask(*arguments):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         asking.ask(resolved(hydra.compose("ask", list(arguments))))
+
+
+def command_line(*arguments):
+    """`knowsweep` in this process. Returns its exit code."""
+    with (
+        mock.patch("sys.argv", ["knowsweep", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        mock.patch.object(driver, "open_pool", lambda *_: nullcontext(InlinePool())),
+    ):
+        try:
+            cli.main()
+        except SystemExit as ending:
+            return ending.code
+    return 0
 
 
 def run_inline(sweep, pool=None):

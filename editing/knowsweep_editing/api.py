@@ -88,7 +88,21 @@ class Model:
 
         `dataset`, a preset or a path, trains `mend`, `ike` and `scoped`, and sets MedLaSA's ranks.
         """
-        return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)
+        return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)[0]
+
+    def edit_each(
+        self,
+        edits: Iterable[Mapping[str, Any]],
+        *,
+        editor: str = "lora",
+        dataset: str | Path | None = None,
+        **settings: Any,
+    ) -> list["Edit"]:
+        """What `edit` gives for each row, several times sooner, since they train side by side.
+
+        Without `dataset`, MedLaSA takes its ranks from all these prompts together.
+        """
+        return self._make(_cases(edits), "single", editor, dataset, settings)
 
     def edit_many(
         self,
@@ -100,12 +114,9 @@ class Model:
         **settings: Any,
     ) -> "Edit":
         """All in one model. Each is a row as in a file of cases: prompt, target and perhaps subject."""
-        cases = [_read(row, f"edit {number}, ") for number, row in enumerate(edits, 1)]
-        if not cases:
-            raise InputError("There are no edits to make.")
         if mode not in ("batch", "sequential"):
             raise InputError(f"mode={mode} is neither batch nor sequential.")
-        return self._make(cases, mode, editor, dataset, settings)
+        return self._make(_cases(edits), mode, editor, dataset, settings)[0]
 
     def load_edit(self, path: str | Path) -> "Edit":
         """It keeps the prompt format that it was made with."""
@@ -157,7 +168,9 @@ class Model:
             for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
         }
 
-    def _make(self, cases: Sequence[Case], mode: Mode, name: str, dataset: Any, settings: Config) -> "Edit":
+    def _make(
+        self, cases: Sequence[Case], mode: Mode, name: str, dataset: Any, settings: Config
+    ) -> list["Edit"]:
         editor = parse_editor(editor_preset(name, self._preset, dataset) | dict(settings))
         editor.check_mode(mode)
         editor.check(self._backbone.checkpoint)
@@ -176,16 +189,21 @@ class Model:
         with self._stacked():
             for request in requests:
                 self._check_length(self._bench.encode(request, stop_token=False).inputs)
-            bench = self._with(
-                self._bench, [*needs, *editor.input_needs(setup, requests[0], requests[0].prompt)]
-            )
+            own = [need for each in requests for need in editor.input_needs(setup, each, each.prompt)]
+            bench = self._with(self._bench, [*needs, *own])
             shared = [bench.items[need.key] for need in needs]
+
+            def apart(batch: Sequence[Request]) -> list[SavedEdit]:
+                made = zip(batch, editor.edit(bench, shared, batch), strict=True)
+                return [SavedEdit.of(bench, editor, [request], edit) for request, edit in made]
+
             if mode == "single":
-                (made,) = editor.edit(bench, shared, requests)
+                saved = editor.in_batches(bench, shared, requests, apart)
             else:
-                made = many = editor.restore(bench, [], {})
+                many = editor.restore(bench, [], {})
                 list(many.grow(shared, [requests] if mode == "batch" else [[each] for each in requests]))
-        return Edit(self, editor, self._bench, SavedEdit.of(bench, editor, requests, made))
+                saved = [SavedEdit.of(bench, editor, requests, many)]
+        return [Edit(self, editor, self._bench, each) for each in saved]
 
     @contextmanager
     def _stacked(self) -> Iterator[None]:
@@ -309,6 +327,12 @@ class Edit:
 
 def _case(prompt: str, target: str, subject: str | None, **probes: Any) -> Case:
     return _read({"prompt": prompt, "target": target, "subject": subject, **probes})
+
+
+def _cases(rows: Iterable[Mapping[str, Any]]) -> list[Case]:
+    if not (cases := [_read(row, f"edit {number}, ") for number, row in enumerate(rows, 1)]):
+        raise InputError("There are no edits to make.")
+    return cases
 
 
 def _read(row: Mapping[str, Any], where: str = "") -> Case:

@@ -88,11 +88,10 @@ def combined_metrics(
     names = dict.fromkeys(name for case in scores for name in case)
     means = {name: over_cases([case.get(name, math.nan) for case in scores]) for name in names}
     success = [means[name] for name in ("efficacy", "generality") if name in means]
-    means["success"] = np.mean(success, axis=0)
     for prefix in ("", "distinct_"):
         if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
             means[f"{prefix}locality"] = np.mean(kinds, axis=0)
-            means[f"{prefix}avg"] = (means["success"] + means[f"{prefix}locality"]) / 2
+            means[f"{prefix}avg"] = (np.mean(success, axis=0) + means[f"{prefix}locality"]) / 2
     return means
 
 

@@ -63,7 +63,9 @@ class EditingTask:
         "perplexity",
         "choice_accuracy",
     )
-    trade_off = TradeOff("Edit success against locality", "locality", "success")
+    trade_off = TradeOff(
+        "Edit success against locality", "locality", "edit success", ("efficacy", "generality")
+    )
     inputs = ("dataset.path", "backbone.architectures", "editor.corpus", "drift.text", "drift.questions")
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Writes harder versions of MedCF for the scoped editor: `python -m tests.benchmarks.medcf_variants MEDCF OUT`.
+"""Writes harder versions of MedCF: `python -m tests.benchmarks.medcf_variants MEDCF OUT`.
 
 `held-0` to `held-2` each test a third of the relations and train on no question of those, in any role.
 `recased` writes each test subject in the opposite letter case, everywhere but in the edit's own prompt.

@@ -60,7 +60,8 @@ def main(folder):
                 rows.append((plain, routing, edited))
             plain, routing, edited = (1000 * fmean(column) for column in zip(*rows, strict=True))
             print(
-                f"  {tokens} tokens: unedited {plain:.0f} ms, routing {routing:.1f} ms (+{routing / plain:.1%}), "
+                f"  {tokens} tokens: unedited {plain:.0f} ms, routing {routing:.1f} ms "
+                f"(+{routing / plain:.1%}), "
                 f"routing and the edit {routing + edited:.0f} ms ({(routing + edited) / plain - 1:+.1%})"
             )
 

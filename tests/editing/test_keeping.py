@@ -72,6 +72,19 @@ def test_the_api_scores_as_the_task_does(llama, editor):
         assert scores[name] == pytest.approx(metrics[name])
 
 
+def test_edits_made_side_by_side_are_those_made_alone(llama):
+    model, rows = (
+        load(llama),
+        [{"prompt": PROMPT, "target": "gout"}, {"prompt": "Where is it?", "target": "head"}],
+    )
+    for row, edit in zip(rows, model.edit_each(rows, steps=3), strict=True):
+        torch.testing.assert_close(
+            edit.saved.tensors, model.edit(**row, steps=3).saved.tensors, atol=1e-5, rtol=0
+        )
+    with pytest.raises(InputError, match="edit 2, field target_new: missing"):
+        model.edit_each([rows[0], {"prompt": "p"}])
+
+
 def test_exports_give_the_same_logits_in_a_new_process(tiny_folders, tmp_path):
     expected, exports = [], []
     for architecture, editors in [
@@ -130,6 +143,14 @@ def test_an_edit_of_format_1_opens():
         assert logits(model)[:3].tolist() == pytest.approx(
             json.loads((STORED / "edit-1.json").read_text()), abs=1e-4
         )
+
+
+@pytest.mark.parametrize("editor", ["alphaedit", "grace", "ike", "scoped"])
+def test_many_edits_of_format_2_open(editor):
+    model = load(STORED / "run-1/model")
+    expected = json.loads((STORED / "edits-2.json").read_text())[editor]
+    with model.load_edit(STORED / f"edits-2-{editor}.safetensors").applied():
+        assert {prompt: model.ask(prompt, max_tokens=6) for prompt in expected} == expected
 
 
 def test_edit_ask_and_export_on_the_command_line(llama, write_rows, tmp_path):

@@ -11,7 +11,8 @@ import yaml
 
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.sweep import resolved
-from knowsweep.presets import CONF, presets
+from knowsweep.presets import CONF
+from knowsweep_editing.commands import EDIT
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs
@@ -116,16 +117,13 @@ def test_planning_to_train_imports_no_torch(bert, teacher):
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
-QUESTIONS = {"questions", "medqa", "medmcqa", "headqa", "mmlu", "commonsenseqa", "openbookqa"}
-
-
 @pytest.mark.parametrize(
     "choice",
     [
-        f"{group}={name}"
-        for group in ("backbone", "cluster", "dataset", "editor", "search")
-        for name in presets(group)
-        if name not in {*QUESTIONS, "fusion"}
+        f"{group}={name.removesuffix('*')}"
+        for group, names in EDIT.presets().items()
+        if group != "experiment"
+        for name in names
     ],
 )
 def test_every_preset_composes_and_plans(choice, llama):

@@ -181,6 +181,8 @@ class _Driver:
 
     def _report(self, result: Result) -> None:
         self._progress.finished(result, self._survey.headline)
+        if time.time() + result.seconds >= self._pace_due:  # after a slow trial, the next word may be far off
+            self.note_pace()
         failures = self._failures
         failures.append(result.cause if result.status == "failed" else None)
         if failures[0] is not None and failures.count(failures[0]) == failures.maxlen:
@@ -194,5 +196,4 @@ class _Driver:
             Report([self._run], self._survey.task, self._state, undecided).write_interim(
                 self._run.folder / _PAGE
             )
-            self.note_pace()
             self._tables_due = start + max(2, (time.monotonic() - start) / _TIME_FOR_TABLES)

@@ -104,11 +104,14 @@ class Report:
 
 def report(folders: Sequence[Path], out: Path | None) -> None:
     folders = list(dict.fromkeys(folders))
-    page = out or (folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html").resolve())
+    out = out or (Path("comparison.html").resolve() if len(folders) > 1 else None)
+    page = out or folders[0] / "report.html"
     if page.suffix.lower() != ".html":
         raise InputError(f"--out {page} must end in .html.")
-    if not page.exists() and (
-        taken := [each for each in map(page.with_suffix, (".md", ".tex")) if each.exists()]
+    if (
+        out
+        and not page.exists()
+        and (taken := [each for each in map(page.with_suffix, (".md", ".tex")) if each.exists()])
     ):
         raise InputError(f"The tables would overwrite {taken[0]}. Choose another --out.")
     print_overview(Report.of_folders(folders).write(page), page)

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from knowsweep.report.analysis import Effect, Spot, pareto_front
 from knowsweep.report.panels import Curves, HeatMaps, Picture, TradeOff
@@ -84,6 +84,8 @@ def effects_chart(effects: Sequence[Effect], metric: str) -> Picture:
             plot.margins(x=0.15)
         elif places.min() > 0 and places.max() > 20 * places.min():
             plot.set_xscale("log")
+            if places.max() < 300 * places.min():
+                plot.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             plot.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
         _dots(plot, places, effect.scores)
         groups = effect.groups

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from knowsweep.report import charts
 from knowsweep.report.analysis import Spot, effects
@@ -11,6 +11,15 @@ from knowsweep.report.results import FINAL, Result, Standings
 from knowsweep.report.tables import described, signed
 
 _MOST_PROTOCOLS, _MOST_PLOTS = 8, 12
+
+
+@dataclass
+class _Trials:
+    """Of one protocol."""
+
+    objective: str = ""
+    spots: list[Spot] = field(default_factory=list)
+    studies: dict[str, dict[int, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -22,50 +31,36 @@ class Contents:
     is_search: bool
 
     def sections(self, results: Iterable[Result]) -> list[Section]:
-        objective = self.headline[0] if self.headline else ""
-        spots: dict[str, list[Spot]] = {}
-        objectives: dict[str, str] = {}
-        histories: dict[str, dict[str, dict[int, float]]] = {}
+        protocols: dict[str, _Trials] = {}
         for result in results:
-            title = described(result.protocol)
-            if result.status == "complete" and self.standings.marks.get(result.trial) != "superseded":
-                measured = (name for name in self.headline if signed(name)[0] in result.metrics)
-                objective = objectives.setdefault(title, next(measured, ""))
-                if (metric := signed(objective)[0]) in result.metrics:
-                    spots.setdefault(title, []).append(self._spot(result, metric))
-            if self.is_search and not result.trial.endswith(FINAL):
-                study, _, number = result.trial.rpartition("-")
-                score = result.metrics.get(signed(objective)[0], math.nan)
-                histories.setdefault(title, {}).setdefault(study and f"study {study}", {})[int(number)] = (
-                    score
-                )
+            self._add(protocols.setdefault(described(result.protocol), _Trials()), result)
         sections = []
         with charts.styled():
-            for title, own in list(spots.items())[:_MOST_PROTOCOLS]:
-                objective, studies = (
-                    objectives[title],
-                    dict(list(histories.get(title, {}).items())[:_MOST_PLOTS]),
-                )
-                panels = list(self._across(own, objective))
-                panels[1:1] = [charts.history_chart(studies, objective)] if studies else []
-                best = max(own, key=lambda spot: signed(objective)[1] * spot.score).trial
+            for title, trials in [each for each in protocols.items() if each[1].spots][:_MOST_PROTOCOLS]:
+                best = max(trials.spots, key=lambda spot: signed(trials.objective)[1] * spot.score).trial
                 sections += [
-                    Section("Across trials", title, panels),
+                    Section("Across trials", title, list(self._across(trials))),
                     Section(f"Inside trial {best}", title, list(map(_drawn, self.panels_of(best)))),
                 ]
         return [section for section in sections if section.panels]
 
-    def _spot(self, result: Result, metric: str) -> Spot:
-        names = [signed(name)[0] for name in (self.trade_off.x, self.trade_off.y)] if self.trade_off else [""]
-        pair = [result.metrics[name] for name in names if name in result.metrics]
-        return Spot(
-            result.trial, result.swept, result.metrics[metric], (pair[0], pair[1]) if pair[1:] else None
-        )
+    def _add(self, trials: _Trials, result: Result) -> None:
+        measured = (name for name in self.headline if signed(name)[0] in result.metrics)
+        trials.objective = trials.objective or next(measured, "")
+        score = result.metrics.get(signed(trials.objective)[0], math.nan)  # only a complete trial has one
+        if not math.isnan(score) and self.standings.marks.get(result.trial) != "superseded":
+            point = self.trade_off.point(result.metrics) if self.trade_off else None
+            trials.spots.append(Spot(result.trial, result.swept, score, point))
+        if self.is_search and not result.trial.endswith(FINAL):
+            study, _, number = result.trial.rpartition("-")
+            trials.studies.setdefault(study and f"study {study}", {})[int(number)] = score
 
-    def _across(self, spots: Sequence[Spot], objective: str) -> Iterator[Panel]:
-        metric, traded = signed(objective)[0], [spot for spot in spots if spot.trade_off]
-        if self.trade_off and len(traded) > 1:
+    def _across(self, trials: _Trials) -> Iterator[Panel]:
+        spots, metric = trials.spots, signed(trials.objective)[0]
+        if self.trade_off and len(traded := [spot for spot in spots if spot.trade_off]) > 1:
             yield charts.trade_off_chart(self.trade_off, traded)
+        if trials.studies:
+            yield charts.history_chart(dict(list(trials.studies.items())[:_MOST_PLOTS]), trials.objective)
         if len(spots) > 2 and (found := effects(spots)):
             yield charts.effects_chart(found[:_MOST_PLOTS], metric)
             yield Table(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 
@@ -54,6 +55,12 @@ class TradeOff:
     title: str
     x: str
     y: str
+    y_parts: Sequence[str] = ()  # if given, y is the mean of those of these that a trial has
+
+    def point(self, metrics: Mapping[str, float]) -> tuple[float, float] | None:
+        x, y = self.x.removeprefix("-"), self.y.removeprefix("-")
+        parts = [metrics[name] for name in self.y_parts or [y] if name in metrics]
+        return (metrics[x], fmean(parts)) if parts and x in metrics else None
 
 
 @dataclass(frozen=True)
