@@ -3,7 +3,7 @@
 import math
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from knowsweep.toolkit.words import (
     FUNCTION_WORDS,
@@ -14,8 +14,6 @@ from knowsweep.toolkit.words import (
     word_spans,
 )
 from knowsweep_distill.settings import KeywordSettings
-
-Extractor = Callable[[Sequence[str]], list[list[Span]]]
 
 _FILLERS = FUNCTION_WORDS | NARRATIVE_WORDS
 _CLOSE = re.compile(

@@ -228,3 +228,4 @@ def test_transfer_and_the_privacy_curve(distill, local, data):
     )
     low, high = (float(each["privacy_budget"]) for each in commands.rows(out))
     assert low < high and (out / "figure.png").exists()
+    assert "The privacy curve" in (out / "report.html").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from base64 import b64encode
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,13 @@ def test_the_controls_differ_and_are_compared(fuse, capsys):
     assert {row["fusion"] for row in rows if row["link_mrr_graph"]} == {"cma", "rewired", "options_only"}
     assert (rows[0]["linked_questions"], rows[0]["empty_inputs"]) == ("100.0", "0.0")
     assert capsys.readouterr().out.count("not shown") == 6
+    assert "The importance of each setting" in (out / "report.html").read_text()
+
+
+def test_the_report_shows_explanations(fuse):
+    out = fuse("training.epochs=2", "explain.pictures=1", "explain.questions=4")
+    page, picture = ((out / name).read_bytes() for name in ("report.html", "trials/0/explanations/0.png"))
+    assert b64encode(picture) in page and b"comprehensiveness_gain" in page
 
 
 @pytest.mark.parametrize(

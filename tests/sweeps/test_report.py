@@ -1,14 +1,11 @@
 """The report, in a real browser where there is one, and its tables as Markdown and LaTeX."""
 
-import base64
 import json
 import os
 import re
 import shutil
 import subprocess
 from dataclasses import replace
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -23,50 +20,10 @@ from knowsweep.report.exports import latex, markdown
 from knowsweep.report.panels import Table
 from tests.commands import records
 from tests.inline import edit_sweep, run_inline
+from tests.pages import Page, page_of
 
 HOSTILE = "<img src=x onerror=alert(1)></td><script>document.title='ran'</script> $x^{ & 糖"
 MARKUP = r"[1] *a* _b_ `c` |d| <b>&amp; \input{x} 50% #1 $e^2$ ~~f~~ ![g](h)"
-
-
-class Page(HTMLParser):
-    """Each panel's table or picture, by its title."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.panels, self.tags, self.text, self._open = [], [], "", None
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self._open = tag
-        if tag in ("figure", "h2"):
-            self.panels.append({"title": "", "rows": []})
-        elif tag == "tr":
-            self.panels[-1]["rows"].append([])
-        elif tag in ("td", "th"):
-            self.panels[-1]["rows"][-1].append("")
-        elif tag == "img":
-            self.panels[-1]["picture"] = base64.b64decode(dict(attributes)["src"].partition(",")[2])
-
-    def handle_endtag(self, tag):
-        self._open = None
-
-    def handle_data(self, text):
-        self.text += text
-        if self._open == "figcaption":
-            self.panels[-1]["title"] += text
-        elif self._open in ("td", "th"):
-            self.panels[-1]["rows"][-1][-1] += text
-
-    def __getitem__(self, title):
-        return next(panel for panel in self.panels if panel["title"].startswith(title))
-
-    def labels(self, title):
-        return list(ElementTree.fromstring(self[title]["picture"]).itertext())
-
-
-def page_of(file):
-    return Page(file.read_text())
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,12 @@
 
 from abc import ABC
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import Artefact
-from knowsweep.toolkit.model_files import Helper, find_model
+from knowsweep.toolkit.model_files import Helper, ModelFiles, find_model
 from knowsweep_editing.many.stores import Storing
 from knowsweep_editing.workbench import Setup, Workbench
 
@@ -19,7 +20,7 @@ class Retrieving(Storing, ABC):
     trains: ClassVar[bool] = True
 
     def sources(self) -> dict[str, str]:
-        return {"editor.encoder": self._encoder_id}
+        return {"editor.encoder": _files(self.encoder).fingerprint}
 
     def reader(self, bench: Workbench, fingerprint: str) -> "Reader":
         from knowsweep_editing.scoping.reading import Reader
@@ -30,12 +31,18 @@ class Retrieving(Storing, ABC):
         """What is learnt from training cases with the encoder alone. Every backbone shares it."""
         spec = {
             "version": 2,
-            "encoder": self._encoder_id,
+            "encoder": _files(self.encoder).fingerprint,
             "instruction": setup.text.instruction,
             "cases": cases,
         }
         return Artefact(kind, spec, means=self.encoder)
 
-    @cached_property
-    def _encoder_id(self) -> str:
-        return find_model(self.encoder.alone(), "editor.encoder").fingerprint
+    def config(self) -> Config:
+        """With the encoder's commit, so that a saved edit outlives changes on the hub."""
+        pinned = _files(self.encoder).reference().model_dump(mode="json", include=set(Helper.model_fields))
+        return {**super().config(), "encoder": pinned}
+
+
+@cache  # a sweep plans many trials, and each would ask the hub
+def _files(encoder: Helper) -> ModelFiles:
+    return find_model(encoder.alone(), "editor.encoder")

@@ -12,9 +12,9 @@ from knowsweep.cluster.ray_jobs import RayJob, submit_to_ray
 from knowsweep.cluster.slurm import SlurmJob, submit_to_slurm
 from knowsweep.cluster.submission import JOB_FOLDER, Submission
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.manifest import MANIFEST, claim, locked, manifest_of
 from knowsweep.engine.options import Whereabouts
 from knowsweep.engine.status import print_status
-from knowsweep.engine.store import MANIFEST, claim, locked, manifest_of
 from knowsweep.engine.survey import Survey, modules_in
 from knowsweep.engine.worker import load_task
 from knowsweep.errors import InputError

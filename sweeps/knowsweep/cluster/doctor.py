@@ -9,8 +9,8 @@ from pydantic import PositiveFloat
 
 from knowsweep.cluster.nodes import gpu_memories
 from knowsweep.cluster.session import connected, live_nodes, on_node, return_home
+from knowsweep.engine.manifest import LIBRARIES, library_versions
 from knowsweep.engine.options import Whereabouts
-from knowsweep.engine.store import LIBRARIES, library_versions
 from knowsweep.engine.worker import explain
 from knowsweep.settings import Config
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from knowsweep.cluster.pool import open_pool
 from knowsweep.engine.identity import identity
+from knowsweep.engine.manifest import open_run, stored_keys
 from knowsweep.engine.options import Whereabouts
 from knowsweep.engine.reporting import Report
 from knowsweep.engine.scheduler import Running, Scheduler
 from knowsweep.engine.sources import Source
 from knowsweep.engine.state import Pace, State
-from knowsweep.engine.store import RunFolder, open_run, stored_keys
+from knowsweep.engine.store import RunFolder
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.sweep import Sweep
 from knowsweep.engine.tracking import Tracker

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from knowsweep.engine.manifest import manifest_of
 from knowsweep.engine.state import State
-from knowsweep.engine.store import RunFolder, manifest_of
+from knowsweep.engine.store import RunFolder
 from knowsweep.engine.worker import load_task
 from knowsweep.errors import InputError
 from knowsweep.report.exports import latex, markdown

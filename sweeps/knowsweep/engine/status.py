@@ -4,8 +4,9 @@ from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
+from knowsweep.engine.manifest import is_running
 from knowsweep.engine.state import Pace
-from knowsweep.engine.store import RunFolder, is_running
+from knowsweep.engine.store import RunFolder
 from knowsweep.report.results import Standings
 from knowsweep.report.tables import overview
 

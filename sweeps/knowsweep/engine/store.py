@@ -1,4 +1,4 @@
-"""The run folder. Only the driver writes it."""
+"""What a run folder holds. Only the driver writes it."""
 
 import csv
 import io
@@ -6,21 +6,16 @@ import json
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from knowsweep.engine.state import STATE, State
 from knowsweep.engine.trials import Trial
 from knowsweep.engine.worker import Outcome
-from knowsweep.errors import InputError
 from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import results_csv
 from knowsweep.settings import Config
@@ -31,97 +26,7 @@ from knowsweep.toolkit.files import write_atomically
 if TYPE_CHECKING:
     from optuna.storages import JournalStorage
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-LIBRARIES = ("knowsweep", "torch", "transformers", "accelerate", "ray", "hydra-core", "optuna", "wandb")
-_JOURNAL, _RESULTS = "optuna.journal", "results.csv"
-_CHECKSUM = "the grid's checksum"
-
-
-def library_versions() -> dict[str, str]:
-    """Of those that are installed: a cluster's head node may have no torch."""
-    versions = {}
-    for name in LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
-
-
-def claim(folder: Path) -> None:
-    """Create the folder, unless it holds something of the user's."""
-    if not (folder / MANIFEST).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise InputError(f"out={folder} already holds something that is not a run. Choose another.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write to out={folder}: {error.strerror}.") from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another knowsweep is running in out={folder}.") from None
-    with lock:
-        yield
-
-
-@contextmanager
-def open_run(folder: Path, sections: Config) -> Iterator["RunFolder"]:
-    """Start a run, or continue one whose manifest has the same `sections`."""
-    claim(folder)
-    with locked(folder):
-        stored = manifest_of(folder)
-        change = stored and _change(stored, json.loads(json.dumps(sections)))
-        if change and (folder / "trials").exists():
-            raise InputError(f"out={folder} holds a run in which {change}. Choose another out.")
-        if change or not stored:  # nothing has finished, so the user may mend a setting and keep the name
-            (folder / _JOURNAL).unlink(missing_ok=True)
-            stored = {"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex, **sections}
-            write_atomically(
-                folder / MANIFEST, json.dumps(stored | {"libraries": library_versions()}, indent=2)
-            )
-        yield RunFolder(folder, stored.get("id", str(folder)))
-
-
-def stored_keys(folder: Path) -> set[str]:
-    """The settings that a run in this folder is bound to."""
-    stored = manifest_of(folder) if (folder / "trials").exists() else {}
-    return {*stored.get("settings", ()), *stored.get("presets", ())}
-
-
-def is_running(folder: Path) -> bool:
-    try:
-        with locked(folder):
-            return False
-    except PermissionError:  # a copy, or another user's
-        return False
-    except InputError:
-        return True
-
-
-def manifest_of(folder: Path, required: bool = False) -> dict[str, Any]:
-    if not (folder / MANIFEST).is_file():
-        if required:
-            raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.")
-        return {}
-    with suppress(ValueError, AttributeError):
-        if (stored := json.loads((folder / MANIFEST).read_bytes())).get("format_version") == FORMAT_VERSION:
-            return dict(stored)
-    raise InputError(f"out={folder} is not a run of format {FORMAT_VERSION}, which this knowsweep reads.")
-
-
-def _change(stored: Config, current: Config) -> str | None:
-    changes = [
-        (key, then.get(key), now.get(key))
-        for section, now in current.items()
-        if (then := stored.get(section)) is not None
-        for key in now | then
-        if then.get(key) != now.get(key)
-    ]
-    changes.sort(key=lambda change: change[0] == _CHECKSUM)  # it says least
-    return "{} was {}, not {}".format(*changes[0]) if changes else None
+JOURNAL, _RESULTS = "optuna.journal", "results.csv"
 
 
 class _SoleWriter:
@@ -165,7 +70,7 @@ class RunFolder:
         from optuna.storages import JournalStorage  # slow, and `status` does without it
         from optuna.storages.journal import JournalFileBackend
 
-        path = self.folder / _JOURNAL
+        path = self.folder / JOURNAL
         if path.exists():  # the next line would be appended to a torn one, and make the study unreadable
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
         lock: Any = _SoleWriter()
@@ -226,7 +131,7 @@ class RunFolder:
 
     @property
     def is_search(self) -> bool:
-        return (self.folder / _JOURNAL).exists()
+        return (self.folder / JOURNAL).exists()
 
     def trial_folder(self, trial: str) -> Path:
         return self.folder / "trials" / trial

@@ -108,7 +108,7 @@ def _json_rows(path: Path) -> Rows:
     except RecursionError:
         values = None
     if values is None or _is_too_deep([value for _, value in values]):
-        raise InputError(f"{path} is nested deeper than the limit of {MAX_NESTING} levels.")
+        raise InputError(f"{path} holds JSON nested deeper than the limit of {MAX_NESTING} levels.")
     is_array = len(values) == 1 and type(values[0][1]) is list
     return enumerate(values[0][1], start=1) if is_array else iter(values)
 

@@ -1,22 +1,17 @@
 """Presets that hold a grid and end in a table or figure."""
 
-import html
-import re
-
 import pytest
 
 from knowsweep.errors import InputError
+from tests.pages import page_of
 
 VARIANTS = "experiment=toy_variants"
 TABLE = ["+experiment.metrics=[score,cost,absent]", "+experiment.figure=bars"]
 
 
 def tables(sweeps):
-    page = (sweeps.out / "report.html").read_text()
-    return {
-        html.unescape(title): [re.findall("<t[dh]>(.*?)<", row) for row in re.findall("<tr>.*", table)]
-        for title, table in re.findall("<h2>(.*?)</h2>(.*?)</table>", page, re.DOTALL)
-    }
+    panels = page_of(sweeps.out / "report.html").panels
+    return {panel["title"]: panel["rows"] for panel in panels if panel["rows"] and "split" in panel["title"]}
 
 
 def test_variants_keep_their_order_and_repeats_are_averaged(sweeps):
