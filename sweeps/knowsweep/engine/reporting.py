@@ -19,6 +19,8 @@ from knowsweep.task import Summary
 from knowsweep.toolkit.files import write_atomically
 
 _MOST_DIFFERENCES = 4
+# These are in the protocol, or change only what is measured and kept.
+_SAY_NOTHING = ("dataset.", "the grid", "metrics.", "save_")
 
 
 class Report:
@@ -135,7 +137,7 @@ def _differences(runs: Sequence[RunFolder]) -> list[dict[str, Any]]:
         for key, value in settings[0].items()
         if all(key in each and not isinstance(each[key], list | dict) for each in settings)
         and any(each[key] != value for each in settings)
-        and not key.startswith(("dataset.", "the grid"))  # the protocol says these
+        and not key.startswith(_SAY_NOTHING)
     ]
     named = tuple(key.removesuffix("name") for key in keys if key.endswith(".name"))
     keys = [key for key in keys if key.endswith(".name") or not key.startswith(named)][:_MOST_DIFFERENCES]

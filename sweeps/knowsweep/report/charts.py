@@ -62,8 +62,16 @@ def trade_off_chart(trade_off: TradeOff, spots: Sequence[Spot]) -> Picture:
     (plot,) = sheet.plots
     _dots(plot, *points.T, label="trial")
     plot.plot(*points[front].T, "o-", color=_ORANGE, label="Pareto front")
-    for index in front[:: math.ceil(len(front) / _MOST_LABELS)]:
-        plot.annotate(_short(spots[index].trial), points[index], (4, 4), textcoords="offset points")
+    named = (
+        points[:, 1].argsort()
+        if len(spots) <= _MOST_LABELS
+        else front[:: math.ceil(len(front) / _MOST_LABELS)]
+    )
+    for rank, index in enumerate(named):  # neighbours take opposite sides
+        side = {"xytext": (-6, 0), "ha": "right"} if rank % 2 else {"xytext": (6, 0)}
+        plot.annotate(
+            _short(spots[index].trial), points[index], textcoords="offset points", va="center", size=8, **side
+        )
     plot.margins(0.1)
     plot.set(xlabel=x_name, ylabel=y_name)
     plot.legend()
