@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from knowsweep.toolkit.artefacts import Item
@@ -57,9 +58,9 @@ class Shelf(Store, ABC):
 
     def nearest(self, vector: np.ndarray, count: int) -> list[int]:
         """The places of the most similar requests in force, the most similar first."""
-        distances = -(self._vectors[: len(self._owners)] @ vector)
-        rows = distances.argpartition(min(count, len(distances)) - 1)[:count]
-        return [self._owners[row] for row in rows[distances[rows].argsort()]]
+        # In torch: NumPy's own threads would go on spinning, and slow the backbone's next pass.
+        likeness = torch.from_numpy(self._vectors[: len(self._owners)]) @ torch.from_numpy(vector)
+        return [self._owners[row] for row in likeness.topk(min(count, len(likeness))).indices.tolist()]
 
     def tensors(self) -> dict[str, Tensor]:
         return _named(self.common, self.entries)
