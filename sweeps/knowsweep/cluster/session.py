@@ -69,10 +69,12 @@ def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator
         stack.callback(restore_signal)
         stack.callback(ray.shutdown)  # should it fail halfway through starting
         if isinstance(cluster, Local):
-            home, others = stack.enter_context(private_home()), set(psutil.Process().children(recursive=True))
+            home, others = stack.enter_context(private_home()), set(psutil.Process().children())
             _start(ray, home)
             # When the driver is killed, Ray's agents outlive the rest of it by minutes.
-            started = set(psutil.Process().children(recursive=True)) - others
+            # By descent: W&B's process, one of the others, may have started its own service meanwhile.
+            own = set(psutil.Process().children()) - others
+            started = own.union(*(child.children(recursive=True) for child in own))
             stack.enter_context(ended_with_us(started, Path(home["HOME"])))
             stack.callback(ray.shutdown)
         else:
