@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.tiny import ARCHITECTURES, save_tiny_model, save_tiny_reader, save_tiny_teacher
+from tests.tiny import ARCHITECTURES, MODULE_MAPS, save_tiny_model, save_tiny_reader, save_tiny_teacher
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,6 +19,11 @@ def tiny_folders(tmp_path_factory):
 
 @pytest.fixture(params=ARCHITECTURES)
 def any_folder(request, tiny_folders):
+    return tiny_folders[request.param]
+
+
+@pytest.fixture(params=MODULE_MAPS)
+def each_map(request, tiny_folders):
     return tiny_folders[request.param]
 
 

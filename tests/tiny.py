@@ -24,6 +24,7 @@ ARCHITECTURES = {
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
     "gpt_neox": {"intermediate_size": 48},
 }
+MODULE_MAPS = ["llama", "gpt2", "gpt_neox"]  # the others name their modules as Llama does
 
 
 def tiny_tokenizer(sentencepiece=False, bos=False, eos=False):

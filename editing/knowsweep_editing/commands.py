@@ -51,6 +51,6 @@ BUILD = Command(
     "make an editing benchmark from a graph or from explained questions",
     "build",
     _build,
-    "graph=sample cases=60 out=mine",
+    "graph=hetionet cases=100 out=mine",
     {"backbone": ENCODERS, "dataset": QUESTIONS},
 )

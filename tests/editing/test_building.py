@@ -30,13 +30,12 @@ TRIPLES = {
     )
     for kind in kinds
 }
+GRAPH = "\n".join(map(",".join, [("head", "relation", "tail", "tail_kind"), *sorted(TRIPLES)]))
 
 
 @pytest.fixture
 def run(bert, tmp_path, write):
-    graph = write(
-        "g.csv", "\n".join(map(",".join, [("head", "relation", "tail", "tail_kind"), *sorted(TRIPLES)]))
-    )
+    graph = write("g.csv", GRAPH)
 
     def make(*settings, out="out"):
         given = [

@@ -1,4 +1,4 @@
-"""What every editor must do, on every architecture."""
+"""What every editor must do, on every module map."""
 
 import hashlib
 from dataclasses import replace
@@ -12,7 +12,7 @@ from knowsweep_editing.metrics import Observation, score
 from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer
 from tests.harness import STORING, TINY, Experiment
-from tests.tiny import ARCHITECTURES
+from tests.tiny import MODULE_MAPS
 
 SETTINGS = TINY | STORING
 QUIET = {"metrics": {"fluency": False}}
@@ -38,7 +38,7 @@ def test_it_ships_a_search_space(editor):
 @pytest.mark.parametrize(
     ("architecture", "editor"),
     [
-        *product(ARCHITECTURES, sorted(TINY.keys() - {"alphaedit"})),
+        *product(MODULE_MAPS, sorted(TINY.keys() - {"alphaedit"})),
         *product(["llama", "gpt2"], ["alphaedit", *STORING]),
     ],
 )
@@ -94,7 +94,7 @@ def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype)
 
 
 @pytest.mark.parametrize("editor", SETTINGS)
-@pytest.mark.parametrize("module_map", ["llama", "gpt2", "gpt_neox"])
+@pytest.mark.parametrize("module_map", MODULE_MAPS)
 def test_a_saved_edit_scores_as_it_did(tiny_folders, module_map, editor, tmp_path):
     experiment = Experiment(
         tiny_folders[module_map],

@@ -1,4 +1,4 @@
-"""FT-M, ROME, MEMIT and MEND give what plain implementations give, on every architecture."""
+"""FT-M, ROME, MEMIT and MEND give what plain implementations give, on every module map."""
 
 import json
 import random
@@ -40,10 +40,8 @@ def compare(experiment, edit_plainly):
 
 
 @pytest.mark.parametrize("options", [{"stop_loss": 3.5}, {"bound": 0.02, "weight_decay": 0.5}])
-def test_ft(any_folder, options):
-    experiment = Experiment(
-        any_folder, "ft", dataset={"limit": 4}, layers=[1, 3], lr=0.01, steps=20, **options
-    )
+def test_ft(each_map, options):
+    experiment = Experiment(each_map, "ft", dataset={"limit": 4}, layers=[1, 3], lr=0.01, steps=20, **options)
     settings = experiment.shard.editor
     records = compare(
         experiment,
@@ -62,7 +60,7 @@ def test_ft(any_folder, options):
         ("alphaedit", {"layers": [1, 2], "null_threshold": 0.1, "ridge": 1}),
     ],
 )
-def test_rome_and_memit(any_folder, editor, options):
+def test_rome_and_memit(each_map, editor, options):
     options |= {
         "prefixes": 2,
         "steps": 6,
@@ -71,9 +69,9 @@ def test_rome_and_memit(any_folder, editor, options):
         "corpus": CORPUS,
         "covariance_tokens": 900,
     }
-    experiment = Experiment(any_folder, editor, dataset={"limit": 3}, **options)
+    experiment = Experiment(each_map, editor, dataset={"limit": 3}, **options)
     settings, backbone = experiment.shard.editor, experiment.backbone
-    rows, unedited = corpus_rows(backbone, CORPUS.read_text(), 900), PlainModel(any_folder)
+    rows, unedited = corpus_rows(backbone, CORPUS.read_text(), 900), PlainModel(each_map)
     paths = [weight.path for weight in backbone.weights(["down"], settings.layers)]
     moments = [
         plain_rivals.second_moment(unedited, unedited.model.get_submodule(path), rows) for path in paths
@@ -113,16 +111,16 @@ def test_rome_refuses_what_cannot_work(llama, settings, message):
 
 
 @pytest.fixture
-def meta(any_folder):
-    experiment = Experiment(any_folder, "mend", **TINY["mend"])
+def meta(each_map):
+    experiment = Experiment(each_map, "mend", **TINY["mend"])
     spec = MendSpec.parse(experiment.shard.shared[0].spec)
     trainer = MetaTrainer(experiment.backbone, spec)
     return trainer, spec, [trainer.episode(case, spec.train, random.Random(0)) for case in spec.train[:2]]
 
 
-def test_untrained_and_unnormalised_mend_is_one_gradient_step(meta, any_folder):
+def test_untrained_and_unnormalised_mend_is_one_gradient_step(meta, each_map):
     trainer, spec, episodes = meta
-    examples, network, plain = [episode.edit for episode in episodes], trainer.network, PlainModel(any_folder)
+    examples, network, plain = [episode.edit for episode in episodes], trainer.network, PlainModel(each_map)
     stack = network(
         gradient_factors(trainer._forced(examples), network.weights), [len(each.inputs) for each in examples]
     )

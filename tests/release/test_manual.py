@@ -10,6 +10,7 @@ from knowsweep.engine import launch, sweep
 from knowsweep.toolkit.choice.datasets import SAMPLE as QUESTIONS
 from knowsweep_editing.datasets import SAMPLE
 from tests.commands import ROOT
+from tests.editing.test_building import GRAPH
 from tests.inline import command_line, sweep_of
 
 pytestmark = pytest.mark.release
@@ -50,7 +51,7 @@ def shrink(config, models):
         if config.get("kind") == "explanation":
             put("dataset", path="explained.csv")
     put("dataset", limit=None if "rotate" in config else 2, train_limit=4, valid_limit=2, max_target_tokens=8)
-    put("graph", format="triples", path=None, relations=None)
+    put("graph", format="triples", path="graph.csv" if "rotate" in config else None, relations=None)
     put(
         "editor",
         steps=1,
@@ -90,6 +91,7 @@ def test_the_commands_run(page, llama, bert, teacher, tmp_path, monkeypatch):
     ):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(content)
+    Path("graph.csv").write_text(GRAPH)
     Path("new.csv").write_bytes((QUESTIONS / "test.csv").read_bytes())
     Path("explained.csv").write_text(
         "question,A,B,answer,explanation,topic\n"

@@ -16,7 +16,7 @@ from knowsweep_editing.commands import EDIT
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs
-from tests.inline import edit_sweep
+from tests.inline import command_line, edit_sweep
 
 
 def scores(trial):
@@ -61,9 +61,8 @@ def test_a_search_from_end_to_end(tmp_path, llama):
 def test_a_grid_over_editors_and_lists(tmp_path, llama):
     grid = ["editor=lora,medlasa", "editor.weights=[q,v],[up,down]", "editor.steps=2", "dataset.limit=1"]
     grid += ["editor.window=2"]  # which LoRA lacks
-    knowsweep(
-        tmp_path, "edit", "-m", f"backbone.path={llama}", "dataset=sample", "workers=1", "out=run", *grid
-    )
+    where = [f"backbone.path={llama}", "dataset=sample", f"out={tmp_path}/run", "wandb.mode=disabled"]
+    assert command_line("edit", "-m", *where, *grid) == 0
     assert [(row["editor"], row["editor.weights"], row["status"]) for row in rows(tmp_path / "run")] == [
         (editor, weights, "complete") for editor in ("lora", "medlasa") for weights in ("[q,v]", "[up,down]")
     ]
