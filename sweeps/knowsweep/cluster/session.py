@@ -73,8 +73,8 @@ def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator
             _start(ray, home)
             # When the driver is killed, Ray's agents outlive the rest of it by minutes.
             # By descent: W&B's process, one of the others, may have started its own service meanwhile.
-            own = set(psutil.Process().children()) - others
-            started = own.union(*(child.children(recursive=True) for child in own))
+            ours = set(psutil.Process().children()) - others
+            started = ours.union(*(child.children(recursive=True) for child in ours))
             stack.enter_context(ended_with_us(started, Path(home["HOME"])))
             stack.callback(ray.shutdown)
         else:
