@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt
 
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint
@@ -29,7 +29,6 @@ _KINDS = (
 
 class Ike(Retrieving):
     demonstrations: NonNegativeInt
-    train_cases: PositiveInt = 1000
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         cases = [

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from pydantic import PositiveInt
+
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep.toolkit.model_files import Helper, ModelFiles, find_model
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 class Retrieving(Storing, ABC):
     encoder: Helper
+    train_cases: PositiveInt = 1000
     trains: ClassVar[bool] = True
 
     def sources(self) -> dict[str, str]:

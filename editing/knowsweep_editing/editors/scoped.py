@@ -19,7 +19,6 @@ from knowsweep_editing.workbench import Setup, Workbench
 
 class Scoped(Retrieving):
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
-    train_cases: PositiveInt = 1000
     lr: PositiveFloat  # as a share of the hidden state's root mean square
     steps: PositiveInt
     stop_loss: NonNegativeFloat = 0.01

@@ -1,7 +1,6 @@
 """`--dry-run`: what a sweep would do. It checks the input and downloads the models, but loads none."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import islice
 
 from optuna.distributions import BaseDistribution
@@ -10,10 +9,9 @@ from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.survey import Survey
 from knowsweep.report.progress import plural
-from knowsweep.report.tables import shown
-from knowsweep.settings import Config
+from knowsweep.report.tables import as_typed, shown
 from knowsweep.task import Plan, Resident
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
+from knowsweep.toolkit.artefacts import ArtefactCache
 
 _MOST_LINES = 50
 
@@ -21,16 +19,9 @@ _MOST_LINES = 50
 def dry_run(invocation: Invocation) -> bool:
     cache, seen, missing = ArtefactCache(), set[str](), Counter[str]()
 
-    def count(artefacts: Iterable[Artefact]) -> None:
-        for artefact in artefacts:
-            if artefact.key not in seen:
-                seen.add(artefact.key)
-                if artefact not in cache:
-                    missing[artefact.kind] += 1
-                    count(artefact.needs)
-
     def note(plan: Plan) -> None:
-        count(need for shard in plan.shards for need in shard.needs)
+        needs = (need for shard in plan.shards for need in shard.needs)
+        missing.update(artefact.kind for artefact in cache.lacking(needs, seen))
 
     sweep = invocation.sweep
     survey = Survey(sweep, note)
@@ -42,27 +33,23 @@ def dry_run(invocation: Invocation) -> bool:
         print(f"Trials: {len(points)}")
     for index in islice(points, _MOST_LINES):
         print(
-            f"  {index}  {_settings(sweep[index].swept) or 'as configured'}"
+            f"  {index}  {as_typed(sweep[index].swept) or 'as configured'}"
             + "  (done)" * run.is_done(str(index))
         )
     if len(points) > _MOST_LINES:
         print(f"  and {len(points) - _MOST_LINES} more")
     for search in survey.searches[:_MOST_LINES]:
-        print(f"Search {_settings(search.point.swept)}".rstrip() + f": {search.described_budget}")
+        print(f"Search {as_typed(search.point.swept)}".rstrip() + f": {search.described_budget}")
         for key, distribution in (search.point.base.space or {}).items():
             print(f"  {key}  {_range(distribution)}")
 
-    todo = ", ".join(f"{number} {plural(kind, number)}" for kind, number in missing.items()) or "none"
-    print(f"Artefacts to compute: {todo}" + " (a search may need more as it goes)" * bool(survey.searches))
+    counts = ", ".join(f"{number} {plural(kind, number)}" for kind, number in missing.items()) or "none"
+    print(f"Artefacts to compute: {counts}" + " (a search may need more as it goes)" * bool(survey.searches))
     workers = survey.settings.workers or f"as many as fit, up to {max(survey.shards, survey.artefacts)}"
     print(f"Workers: {workers}. Each needs:")
     for resident in survey.residents:
         print(f"  {_needs(resident)}")
     return True
-
-
-def _settings(swept: Config) -> str:
-    return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
 
 
 def _range(distribution: BaseDistribution) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from optuna.study import StudyDirection
 
 from knowsweep.engine.options import SearchSettings
+from knowsweep.report.results import signed
 from knowsweep.report.statistics import chance_of_positive_mean
 
 Scores = Mapping[str, Sequence[float]]  # each metric's value for each case
@@ -17,12 +18,12 @@ class Goals:
 
     def __init__(self, settings: SearchSettings, default: str) -> None:
         named = settings.objective or default
-        signed = [named] if isinstance(named, str) else named
-        self.objectives = {name.removeprefix("-"): -1 if name.startswith("-") else 1 for name in signed}
+        objectives = [named] if isinstance(named, str) else named
+        self.objectives = dict(map(signed, objectives))
         self._bounds = [(name, 1, bound) for name, bound in settings.at_least.items()]
         self._bounds += [(name, -1, bound) for name, bound in settings.at_most.items()]
         self.metrics = list(dict.fromkeys([*self.objectives, *(name for name, _, _ in self._bounds)]))
-        self.headline = [*signed, *self.metrics[len(self.objectives) :]]
+        self.headline = [*objectives, *self.metrics[len(self.objectives) :]]
         self.directions = [
             StudyDirection.MAXIMIZE if sign > 0 else StudyDirection.MINIMIZE
             for sign in self.objectives.values()

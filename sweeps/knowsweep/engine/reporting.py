@@ -73,7 +73,7 @@ class Report:
         write_atomically(page.with_suffix(".md"), markdown(view.boards))
         write_atomically(page.with_suffix(".tex"), latex(view.boards))
         write_atomically(page, render_page(self._name, view, contents.sections(self)))
-        if view.figure:
+        if view.figure and page.parent == first.folder:  # elsewhere, a figure.png may be the user's own
             write_atomically(page.with_name("figure.png"), view.figure)
         return view
 

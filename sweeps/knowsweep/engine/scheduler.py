@@ -131,17 +131,8 @@ class Scheduler:
         running = Running(leg, done, [], leg.error)
         skipped = running.skipped
         running.waiting = [shard for shard in range(leg.end) if shard not in done and shard not in skipped]
-        seen = set()
-
-        def require(artefacts: Iterable[Artefact]) -> None:
-            for artefact in artefacts:
-                if artefact.key not in seen:
-                    seen.add(artefact.key)
-                    if artefact not in self._cache:
-                        require(artefact.needs)
-                        running.missing[artefact.key] = artefact
-
-        require(need for index in running.waiting for need in leg.trial.plan.shards[index].needs)
+        needs = (need for index in running.waiting for need in leg.trial.plan.shards[index].needs)
+        running.missing = {artefact.key: artefact for artefact in self._cache.lacking(needs, set())}
         running.kinds = list(dict.fromkeys(artefact.kind for artefact in running.missing.values()))
         for key, artefact in running.missing.items():
             if key not in self._announced:

@@ -14,7 +14,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullF
 
 from knowsweep.report.analysis import Effect, Spot, pareto_front
 from knowsweep.report.panels import Curves, HeatMaps, Picture, TradeOff
-from knowsweep.report.tables import signed
+from knowsweep.report.results import signed
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#9aa3ad"
 _STYLE: Any = {

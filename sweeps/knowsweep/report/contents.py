@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from knowsweep.report import charts
 from knowsweep.report.analysis import Spot, effects
 from knowsweep.report.panels import Curves, HeatMaps, Panel, Section, Table, TradeOff
-from knowsweep.report.results import FINAL, Result, Standings
-from knowsweep.report.tables import described, signed
+from knowsweep.report.results import FINAL, Result, Standings, signed
+from knowsweep.report.tables import described
 
 _MOST_PROTOCOLS, _MOST_PLOTS = 8, 12
 

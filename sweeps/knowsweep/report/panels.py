@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from knowsweep.report.results import signed
+
 
 @dataclass(frozen=True)
 class Table:
@@ -58,7 +60,7 @@ class TradeOff:
     y_parts: Sequence[str] = ()  # if given, y is the mean of those of these that a trial has
 
     def point(self, metrics: Mapping[str, float]) -> tuple[float, float] | None:
-        x, y = self.x.removeprefix("-"), self.y.removeprefix("-")
+        x, y = signed(self.x)[0], signed(self.y)[0]
         parts = [metrics[name] for name in self.y_parts or [y] if name in metrics]
         return (metrics[x], fmean(parts)) if parts and x in metrics else None
 

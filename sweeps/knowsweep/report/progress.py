@@ -7,8 +7,8 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
-from knowsweep.report.results import Result
-from knowsweep.report.tables import shown
+from knowsweep.report.results import Result, signed
+from knowsweep.report.tables import as_typed
 
 
 def plural(kind: str, count: int = 2) -> str:
@@ -60,8 +60,7 @@ class Progress:
         self._console.print(line, soft_wrap=True)
 
     def finished(self, result: Result, headline: Sequence[str]) -> None:
-        settings = " ".join(f"{key}={shown(value)}" for key, value in result.swept.items())
-        names = [name.removeprefix("-") for name in headline]
+        names = [signed(name)[0] for name in headline]
         scores = [f"{name} {result.metrics[name]:.1f}" for name in names if name in result.metrics]
         outcome = {
             "complete": "".join(scores[:1]),
@@ -70,4 +69,4 @@ class Progress:
             else f"pruned after {result.cases} cases",
             "failed": f"failed: {result.cause}",
         }[result.status]
-        self.advance("trial", 1, f"#{result.trial} {outcome}  {settings}")
+        self.advance("trial", 1, f"#{result.trial} {outcome}  {as_typed(result.swept)}")

@@ -10,6 +10,11 @@ FINAL = "-final"  # ends the name of a winner's trial on held-out data
 PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
 
+def signed(name: str) -> tuple[str, int]:
+    """The metric, and 1 if it is better high or -1 if low."""
+    return name.removeprefix("-"), -1 if name.startswith("-") else 1
+
+
 class Result(Settings):
     trial: str
     status: Literal["complete", "pruned", "failed"]

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from knowsweep.report.panels import Table
-from knowsweep.report.results import Result, Standings
+from knowsweep.report.results import Result, Standings, signed
 from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
@@ -71,26 +71,25 @@ def described(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{key} {value}" for key, value in settings.items())
 
 
-def signed(name: str) -> tuple[str, int]:
-    """The metric, and 1 if it is better high or -1 if low."""
-    return name.removeprefix("-"), -1 if name.startswith("-") else 1
+def as_typed(swept: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={shown(value)}" for key, value in swept.items())
 
 
 def _shared(results: Sequence[Result], headline: Sequence[str]) -> list[str]:
-    return [name for name in headline if all(name.removeprefix("-") in result.metrics for result in results)]
+    return [name for name in headline if all(signed(name)[0] in result.metrics for result in results)]
 
 
 def _best(results: Sequence[Result], headline: Sequence[str]) -> list[Result]:
     for name in _shared(results, headline)[:1]:
-        metric = name.removeprefix("-")
-        results = sorted(results, key=lambda result: result.metrics[metric], reverse=metric == name)
+        metric, sign = signed(name)
+        results = sorted(results, key=lambda result: result.metrics[metric], reverse=sign > 0)
     return list(results[:MAX_ROWS])
 
 
 def _leaderboard(
     title: str, results: Sequence[Result], headline: Sequence[str], by_case: ByCase | None
 ) -> Table:
-    metrics = [name.removeprefix("-") for name in _shared(results, headline)]
+    metrics = [signed(name)[0] for name in _shared(results, headline)]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
     rows, ranked = [], _best(results, headline)
     behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
@@ -140,7 +139,7 @@ def print_overview(view: Overview, folder: Path) -> None:
 
 def results_csv(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> str:
     """`results` is read twice: for the columns, then for the rows."""
-    names = [name.removeprefix("-") for name in headline]
+    names = [signed(name)[0] for name in headline]
 
     def sections(result: Result) -> list[Mapping[str, object]]:
         return [

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -103,6 +103,15 @@ class ArtefactCache:
         if artefact not in self:
             self[artefact] = compute()
         return self[artefact]
+
+    def lacking(self, artefacts: Iterable[Artefact], seen: set[str]) -> Iterator[Artefact]:
+        """Those still to compute, each after its own such needs. Keys in `seen`, which grows, are skipped."""
+        for artefact in artefacts:
+            if artefact.key not in seen:
+                seen.add(artefact.key)
+                if artefact not in self:
+                    yield from self.lacking(artefact.needs, seen)
+                    yield artefact
 
     def resolve(self, artefacts: Iterable[Artefact], prepare: Prepare) -> dict[str, Item]:
         """Without the engine: the items by key, with those that are missing computed here and now."""

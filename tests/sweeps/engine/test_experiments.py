@@ -2,6 +2,7 @@
 
 import pytest
 
+from knowsweep.engine.reporting import report
 from knowsweep.errors import InputError
 from tests.pages import page_of
 
@@ -43,3 +44,10 @@ def test_after_a_search_the_table_holds_the_winners_final_scores(sweeps):
 def test_what_would_undo_the_variants_is_refused(sweeps, setting, message):
     with pytest.raises(InputError, match=message):
         sweeps.run(VARIANTS, *TABLE, setting)
+
+
+def test_a_report_written_elsewhere_leaves_a_figure_there_alone(sweeps, tmp_path):
+    sweeps.run("experiment=toy_variants", "+experiment.figure=bars")
+    (tmp_path / "figure.png").write_text("mine")
+    report([sweeps.out], tmp_path / "copy.html")
+    assert (tmp_path / "figure.png").read_text() == "mine" and (sweeps.out / "figure.png").exists()
