@@ -14,13 +14,13 @@ from tests import toy
 
 
 def toy_sweep(arguments):
-    with hydra.initialize_config_dir(str(toy.CONF), version_base="1.3"):
+    with hydra.initialize_config_dir(str(toy.CONF)):
         path = f"hydra.searchpath=[file://{CONF}]"
         return Sweep(arguments, lambda overrides: hydra.compose("toy", [path, *overrides]))
 
 
 def sweep_of(command, arguments):
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+    with hydra.initialize_config_dir(str(CONF)):
         return Sweep(list(map(str, arguments)), lambda overrides: hydra.compose(command, overrides))
 
 
@@ -29,7 +29,7 @@ def edit_sweep(arguments):
 
 
 def ask(*arguments):
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+    with hydra.initialize_config_dir(str(CONF)):
         asking.ask(resolved(hydra.compose("ask", list(arguments))))
 
 

@@ -67,7 +67,9 @@ class Student:
         found = self._model.probabilities(examples_of(self._workshop.student, material, items))
         sent: list[str | None] = [payload.query for payload in material.payloads(items)]
         sent = sent or [None] * len(questions)
-        return list(map(Answer, [each.tolist() for each in found], sent, material.contexts(items)))
+        return list(
+            map(Answer, [each.tolist() for each in found], sent, material.contexts(items), strict=True)
+        )
 
     def _prepare(self, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         if artefacts[0].on_driver:

@@ -39,7 +39,7 @@ class Context:
     decision: frozenset[int] | None = None  # empty for "None", and absent if there is none to be found
 
     @classmethod
-    def blank(cls, options: int) -> "Context":
+    def blank(cls, options: int) -> Context:
         return cls("", ("",) * options)
 
 

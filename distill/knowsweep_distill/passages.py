@@ -9,7 +9,7 @@ from knowsweep_distill.parsing import Context
 
 SEPARATOR = -1  # a GPT-style student's own token
 
-Ids = Sequence[int]
+type Ids = Sequence[int]
 
 
 class Passages:

@@ -40,7 +40,7 @@ class ImportedTeacher(Settings):
     path: Path
 
 
-Teacher = Annotated[LocalTeacher | EndpointTeacher | ImportedTeacher, Field(discriminator="kind")]
+type Teacher = Annotated[LocalTeacher | EndpointTeacher | ImportedTeacher, Field(discriminator="kind")]
 
 
 class StudentSettings(Settings):

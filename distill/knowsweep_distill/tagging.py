@@ -12,7 +12,7 @@ from knowsweep.toolkit.words import word_spans
 OUTSIDE = "O"
 _WINDOW, _OVERLAP = 512, 64
 
-Tags = list[dict[str, float]]  # for each of `word_spans`, the chance of each kind of entity
+type Tags = list[dict[str, float]]  # for each of `word_spans`, the chance of each kind of entity
 
 
 @torch.inference_mode()

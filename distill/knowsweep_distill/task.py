@@ -104,17 +104,17 @@ class DistillTask:
     def fetch(self, artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Item]:
         return replies.fetch(artefacts, items, folder)
 
-    def load(self, source: ModelFiles) -> "Workshop":
+    def load(self, source: ModelFiles) -> Workshop:
         from knowsweep_distill.workshop import Workshop
 
         return Workshop(source)
 
-    def prepare(self, loaded: "Workshop", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    def prepare(self, loaded: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         from knowsweep_distill.preparing import prepare
 
         return prepare(loaded, artefacts, items)
 
-    def run(self, loaded: "Workshop", shard: Shard, items: Items) -> list[Record] | StageEnd:
+    def run(self, loaded: Workshop, shard: Shard, items: Items) -> list[Record] | StageEnd:
         from knowsweep_distill.running import dry_run, examine, train
 
         loaded.clear()

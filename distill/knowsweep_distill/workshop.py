@@ -1,15 +1,12 @@
 """What a distill worker keeps between jobs."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from knowsweep.toolkit.model_files import ModelFiles
 from knowsweep.toolkit.pretrained import Pretrained
-
-Source = TypeVar("Source")
-Helper = TypeVar("Helper")
 
 
 class Workshop:
@@ -20,7 +17,7 @@ class Workshop:
         self.student = Pretrained(student, "AutoModelForSeq2SeqLM" if is_t5 else "AutoModel")
         self._held: tuple[tuple[str, Any], Any] | None = None
 
-    def helper(self, role: str, source: Source, load: Callable[[Source], Helper]) -> Helper:
+    def helper[Source, Helper](self, role: str, source: Source, load: Callable[[Source], Helper]) -> Helper:
         if not self._held or self._held[0] != (role, source):
             self.clear()
             self._held = ((role, source), load(source))

@@ -38,7 +38,7 @@ def load(
     prompt_format: PromptFormat = "plain",
     seed: int = 0,
     **settings: Any,
-) -> "Model":
+) -> Model:
     """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`."""
     name = str(backbone) if backbone in presets("backbone") else None
     base = preset("backbone", name) if name else {"path": str(backbone)}

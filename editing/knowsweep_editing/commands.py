@@ -5,7 +5,7 @@ from typing import Any
 
 from knowsweep.command import DECODERS, EDITS, ENCODERS, QUESTIONS, Command
 
-Config = Mapping[str, Any]
+type Config = Mapping[str, Any]
 
 
 def _trace(config: Config) -> None:

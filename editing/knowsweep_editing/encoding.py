@@ -7,7 +7,7 @@ from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.words import Span
 
-PromptFormat = Literal["plain", "qa", "chat"]
+type PromptFormat = Literal["plain", "qa", "chat"]
 # Some chat templates print today's date, which would part cached predictions from tomorrow's.
 _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 

@@ -49,7 +49,7 @@ class Edit:
         """For each request that lost to a later one of the same prompt, the place of the winner."""
         return overruled(self.requests)
 
-    def without(self, place: int) -> "Edit":
+    def without(self, place: int) -> Edit:
         """As if `requests[place]` had never been made."""
         if len(self.requests) == 1 or not -len(self.requests) <= place < len(self.requests):
             raise InputError(

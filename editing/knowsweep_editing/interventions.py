@@ -36,7 +36,7 @@ class Preface:
     text: str
 
 
-Intervention = WeightUpdate | Lookup | Preface | None
+type Intervention = WeightUpdate | Lookup | Preface | None
 
 
 def hooks_for(pack: Pack, interventions: Sequence[Intervention]) -> list[tuple[nn.Module, Hook]]:

@@ -10,7 +10,7 @@ def token_losses(logits: Tensor, labels: Tensor, whole: Tensor | None = None) ->
     """Each token's cross-entropy, and all the log-probabilities of the tokens `whole`."""
     labels = labels.to(logits.device)
     rows = labels[:0] if whole is None else whole.to(logits.device)
-    both: tuple[Tensor, Tensor] = _CrossEntropy.apply(logits, labels, rows)  # type: ignore[no-untyped-call]
+    both: tuple[Tensor, Tensor] = _CrossEntropy.apply(logits, labels, rows)
     return both
 
 

@@ -21,7 +21,7 @@ _PROBE = re.compile(r"((?:locality|portability)_(?:[a-z0-9_]+?_)??)(?:prompt|gro
 
 # A row's text by the prefix of its fields' names and its place among the probes with that prefix, then by the
 # rest of the name. The request has no prefix.
-Parts = dict[tuple[str, int], dict[str, str]]
+type Parts = dict[tuple[str, int], dict[str, str]]
 _REQUEST = ("", 0)
 
 

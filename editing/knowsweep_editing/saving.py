@@ -48,7 +48,7 @@ class SavedEdit:
     tensors: dict[str, Tensor]
 
     @classmethod
-    def of(cls, bench: Workbench, editor: Editor, requests: Sequence[Request], edit: Edit) -> "SavedEdit":
+    def of(cls, bench: Workbench, editor: Editor, requests: Sequence[Request], edit: Edit) -> SavedEdit:
         backbone, scales = bench.backbone, {}
         tensors = edit.tensors() if isinstance(edit, EditSet) else {}
         if not isinstance(edit, Store) and isinstance(
@@ -72,7 +72,7 @@ class SavedEdit:
         return cls(manifest, {name: each.cpu().clone(memory_format=layout) for name, each in tensors.items()})
 
     @classmethod
-    def read(cls, path: Path) -> "SavedEdit":
+    def read(cls, path: Path) -> SavedEdit:
         try:
             with safe_open(path.expanduser(), "pt") as stored:
                 facts = json.loads((stored.metadata() or {})["knowsweep_edit"])

@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.batching import in_batches
@@ -20,8 +19,7 @@ from knowsweep_editing.workbench import Workbench
 
 FLUENCY_TOKENS = 100
 ANSWER_SLACK_TOKENS = 16
-Row = tuple[Encoded, Intervention]
-Output = TypeVar("Output")
+type Row = tuple[Encoded, Intervention]
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Scorer:
             remedy = " Lower editor.demonstrations." if isinstance(applied, Preface) else ""
             raise InputError(f"A text is too long for the backbone's {limit} positions.{remedy}")
 
-    def _forced(self, run: Callable[..., list[Output]], rows: Sequence[Row]) -> list[Output]:
+    def _forced[Output](self, run: Callable[..., list[Output]], rows: Sequence[Row]) -> list[Output]:
         backbone = self.bench.backbone
         return in_batches(
             lambda batch: run(backbone, *zip(*batch, strict=True)),

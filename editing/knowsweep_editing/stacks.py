@@ -41,7 +41,7 @@ class Stack:
         return [factor for branch in self.branches for factor in (branch.a, branch.b) if factor is not None]
 
     @classmethod
-    def of_tensors(cls, backbone: Backbone, tensors: Mapping[str, Tensor]) -> "Stack":
+    def of_tensors(cls, backbone: Backbone, tensors: Mapping[str, Tensor]) -> Stack:
         """One slot, from what `tensors` gave."""
         branches = []
         for weight in backbone.weights(list(backbone.architecture.weights), range(backbone.layers)):

@@ -6,7 +6,7 @@ from typing import Literal
 from knowsweep.toolkit.words import Span
 from knowsweep_editing.cases import Prompt
 
-Route = Literal["given", "edit", "guessed"]
+type Route = Literal["given", "edit", "guessed"]
 
 
 def find_subject(text: str, subject: str, start: int = 0, inside_words: bool = False) -> Span | None:

@@ -141,18 +141,18 @@ class EditingTask:
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))
 
-    def load(self, source: Checkpoint) -> "Backbone":
+    def load(self, source: Checkpoint) -> Backbone:
         from knowsweep.toolkit.backbone import Backbone
 
         return Backbone(source.on_this_node())
 
-    def prepare(self, loaded: "Backbone", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    def prepare(self, loaded: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         from knowsweep_editing.preparing import prepare
 
         return prepare(loaded, artefacts, items)
 
     def run(
-        self, loaded: "Backbone", shard: EditShard | Stage | FinalShard, items: Items
+        self, loaded: Backbone, shard: EditShard | Stage | FinalShard, items: Items
     ) -> list[Record] | StageEnd:
         from knowsweep_editing.many.running import run_final, run_stage
         from knowsweep_editing.running import run_shard

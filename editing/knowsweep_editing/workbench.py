@@ -23,7 +23,7 @@ class Setup(Settings):
 
 @dataclass(frozen=True)
 class Workbench:
-    backbone: "Backbone"
+    backbone: Backbone
     setup: Setup
     items: Items
 

@@ -22,8 +22,8 @@ from knowsweep_fusion.graph.edges import adjacency
 ROLES = OPTION, QUESTION, NEGATED, NEIGHBOUR = range(1, 5)
 _INPUTS_IN_A_PASS = 256
 
-Mentions = list[list[Mention]]  # in a question's text, then in each of its options
-Chosen = dict[int, int]  # each concept's role, in order
+type Mentions = list[list[Mention]]  # in a question's text, then in each of its options
+type Chosen = dict[int, int]  # each concept's role, in order
 
 
 def linker_for(settings: LinkerSettings, graph: Item, semrep: Item | None = None) -> Linker:

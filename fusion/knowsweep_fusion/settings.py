@@ -9,7 +9,7 @@ from knowsweep.toolkit.choice.planning import ChoiceSettings
 from knowsweep.toolkit.graphs.sources import GraphSettings
 from knowsweep.toolkit.linking.mentions import LinkerSettings
 
-Form = Literal["per_option", "joint"]
+type Form = Literal["per_option", "joint"]
 
 
 class ModelSettings(Settings):

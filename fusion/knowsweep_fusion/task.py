@@ -68,18 +68,18 @@ class FusionTask:
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return [*learning_curves(records), *explanations(records, folder)]
 
-    def load(self, source: ModelFiles) -> "Pretrained":
+    def load(self, source: ModelFiles) -> Pretrained:
         from knowsweep.toolkit.pretrained import Pretrained
 
         return Pretrained(source)
 
-    def prepare(self, loaded: "Pretrained", artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    def prepare(self, loaded: Pretrained, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
         from knowsweep_fusion.preparing import prepare
 
         return prepare(loaded, artefacts, items)
 
     def run(
-        self, loaded: "Pretrained", shard: Epoch[Material] | Exam[Material], items: Items
+        self, loaded: Pretrained, shard: Epoch[Material] | Exam[Material], items: Items
     ) -> list[Record] | StageEnd:
         from knowsweep_fusion.running import examine, train
 

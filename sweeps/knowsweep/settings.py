@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from knowsweep.errors import InputError, alternatives
 from knowsweep.presets import preset_files, presets
 
-Config = Mapping[str, Any]
+type Config = Mapping[str, Any]
 
 
 class Settings(BaseModel):

@@ -12,8 +12,8 @@ from knowsweep.command import Command as Command  # tasks register these
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import Artefact, Item
 
-Record = dict[str, Any]
-Items = Mapping[str, Item]  # by `Artefact.key`
+type Record = dict[str, Any]
+type Items = Mapping[str, Item]  # by `Artefact.key`
 CHECKPOINT = "checkpoint"  # the key, among a shard's items, of what the latest stage left
 
 
@@ -69,7 +69,7 @@ class Summary:
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by training step, for W&B
     notes: Mapping[str, str] = field(default_factory=dict)  # shown under the tables, and never sent to W&B
 
-    def __or__(self, other: "Summary") -> "Summary":
+    def __or__(self, other: Summary) -> Summary:
         return Summary(**{name: {**mine, **getattr(other, name)} for name, mine in vars(self).items()})
 
 

@@ -29,7 +29,7 @@ def stock(folder, median, trials, workers, batch):
         f"hydra.sweep.dir={folder}/sweep",
         "+x=interval(0,1)",
     ]
-    hydra.main(None, version_base="1.3")(lambda config: nap(folder, median, config.x))()
+    hydra.main(None)(lambda config: nap(folder, median, config.x))()
 
 
 def tune(folder, median, trials, workers, batch):

@@ -94,7 +94,7 @@ class PlainModel:
         ids = self.tokenizer(prompt).input_ids
         unseen, cache = list(ids), DynamicCache(config=self.model.config)
         for draw in draws[: max(0, 100 - len(ids))]:
-            output = self.model(self.tensor(unseen), past_key_values=cache, use_cache=True, logits_to_keep=1)
+            output = self.model(self.tensor(unseen), cache=cache, use_cache=True, logits_to_keep=1)
             top, tokens = output.logits[0, -1].float().topk(5)
             choice = min(4, int(np.searchsorted(top.softmax(-1).cumsum(-1).cpu().numpy(), draw)))
             unseen = [tokens[choice].item()]

@@ -126,7 +126,7 @@ def test_planning_to_train_imports_no_torch(bert, teacher):
     ],
 )
 def test_every_preset_composes_and_plans(choice, llama):
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+    with hydra.initialize_config_dir(str(CONF)):
         config = resolved(hydra.compose("edit", [choice, f"backbone.path={llama}", f"dataset.path={SAMPLE}"]))
     config["backbone"]["weights"] = "safetensors"
     RunSettings.parse(config)

@@ -33,7 +33,7 @@ def admit(
 ) -> Payload:
     """`content` is the question's text and then its options, and `flagged` holds the identifiers in each."""
     text, *options = content
-    hidden, *hidden_in_options = map(_marked, content, flagged)
+    hidden, *hidden_in_options = map(_marked, content, flagged, strict=True)
     offered = with_negations(text, keywords)
     safe = _outside(text, offered, hidden)
     allowed = [
@@ -49,7 +49,7 @@ def admit(
         sent = _outside(text, sent, _marked(text, [min(words, key=lambda span: span[1] - span[0])]))
     return Payload(
         keywords=_texts(text, sent),
-        options=list(map(_masked, options, hidden_in_options)),
+        options=list(map(_masked, options, hidden_in_options, strict=True)),
         withheld_words=max(0, count_words(_texts(text, offered)) - count_words(_texts(text, safe))),
     )
 

@@ -12,7 +12,7 @@ from knowsweep_distill.tagging import tag
 
 _BETWEEN = " ;\n"  # a tagger judges an option better after its question than alone
 
-Flagged = list[list[Span]]  # in a question's text, then in each of its options
+type Flagged = list[list[Span]]  # in a question's text, then in each of its options
 
 
 def screen(tagger: Pretrained, questions: Sequence[Sequence[str]]) -> list[Flagged]:

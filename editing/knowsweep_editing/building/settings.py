@@ -13,7 +13,7 @@ from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.splits import SplitName
 
-Row = dict[str, str]  # in the published layout
+type Row = dict[str, str]  # in the published layout
 
 
 class RotateSettings(Settings):

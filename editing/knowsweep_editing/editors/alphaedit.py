@@ -34,11 +34,11 @@ class AlphaEdit(Memit):
     def directions(
         self,
         item: Item | None,
-        weight: "Weight",
-        keys: "Tensor",
+        weight: Weight,
+        keys: Tensor,
         requests: Sequence[Request],
-        so_far: "Merged | None",
-    ) -> "Tensor":
+        so_far: Merged | None,
+    ) -> Tensor:
         import torch
 
         from knowsweep_editing.locating.solving import null_basis, primal_directions

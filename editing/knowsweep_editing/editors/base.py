@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, get_args
 
 from knowsweep.errors import InputError
 from knowsweep.presets import presets
@@ -24,16 +24,15 @@ if TYPE_CHECKING:
     from knowsweep_editing.stacks import Stack, WeightUpdate
 
 # "unseen" is the train split without any text of a test case, or of the split that is scored.
-Splits = Callable[[Literal["train", "valid", "unseen"]], Sequence[Case]]
+type Splits = Callable[[Literal["train", "valid", "unseen"]], Sequence[Case]]
 Mode = Literal["single", "batch", "sequential"]
 MODES: tuple[Mode, ...] = get_args(Mode)
-Output = TypeVar("Output")
 
 
 class Edit(Protocol):
     """A value, computed without changing the backbone."""
 
-    def intervention(self, prompt: Prompt) -> "Intervention":
+    def intervention(self, prompt: Prompt) -> Intervention:
         """What the edit does to the model for this input."""
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
@@ -44,11 +43,11 @@ class Edit(Protocol):
 class FixedEdit:
     """A weight update that is the same for every input."""
 
-    stack: "Stack"
+    stack: Stack
     slot: int
     losses: Sequence[float] = ()
 
-    def intervention(self, prompt: Prompt) -> "WeightUpdate":
+    def intervention(self, prompt: Prompt) -> WeightUpdate:
         from knowsweep_editing.stacks import WeightUpdate
 
         return WeightUpdate(self.stack, self.slot)
@@ -105,17 +104,17 @@ class Editor(Settings, ABC):
 
         return Merged(self, bench, requests, tensors)
 
-    def holding(self, bench: Workbench, request: Request, stack: "Stack") -> Edit:
+    def holding(self, bench: Workbench, request: Request, stack: Stack) -> Edit:
         """The edit that a stack of one slot stands for."""
         return FixedEdit(stack, 0)
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         """For `modes` other than single: one slot that holds the edits so far and all of these."""
         raise NotImplementedError(f"{type(self).__name__} names modes that need `extend`.")
 
-    def in_batches(
+    def in_batches[Output](
         self,
         bench: Workbench,
         shared: Sequence[Item],

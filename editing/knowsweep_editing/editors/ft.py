@@ -43,8 +43,8 @@ class FineTuning(Layered):
         return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         from knowsweep_editing.training import train_together
 
         stack = so_far.stack if so_far.stack.branches else self._no_change(bench, 1)
@@ -52,7 +52,7 @@ class FineTuning(Layered):
         train_together(bench.backbone, stack, examples, None, self.lr, self.steps, **self._options(stack))
         return stack
 
-    def _no_change(self, bench: Workbench, slots: int) -> "Stack":
+    def _no_change(self, bench: Workbench, slots: int) -> Stack:
         import torch
 
         from knowsweep_editing.stacks import Branch, Stack
@@ -65,7 +65,7 @@ class FineTuning(Layered):
             slots,
         )
 
-    def _options(self, stack: "Stack") -> dict[str, Any]:
+    def _options(self, stack: Stack) -> dict[str, Any]:
         def constrain() -> None:
             if self.bound:
                 for change in stack.factors:
@@ -73,5 +73,5 @@ class FineTuning(Layered):
 
         return {"stop_below": self.stop_loss, "weight_decay": self.weight_decay, "constrain": constrain}
 
-    def _weights(self, bench: Workbench) -> list["Weight"]:
+    def _weights(self, bench: Workbench) -> list[Weight]:
         return bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))

@@ -61,10 +61,10 @@ class Grace(Layered, Storing):
 
         return Codebook(self, bench, requests, tensors)
 
-    def weight(self, bench: Workbench) -> "Weight":
+    def weight(self, bench: Workbench) -> Weight:
         return bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))[0]
 
-    def _contexts(self, bench: Workbench, request: Request) -> "Contexts":
+    def _contexts(self, bench: Workbench, request: Request) -> Contexts:
         from knowsweep_editing.encoding import Encoded
         from knowsweep_editing.locating.contexts import Context, Contexts
 

@@ -72,7 +72,7 @@ class Lora(Editor):
             bench.backbone, self._ranks(bench, shared), bench.encode(request, self.stop_token)
         )
 
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list["LoraEdit"]:
+    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[LoraEdit]:
         from knowsweep_editing.training import new_stack, train
 
         seeds = [initial_seed(bench.setup.seed, request) for request in requests]
@@ -85,8 +85,8 @@ class Lora(Editor):
         ]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         """One adapter goes on learning."""
         from knowsweep_editing.training import new_stack, train_together
 
@@ -99,7 +99,7 @@ class Lora(Editor):
         )
         return stack
 
-    def holding(self, bench: Workbench, request: Request, stack: "Stack") -> "LoraEdit":
+    def holding(self, bench: Workbench, request: Request, stack: Stack) -> LoraEdit:
         return LoraEdit(self, bench, request, stack, 0, [])
 
     def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
@@ -113,7 +113,7 @@ class Lora(Editor):
     def input_notes(self, bench: Workbench, request: Request, prompts: Sequence[Prompt]) -> Record:
         return {}
 
-    def _ranks(self, bench: Workbench, shared: Sequence[Item]) -> dict["Weight", int]:
+    def _ranks(self, bench: Workbench, shared: Sequence[Item]) -> dict[Weight, int]:
         roles: Any = WEIGHT_SETS[self.weights] if isinstance(self.weights, str) else self.weights
         shares = dict(zip(("attention", "mlp"), self.rank_shares(bench, shared), strict=True))
         weights = bench.backbone.weights(roles, sorted(set(self.layers or range(bench.backbone.layers))))
@@ -134,11 +134,11 @@ class LoraEdit:
     editor: Lora
     bench: Workbench
     request: Request
-    stack: "Stack"
+    stack: Stack
     slot: int
     losses: list[float]
 
-    def intervention(self, prompt: Prompt) -> "WeightUpdate":
+    def intervention(self, prompt: Prompt) -> WeightUpdate:
         from knowsweep_editing.stacks import WeightUpdate
 
         return WeightUpdate(self.stack, self.slot, self.editor.alphas(self.bench, self.request, prompt))

@@ -62,8 +62,8 @@ class Mend(Layered, MetaSettings):
         return [FixedEdit(stack, slot) for slot in range(len(requests))]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         """Every gradient is taken on the model as it stood before this step, and the updates are summed."""
         from knowsweep_editing.many.merged import in_every_pass, summed
 

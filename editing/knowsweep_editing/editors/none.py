@@ -32,6 +32,6 @@ class NoEditor(Editor):
         return [Unedited() for _ in requests]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         return so_far.stack

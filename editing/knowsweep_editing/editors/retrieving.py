@@ -25,7 +25,7 @@ class Retrieving(Storing, ABC):
     def sources(self) -> dict[str, str]:
         return {"editor.encoder": _files(self.encoder).fingerprint}
 
-    def reader(self, bench: Workbench, fingerprint: str) -> "Reader":
+    def reader(self, bench: Workbench, fingerprint: str) -> Reader:
         from knowsweep_editing.scoping.reading import Reader
 
         return Reader(bench.backbone, self.encoder, fingerprint, bench.setup.text.instruction)

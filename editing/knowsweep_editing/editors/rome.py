@@ -63,8 +63,8 @@ class Memit(Layered, ValueSettings):
         return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: "Merged", requests: Sequence[Request]
-    ) -> "Stack":
+        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+    ) -> Stack:
         from knowsweep_editing.many.merged import in_every_pass, summed
 
         with in_every_pass(so_far.stack):
@@ -73,11 +73,11 @@ class Memit(Layered, ValueSettings):
     def directions(
         self,
         item: Item | None,
-        weight: "Weight",
-        keys: "Tensor",
+        weight: Weight,
+        keys: Tensor,
         requests: Sequence[Request],
-        so_far: "Merged | None",
-    ) -> "Tensor":
+        so_far: Merged | None,
+    ) -> Tensor:
         """The rows of A for one layer. Without `so_far`, each key is an edit of its own."""
         from knowsweep_editing.locating.solving import dual_directions, whitened
 
@@ -87,8 +87,8 @@ class Memit(Layered, ValueSettings):
         return dual_directions(keys, white, self.covariance_weight)
 
     def _solve(
-        self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request], so_far: "Merged | None"
-    ) -> tuple["Stack", list[list[float]]]:
+        self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request], so_far: Merged | None
+    ) -> tuple[Stack, list[list[float]]]:
         import torch
 
         from knowsweep_editing.locating.contexts import Contexts, contexts_of, subject_spans
@@ -100,14 +100,14 @@ class Memit(Layered, ValueSettings):
         site = weights[-1].module if self.site == "down" else backbone.blocks[weights[-1].layer]
         items = dict(zip_longest(weights, shared[1:]))
 
-        def find(batch: Sequence[Request]) -> list[tuple[Contexts, "Tensor", list[float]]]:
+        def find(batch: Sequence[Request]) -> list[tuple[Contexts, Tensor, list[float]]]:
             cases = [
                 contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
                 for request, span in zip(batch, subject_spans(bench, batch), strict=True)
             ]
             return list(zip(cases, *find_values(backbone, weights[-1].layer, site, cases, self), strict=True))
 
-        def directions(weight: "Weight", keys: "Tensor") -> "Tensor":
+        def directions(weight: Weight, keys: Tensor) -> Tensor:
             return self.directions(items[weight], weight, keys, requests, so_far)
 
         cases, values, losses = zip(*self.in_batches(bench, shared, requests, find), strict=True)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from knowsweep_editing.interventions import Intervention
 
-Tensors = Mapping[str, "Tensor"]
-Steps = Sequence[Sequence[Request]]
+type Tensors = Mapping[str, Tensor]
+type Steps = Sequence[Sequence[Request]]
 
 
 class EditSet(ABC):
@@ -29,15 +29,15 @@ class EditSet(ABC):
         """Take each step's requests at once, and yield after each step."""
 
     @abstractmethod
-    def intervention(self, prompt: Prompt) -> "Intervention": ...
+    def intervention(self, prompt: Prompt) -> Intervention: ...
 
     @abstractmethod
-    def tensors(self) -> dict[str, "Tensor"]: ...
+    def tensors(self) -> dict[str, Tensor]: ...
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
         return {}
 
-    def without(self, index: int) -> "EditSet":
+    def without(self, index: int) -> EditSet:
         """As if that request had never been made."""
         raise InputError("This editor's edits are merged, so one cannot be removed. scoped and ike allow it.")
 

@@ -21,7 +21,7 @@ _ASIDE = "aside."
 
 
 class Merged(EditSet):
-    def __init__(self, editor: "Editor", bench: Workbench, requests: Sequence[Request], tensors: Tensors):
+    def __init__(self, editor: Editor, bench: Workbench, requests: Sequence[Request], tensors: Tensors):
         self._editor, self._bench, self.requests = editor, bench, list(requests)
         self.stack = Stack.of_tensors(bench.backbone, tensors)
         # What the editor must remember for later edits, apart from the update itself.

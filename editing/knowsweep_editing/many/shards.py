@@ -35,7 +35,7 @@ class DriftSettings(Settings):
     questions: Path | None = None  # by default, the sample in the package
     question_limit: NonNegativeInt = 100
 
-    def exam(self, setup: Setup, library: Library) -> "Exam":
+    def exam(self, setup: Setup, library: Library) -> Exam:
         questions: Sequence[Question] = ()
         if self.question_limit:
             dataset = QuestionSettings(name="drift", path=self.questions, limit=self.question_limit)

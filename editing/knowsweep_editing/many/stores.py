@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Entry:
     """What was learnt for one request."""
 
-    tensors: dict[str, "Tensor"]
+    tensors: dict[str, Tensor]
     losses: Sequence[float] = ()
 
 
@@ -34,9 +34,9 @@ class Storing(Editor, ABC):
     def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]: ...
 
     @abstractmethod
-    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> "Store": ...
+    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> Store: ...
 
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list["Store"]:
+    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Store]:
         stores = [self.restore(bench, [], {}) for _ in requests]
         for store, request, entry in zip(stores, requests, self.learn(bench, shared, requests), strict=True):
             store.take(shared, request, entry)
@@ -64,7 +64,7 @@ class Store(EditSet, ABC):
         self.put(shared, entry.tensors)
 
     @abstractmethod
-    def put(self, shared: Sequence[Item], entry: dict[str, "Tensor"]) -> None:
+    def put(self, shared: Sequence[Item], entry: dict[str, Tensor]) -> None:
         """Store the entry of the last of `requests`."""
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:

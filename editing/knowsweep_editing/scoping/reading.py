@@ -26,7 +26,7 @@ class Reading:
     offsets: np.ndarray  # [tokens, 2]
 
     @classmethod
-    def of_tensors(cls, tensors: Mapping[str, Tensor]) -> "Reading":
+    def of_tensors(cls, tensors: Mapping[str, Tensor]) -> Reading:
         return cls(tensor_text(tensors["text"]), tensors["states"].numpy(), tensors["offsets"].numpy())
 
     def tensors(self) -> dict[str, Tensor]:
@@ -42,7 +42,7 @@ class Reading:
         return unit(self.states.sum(0))
 
     @cached_property
-    def wording(self) -> "Wording":
+    def wording(self) -> Wording:
         return Wording.of(self.text)
 
 
@@ -52,7 +52,7 @@ class Wording:
     trigrams: frozenset[str]
 
     @classmethod
-    def of(cls, text: str) -> "Wording":
+    def of(cls, text: str) -> Wording:
         words = stems(text)
         line = f" {' '.join(words)} "
         return cls(

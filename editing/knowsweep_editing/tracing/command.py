@@ -17,7 +17,7 @@ from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
 from knowsweep_editing.workbench import Setup
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+type Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 # Each panel's title, its index in the trace, and its colours.
 _PANELS = (("Hidden state", 2, "Purples"), ("Attention", 0, "Reds"), ("MLP", 1, "Greens"))
 

@@ -14,7 +14,7 @@ from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import KeyValues, Pack
 
 PARTS: tuple[Part, ...] = get_args(Part)
-Activations = dict[tuple[Part, int], Tensor]  # by part and layer, each [packed tokens, features]
+type Activations = dict[tuple[Part, int], Tensor]  # by part and layer, each [packed tokens, features]
 
 
 @dataclass(frozen=True)

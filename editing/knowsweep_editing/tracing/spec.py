@@ -17,7 +17,7 @@ class TraceSettings(Settings):
     noise: PositiveFloat = 3.0  # in standard deviations of the embeddings
     noise_samples: PositiveInt = 10
 
-    def trace_settings(self) -> "TraceSettings":
+    def trace_settings(self) -> TraceSettings:
         """These fields alone, without those of a subclass."""
         return TraceSettings(**{name: getattr(self, name) for name in TraceSettings.model_fields})
 

@@ -84,7 +84,7 @@ def _fit(
         drawn, is_false = _negatives(batch, pool, known, len(features), settings.negatives, random)
         relation = sage.relations[batch[:, 1]]
         corrupted = torch.cat([(heads * relation) @ others.T, (tails * relation) @ others.T], 1)
-        false = corrupted[np.arange(size)[:, None], drawn][is_false]
+        false = corrupted[torch.arange(size)[:, None], torch.from_numpy(drawn)][is_false]
         loss = softplus(-(heads * relation * tails).sum(1)).mean() + softplus(false).sum() / max(
             1, len(false)
         )

@@ -23,7 +23,7 @@ class Ranker:
             for start in range(0, len(edges), size):
                 given, relation, wanted = directed[start : start + size].T
                 scores = (vectors[given] * relations[relation]) @ vectors.T
-                own = scores[np.arange(len(wanted)), wanted][:, None]
+                own = scores[torch.arange(len(wanted)), wanted][:, None]
                 for row, first in enumerate(triple_keys(given, relation, np.zeros_like(wanted), self._nodes)):
                     low, high = np.searchsorted(known, [first, first + self._nodes])
                     scores[row, known[low:high] - first] = -torch.inf

@@ -47,8 +47,9 @@ class Sage(nn.Module):
         near = sampled(neighbours, nodes, fan_out[0], hidden, random)
         between = np.union1d(nodes, near.indices)
         far = sampled(neighbours, between, fan_out[1], hidden, random)
-        states = _layer(self.first, features, features[between], far).relu()
-        return _layer(self.second, states, states[np.searchsorted(between, nodes)], near[:, between])
+        states = _layer(self.first, features, features[torch.from_numpy(between)], far).relu()
+        own = torch.from_numpy(np.searchsorted(between, nodes))
+        return _layer(self.second, states, states[own], near[:, between])
 
 
 def _layer(layer: Any, sources: Tensor, targets: Tensor, neighbours: csr_array) -> Tensor:

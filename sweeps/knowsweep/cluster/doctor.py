@@ -14,7 +14,7 @@ from knowsweep.engine.options import Whereabouts
 from knowsweep.engine.worker import explain
 from knowsweep.settings import Config
 
-Finding = tuple[bool, str]
+type Finding = tuple[bool, str]
 
 
 class DoctorSettings(Whereabouts):

@@ -26,7 +26,7 @@ def gpu_memories(whole_node: bool = False) -> list[int]:
     try:
         listing = subprocess.check_output(command + [f"--id={visible}"] * (visible is not None), timeout=30)
         return [int(mebibytes) << 20 for mebibytes in listing.split()]
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except OSError, ValueError, subprocess.SubprocessError:
         return []
 
 

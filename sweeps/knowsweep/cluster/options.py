@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints
 
 from knowsweep.settings import Settings
 
-Line = Annotated[str, StringConstraints(pattern=r"^[^\r\n]*$")]
+type Line = Annotated[str, StringConstraints(pattern=r"^[^\r\n]*$")]
 
 
 class Local(Settings):
@@ -33,4 +33,4 @@ class Slurm(Settings):
     options: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z-]*$")], Line | int | bool] = {}  # noqa: RUF012
 
 
-ClusterSettings = Annotated[Local | RayCluster | Slurm, Field(discriminator="kind")]
+type ClusterSettings = Annotated[Local | RayCluster | Slurm, Field(discriminator="kind")]

@@ -10,7 +10,7 @@ from knowsweep.engine.options import SearchSettings
 from knowsweep.report.results import signed
 from knowsweep.report.statistics import chance_of_positive_mean
 
-Scores = Mapping[str, Sequence[float]]  # each metric's value for each case
+type Scores = Mapping[str, Sequence[float]]  # each metric's value for each case
 
 
 class Goals:

@@ -21,7 +21,7 @@ from knowsweep.errors import InputError, plain_errors
 from knowsweep.presets import CONF, OWN_FOLDER
 from knowsweep.toolkit.processes import environment
 
-Instead = Callable[[Invocation], bool]
+type Instead = Callable[[Invocation], bool]
 
 
 def start(name: str, command: Command, arguments: Sequence[str], instead: Instead | None = None) -> None:
@@ -57,7 +57,7 @@ def start(name: str, command: Command, arguments: Sequence[str], instead: Instea
             if not (folder := ours.config_dir.expanduser().resolve()).is_dir():
                 raise InputError(f"The config folder {folder} does not exist.")
             sys.argv.insert(1, f"--config-dir={folder}")
-        hydra.main(str(CONF), command.config, version_base="1.3")(run)()
+        hydra.main(str(CONF), command.config)(run)()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from knowsweep.errors import InputError, alternatives
 
-Compose = Callable[[list[str]], DictConfig]
+type Compose = Callable[[list[str]], DictConfig]
 
 
 def parsed(arguments: Sequence[str]) -> list[Override]:

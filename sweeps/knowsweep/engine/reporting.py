@@ -33,7 +33,7 @@ class Report:
         self.headline = state.headline or task.headline
 
     @classmethod
-    def of_folders(cls, folders: Sequence[Path]) -> "Report":
+    def of_folders(cls, folders: Sequence[Path]) -> Report:
         tasks = {folder: manifest_of(folder, required=True)["settings"]["task"] for folder in folders}
         if len(set(tasks.values())) > 1:
             raise InputError(f"These runs are of different tasks: {', '.join(sorted(set(tasks.values())))}.")

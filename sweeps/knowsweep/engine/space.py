@@ -15,7 +15,7 @@ from knowsweep.engine.options import MAX_TRIALS, SearchSettings
 from knowsweep.errors import InputError, alternatives
 from knowsweep.settings import Config, flatten
 
-Space = dict[str, BaseDistribution]
+type Space = dict[str, BaseDistribution]
 
 
 def space_of(config: Config, searched: Sequence[Override], pinned: Collection[str]) -> Space:

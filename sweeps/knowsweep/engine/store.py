@@ -66,7 +66,7 @@ class RunFolder:
         return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
     @cached_property
-    def journal(self) -> "JournalStorage":
+    def journal(self) -> JournalStorage:
         from optuna.storages import JournalStorage  # slow, and `status` does without it
         from optuna.storages.journal import JournalFileBackend
 

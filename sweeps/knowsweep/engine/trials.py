@@ -24,7 +24,7 @@ class Leg:
     error: str | None = None  # it failed before it could start
 
     @classmethod
-    def whole(cls, trial: Trial) -> "Leg":
+    def whole(cls, trial: Trial) -> Leg:
         return cls(trial, len(trial.plan.shards))
 
     @property

@@ -16,7 +16,7 @@ from knowsweep.task import Summary
 
 VARIANT = "variant"
 
-Rows = Mapping[str, Sequence[Result]]  # the trials that are averaged in each row, by its label
+type Rows = Mapping[str, Sequence[Result]]  # the trials that are averaged in each row, by its label
 
 
 class Experiment(Settings):

@@ -47,7 +47,7 @@ class HeatMaps:
     note: str = ""
 
 
-Panel = Table | Picture | Curves | HeatMaps
+type Panel = Table | Picture | Curves | HeatMaps
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Standings:
     decided: bool = True
 
     @classmethod
-    def joined(cls, parts: Sequence["Standings"]) -> "Standings":
+    def joined(cls, parts: Sequence[Standings]) -> Standings:
         marks = {trial: mark for part in parts for trial, mark in part.marks.items()}
         return cls(
             marks, [note for part in parts for note in part.notes], all(part.decided for part in parts)

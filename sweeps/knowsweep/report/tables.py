@@ -19,7 +19,7 @@ from knowsweep.report.results import Result, Standings, signed
 from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
-ByCase = Callable[[str], Mapping[str, Sequence[float]]]  # a trial's `Summary.by_case`
+type ByCase = Callable[[str], Mapping[str, Sequence[float]]]  # a trial's `Summary.by_case`
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Artefact:
 
     kind: str
     spec: Mapping[str, Any]
-    needs: tuple["Artefact", ...] = ()
+    needs: tuple[Artefact, ...] = ()
     together: int = 1  # how many like it are worth one job; an interruption loses the job under way
     on_driver: bool = False  # `Task.fetch` gets it, since only the driver can keep to a rate or a budget
     means: Any = field(default=None, compare=False)  # what computing it takes, such as a model's whereabouts
@@ -51,7 +51,7 @@ class Item:
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path, label: str = "facts") -> "Item":
+    def read(cls, path: Path, label: str = "facts") -> Item:
         """`label` names the facts in the file's metadata."""
         with safe_open(path, "numpy") as stored:
             facts = json.loads((stored.metadata() or {})[label])
@@ -69,7 +69,7 @@ class Item:
         }
 
 
-Prepare = Callable[[Sequence[Artefact], Mapping[str, Item]], Sequence[Item]]
+type Prepare = Callable[[Sequence[Artefact], Mapping[str, Item]], Sequence[Item]]
 
 
 def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -99,7 +99,7 @@ class Backbone(Decoder):
     def embedding_deviation(self) -> float:
         return float(self.embeddings.weight.float().std())
 
-    def _measure_token_bytes(self) -> "TokenBytes":
+    def _measure_token_bytes(self) -> TokenBytes:
         """Measured on a short row, since activation functions and norms differ widely in what they keep."""
         tokens = 16
         kept: dict[int, Tensor] = {}

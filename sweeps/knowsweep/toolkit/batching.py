@@ -2,15 +2,11 @@
 
 import gc
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import torch
 
-Input = TypeVar("Input")
-Output = TypeVar("Output")
 
-
-def in_batches(
+def in_batches[Input, Output](
     work: Callable[[Sequence[Input]], Sequence[Output]],
     inputs: Sequence[Input],
     cost: Callable[[Input], int],

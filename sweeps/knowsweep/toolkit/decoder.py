@@ -15,7 +15,7 @@ from knowsweep.toolkit.packing import Pack, packed_attention
 from knowsweep.toolkit.pretrained import DTYPES, device_for, from_files, tokenizer_of
 
 # Takes a module's input and output, each [tokens, features], and returns the output to use.
-Hook = Callable[[Tensor, Tensor], Tensor]
+type Hook = Callable[[Tensor, Tensor], Tensor]
 
 _GPU_SHARE_FOR_BATCHES = 0.8
 

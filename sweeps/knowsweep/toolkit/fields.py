@@ -3,15 +3,13 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.rows import Pairs, Rows, Unreadable, plain_name
 
 MAX_TEXT_CHARACTERS = 20_000
 _MAX_FAULTS = 200
-
-Parsed = TypeVar("Parsed")
 
 
 def text_of(value: object) -> str:
@@ -31,7 +29,7 @@ class Fields(dict[str, Any]):
     """A row's values by their plain names. Its methods raise `ValueError`, naming the field."""
 
     @classmethod
-    def of(cls, row: object, aliases: Mapping[str, str] | None = None) -> "Fields":
+    def of(cls, row: object, aliases: Mapping[str, str] | None = None) -> Fields:
         if not isinstance(row, Pairs):
             raise ValueError(row.reason if isinstance(row, Unreadable) else "not an object with fields")
         fields = cls()
@@ -53,7 +51,7 @@ class Fields(dict[str, Any]):
         return text
 
 
-def parse_rows(
+def parse_rows[Parsed](
     path: Path, rows: Rows, parse: Callable[[Fields], Parsed], aliases: Mapping[str, str] | None = None
 ) -> dict[int, Parsed]:
     """Each row that is not empty, by its number, or one error that lists all on which `parse` raised."""

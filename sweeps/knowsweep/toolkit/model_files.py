@@ -17,7 +17,7 @@ from knowsweep.task import Resident
 from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
 from knowsweep.toolkit.files import digest, file_digest
 
-Precision = Literal["fp32", "bf16", "fp16"]
+type Precision = Literal["fp32", "bf16", "fp16"]
 
 _BESIDE_WEIGHTS = ("*.json", "*.txt", "*.model", "*.jinja")
 _WEIGHTS = {"safetensors": "*.safetensors", "bin": "pytorch_model*.bin"}

@@ -59,7 +59,7 @@ class Grid:
         if self.is_view:
             return source
         if source.requires_grad and torch.is_grad_enabled():
-            gathered: Tensor = _Gather.apply(source, index, inverse, unread)  # type: ignore[no-untyped-call]
+            gathered: Tensor = _Gather.apply(source, index, inverse, unread)
             return gathered
         return source.index_select(0, index.to(source.device))
 
@@ -86,7 +86,7 @@ class KeyValues:
     An `opening`, of one full row, comes before every row, and is stored only once.
     """
 
-    def __init__(self, capacity: int, opening: "KeyValues | None" = None) -> None:
+    def __init__(self, capacity: int, opening: KeyValues | None = None) -> None:
         self.capacity, self.opening = capacity, opening
         self.stored: dict[nn.Module, list[Tensor]] = {}
 

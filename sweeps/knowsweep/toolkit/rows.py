@@ -24,9 +24,9 @@ _TABLES = (".csv", ".tsv", ".sif", ".xlsx")
 _TITLE_ROWS = 20
 _MAX_COLUMNS = 1000
 
-Rows = Iterator[tuple[int, Any]]  # numbered as the user's editor shows them
-IsHeader = Callable[[Sequence[str]], bool]
-ImpliedHeader = Callable[[Sequence[str]], Sequence[str]]
+type Rows = Iterator[tuple[int, Any]]  # numbered as the user's editor shows them
+type IsHeader = Callable[[Sequence[str]], bool]
+type ImpliedHeader = Callable[[Sequence[str]], Sequence[str]]
 
 
 class Pairs(list[tuple[str, Any]]):

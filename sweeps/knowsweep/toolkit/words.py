@@ -4,10 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Generic, TypeVar
 
-Span = tuple[int, int]
-Value = TypeVar("Value")
+type Span = tuple[int, int]
 
 NEGATIONS = frozenset("no not never neither nor without cannot non none".split())  # noqa: SIM905
 FUNCTION_WORDS = frozenset(
@@ -61,7 +59,7 @@ def stems(text: str) -> list[str]:
     return [stem(word) for word in _WORD.findall(text)]
 
 
-class Phrases(Generic[Value]):
+class Phrases[Value]:
     """Values by phrase. A phrase is a run of whole words, whatever lies between them."""
 
     def __init__(self) -> None:

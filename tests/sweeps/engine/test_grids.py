@@ -34,7 +34,7 @@ def test_every_point_is_what_hydra_would_compose():
     ]
     sweep = edit_sweep(axes)
     assert len(sweep) == 16
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+    with hydra.initialize_config_dir(str(CONF)):
         for point in list(sweep)[::3]:
             lines = [f"{'+' * (key == 'note')}{key}={label}" for key, label in point.swept.items()]
             assert point.config() == resolved(hydra.compose("edit", lines))

@@ -8,8 +8,8 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.questions import LETTERS
 from knowsweep.toolkit.fields import refuse_rows
 
-AnswerStyle = Literal["letter", "text", "from_0", "from_1"]
-Written = tuple[str, Sequence[str]]  # an answer as typed, and the options
+type AnswerStyle = Literal["letter", "text", "from_0", "from_1"]
+type Written = tuple[str, Sequence[str]]  # an answer as typed, and the options
 
 
 def _place(label: str, labels: Sequence[str]) -> int | None:

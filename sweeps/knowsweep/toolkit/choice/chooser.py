@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,11 +13,10 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.model_files import Precision
 from knowsweep.toolkit.pretrained import DTYPES
 
-Example = TypeVar("Example")
 _QUESTIONS_IN_A_PASS = 64
 
 
-class Chooser(nn.Module, ABC, Generic[Example]):
+class Chooser[Example](nn.Module, ABC):
     """Pretrained parameters belong under `self.backbone`, where `training.backbone_lr` finds them."""
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -56,11 +56,8 @@ class Material(Protocol):
         """What an exam needs besides."""
 
 
-M = TypeVar("M", bound=Material)
-
-
 @dataclass(frozen=True)
-class Epoch(Generic[M]):
+class Epoch[M: Material]:
     number: int  # from 1
     settings: TrainingSettings
     seed: int
@@ -73,7 +70,7 @@ class Epoch(Generic[M]):
 
 
 @dataclass(frozen=True)
-class Exam(Generic[M]):
+class Exam[M: Material]:
     material: M
     settings: TrainingSettings
     save_model: bool = False
@@ -96,7 +93,7 @@ def trained_resident(files: ModelFiles, trains_backbone: bool, processes: int) -
     )
 
 
-def plan_training(
+def plan_training[M: Material](
     settings: ChoiceSettings,
     config: Config,
     library: Library,

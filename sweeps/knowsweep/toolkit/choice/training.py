@@ -14,7 +14,7 @@ from knowsweep.errors import InputError
 from knowsweep.task import StageEnd
 from knowsweep.toolkit.artefacts import Item, prefixed
 from knowsweep.toolkit.choice.accelerating import accelerated
-from knowsweep.toolkit.choice.chooser import Chooser, Example
+from knowsweep.toolkit.choice.chooser import Chooser
 from knowsweep.toolkit.choice.planning import Epoch, TrainingSettings
 from knowsweep.toolkit.files import seed_from
 
@@ -25,7 +25,7 @@ def best_weights(checkpoint: Item) -> dict[str, np.ndarray]:
     return checkpoint.part(_BEST)
 
 
-def run_epoch(
+def run_epoch[Example](
     epoch: Epoch[Any],
     build: Callable[[], Chooser[Example]],
     train: Sequence[Example],
@@ -93,7 +93,7 @@ def batches_of(questions: int, settings: TrainingSettings, seed: int, epoch: int
     return np.split(order, range(settings.batch, questions, settings.batch))
 
 
-def _teach(
+def _teach[Example](
     epoch: Epoch[Any],
     examples: Sequence[Example],
     model: Chooser[Example],
@@ -131,7 +131,7 @@ def _share_of_peak(step: int, steps: int, settings: TrainingSettings) -> float:
     return (steps - step) / (steps - settings.warmup_steps)
 
 
-def _marks(
+def _marks[Example](
     epoch: Epoch[Any], examples: Sequence[Example], model: Chooser[Example], accelerator: Accelerator
 ) -> str:
     """A 1 for each question that the model gets right, else a 0."""

@@ -33,7 +33,7 @@ class Graph:
         return Item(facts, {"edges": self.edges, "text": json_array(text)})
 
     @classmethod
-    def from_item(cls, item: Item) -> "Graph":
+    def from_item(cls, item: Item) -> Graph:
         return cls(**json.loads(item.arrays["text"].tobytes()), edges=item.arrays["edges"])
 
     def degrees(self) -> np.ndarray:

@@ -62,6 +62,6 @@ def _lists(path: Path, width: int) -> dict[str, Any]:
         lists = {key: list(map(str, value)) for key, value in json.loads(path.read_bytes()).items()}
         if all(len(value) == width for value in lists.values()):
             return lists
-    except (ValueError, AttributeError, TypeError, RecursionError):
+    except ValueError, AttributeError, TypeError, RecursionError:
         pass
     raise InputError(f"{path} is not a JSON object of lists of {width}, as QA-GNN publishes it.")

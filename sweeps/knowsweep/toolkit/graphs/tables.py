@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from knowsweep.toolkit.fields import Fields, Parsed, parse_rows
+from knowsweep.toolkit.fields import Fields, parse_rows
 from knowsweep.toolkit.graphs.graph import GraphBuilder
 from knowsweep.toolkit.rows import read_rows
 from knowsweep.toolkit.words import folded
@@ -54,7 +54,7 @@ def _spelling(fields: Fields) -> tuple[str, str]:
     return fields.text("abbreviation"), "_".join(words)
 
 
-def _rows(
+def _rows[Parsed](
     path: Path, columns: tuple[str, ...], aliases: Mapping[str, str], parse: Callable[[Fields], Parsed]
 ) -> dict[int, Parsed]:
     def is_header(names: Sequence[str]) -> bool:

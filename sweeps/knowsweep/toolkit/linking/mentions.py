@@ -16,7 +16,7 @@ class Mention(NamedTuple):
     negated: bool = False
 
 
-Linker = Callable[[Sequence[str]], list[list[Mention]]]
+type Linker = Callable[[Sequence[str]], list[list[Mention]]]
 
 
 class LinkerSettings(Settings):

@@ -11,8 +11,8 @@ from knowsweep.toolkit.linking.mentions import Mention
 from knowsweep.toolkit.linking.negation import negated
 from knowsweep.toolkit.words import Phrases, Span, longest_first, stem, stems, word_spans
 
-Entity = tuple[str, str, bool]  # its CUI, its text, and whether SemRep found it negated
-Sentences = dict[str, list[Entity]]
+type Entity = tuple[str, str, bool]  # its CUI, its text, and whether SemRep found it negated
+type Sentences = dict[str, list[Entity]]
 
 
 def read_semrep(path: Path) -> Sentences:
