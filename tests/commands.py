@@ -27,7 +27,8 @@ class Process:
         self.mark = uuid.uuid4().hex
         self._logs = [Path(os.environ["KNOWSWEEP_CACHE"], f"{self.mark}.{name}") for name in ("out", "err")]
         # Ray's process titles would overwrite the environment.
-        variables = {"PYTHONPATH": str(ROOT), "TEST_MARK": self.mark, "SPT_NOENV": "1"} | (environment or {})
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
+        variables = {"PYTHONPATH": path, "TEST_MARK": self.mark, "SPT_NOENV": "1"} | (environment or {})
         with self._logs[0].open("w") as out, self._logs[1].open("w") as err:
             self.popen = subprocess.Popen(
                 [*prefix, BIN / "knowsweep", *map(str, arguments)],
