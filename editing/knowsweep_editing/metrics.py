@@ -1,18 +1,27 @@
 """From observations to each case's scores, and from those to a trial's metrics. Shares are in per cent."""
 
 import math
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
+import regex
 
 from knowsweep.report.statistics import Resamples, interval
 from knowsweep.settings import Settings
 from knowsweep.task import Record, Summary
 from knowsweep_editing.cases import Case
+
+# Chinese, Japanese, Thai and their neighbours put no space between words, so each character counts as one.
+_UNSPACED = r"[\p{Line_Break=ID}\p{Line_Break=CJ}\p{Line_Break=SA}]"
+_WORD = regex.compile(  # unlike that of `re`, its \w includes combining marks
+    rf"[{_UNSPACED}&&\p{{L}}]\p{{M}}*"
+    rf"|(?=[\p{{L}}\p{{N}}_])[[\w\p{{N}}]--[{_UNSPACED}&&\p{{L}}]]+(?:\.\d+)*"
+    r"|[+<>=≤≥]|(?<=\w)-(?!\S)|(?<!\S)-(?=\d)",
+    regex.VERSION1,
+)
 
 
 class MetricSettings(Settings):
@@ -53,8 +62,7 @@ def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, flo
 
 def words(text: str) -> list[str]:
     """Case, spacing and punctuation go, but not a decimal point or a sign: 0.5 is not 05, nor Rh+ Rh-."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return re.findall(r"\w+(?:\.\d+)*|[+<>=≤≥]|(?<=\w)-(?!\S)|(?<!\S)-(?=\d)", folded)
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def rouge_l(answer: Sequence[str], target: Sequence[str]) -> float:
@@ -90,9 +98,15 @@ def combined_metrics(
     success = [means[name] for name in ("efficacy", "generality") if name in means]
     for prefix in ("", "distinct_"):
         if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
-            means[f"{prefix}locality"] = np.mean(kinds, axis=0)
-            means[f"{prefix}avg"] = (np.mean(success, axis=0) + means[f"{prefix}locality"]) / 2
+            means[f"{prefix}locality"] = _mean_of_present(kinds)
+            means[f"{prefix}avg"] = _mean_of_present([_mean_of_present(success), means[f"{prefix}locality"]])
     return means
+
+
+def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A case or resample that lacks a kind of probe counts by the rest. Dropping it skews intervals."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(parts, axis=0) / (~np.isnan(parts)).sum(axis=0))
 
 
 def mean_curve(curves: Sequence[Sequence[float]]) -> list[float]:

@@ -43,6 +43,11 @@ def test_locality_compares_with_the_unedited_model_and_not_the_answer():
         ("5 mg", "0.5 mg", 0),
         ("Rh+", "Rh-", 0),
         ("", "?", 0),
+        ("दाल", "दिल", 0),
+        ("दाल।", "दाल", 100),
+        ("ข้าว", "ขาว", 0),
+        ("Me\u0301nie\u0300re", "Ménière", 100),
+        ("2 型糖尿病。", "2型糖尿病", 100),
     ],
 )
 def test_exact_match(answer, target, matched):
@@ -54,6 +59,29 @@ def test_rouge_l():
     assert rouge_l(["a", "x", "b", "c", "y"], ["a", "b", "z", "c"]) == pytest.approx(
         100 * 2 * (3 / 5) * (3 / 4) / (3 / 5 + 3 / 4)
     )
+
+
+@pytest.mark.parametrize(
+    ("answer", "target", "expected"),
+    [
+        ("二型糖尿病", "糖尿病", 75),
+        ("服用0.5毫克", "服用5毫克", 80),
+        ("インスリン", "インシュリン", 800 / 11),
+        ("เบาหวาน", "หวาน", 800 / 11),
+        ("제2형 당뇨병", "당뇨병", 200 / 3),
+    ],
+)
+def test_rouge_l_counts_characters_where_a_script_has_no_spaces(answer, target, expected):
+    seen = observation([[0] * 4, [0, 0], [0, 0]], target, answer)
+    assert score(CASE, seen, seen)["rouge_l"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("lacking", [["generality"], ["locality_ts"], ["locality_em", "locality_ts"]])
+def test_a_case_that_lacks_a_kind_of_probe_counts_in_the_interval(lacking):
+    names = ["efficacy", "generality", "locality_em", "locality_ts"]
+    half = {name: 50 for name in names if name not in lacking}
+    summary = summarise([record(**dict.fromkeys(names, 100)), record(**half)])
+    assert (summary.intervals["avg"], summary.by_case["avg"]) == ((50, 100), [100, 50])
 
 
 def test_fluency():

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from knowsweep.report.comparison import comparison
 from knowsweep.report.results import Result
-from knowsweep.report.statistics import mcnemar, paired_interval, wilson
+from knowsweep.report.statistics import paired_interval, sign_test, wilson
 from knowsweep.task import Summary
 
 
@@ -14,9 +14,9 @@ def test_wilson(hits, cases):
     assert wilson(hits, cases) == pytest.approx([100 * each for each in expected], abs=1e-9)
 
 
-def test_mcnemar_counts_only_disagreements():
-    assert mcnemar(np.repeat([100, -100, 0], [150, 117, 900])) == pytest.approx(binomtest(150, 267).pvalue)
-    assert mcnemar(np.zeros(9)) == 1
+def test_the_sign_test_counts_only_disagreements():
+    assert sign_test(np.repeat([100, -3, 0, np.nan], [5, 1, 900, 2])) == pytest.approx(2 * (1 + 6) / 2**6)
+    assert sign_test(np.zeros(9)) == 1
 
 
 def test_the_paired_interval_widens_with_disagreement_between_seeds():
@@ -28,7 +28,8 @@ def test_the_paired_interval_widens_with_disagreement_between_seeds():
     assert paired_interval(cases + np.array([[-5], [0], [5]]))[0] < 0
 
 
-def test_a_gain_is_claimed_only_where_the_interval_excludes_zero():
+@pytest.mark.parametrize(("wrong", "test"), [(0, "McNemar"), (50, "sign test")])
+def test_a_gain_is_claimed_only_where_the_interval_excludes_zero(wrong, test):
     right = {"ours": 60, "close": 59, "far": 30, "better": 90}
     blank = {
         "status": "complete",
@@ -42,11 +43,14 @@ def test_a_gain_is_claimed_only_where_the_interval_excludes_zero():
     rows = {name: [Result(trial=name, swept={"seed": seed}, **blank) for seed in (0, 1)] for name in right}
 
     def summary(name):
-        return Summary({}, by_case={"accuracy": [100.0 * (case < right[name]) for case in range(100)]})
+        return Summary(
+            {}, by_case={"accuracy": [100 if case < right[name] else wrong for case in range(100)]}
+        )
 
-    table = comparison("ours", "accuracy", rows, summary).rows
-    assert [(row[0], row[1].split()[0], row[3]) for row in table] == [
-        ("close", "+1.0", "not shown"),
-        ("far", "+30.0", "gain"),
-        ("better", "-30.0", "loss"),
+    table, gap = comparison("ours", "accuracy", rows, summary), 1 - wrong / 100
+    assert table.header[2] == f"{test} p by seed"
+    assert [(row[0], float(row[1].split()[0]), row[3]) for row in table.rows] == [
+        ("close", gap, "not shown"),
+        ("far", 30 * gap, "gain"),
+        ("better", -30 * gap, "loss"),
     ]

@@ -36,12 +36,12 @@ def wilson(hits: int, cases: int) -> tuple[float, float]:
     return 100 * (centre - half) / (cases + z * z), 100 * (centre + half) / (cases + z * z)
 
 
-def mcnemar(differences: np.ndarray) -> float:
-    """The exact two-sided p, from the signs of paired differences."""
-    from scipy.special import bdtr
+def sign_test(differences: np.ndarray) -> float:
+    """The exact two-sided p. On scores that are right or wrong, it is McNemar's exact test."""
+    from scipy.stats import binomtest
 
     wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
+    return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def paired_interval(differences: np.ndarray) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import pytest
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.datasets import SAMPLE, Library, QuestionSettings
+from knowsweep.toolkit.choice.metrics import accuracy
 from knowsweep.toolkit.choice.reader import read_questions
 
 TEXT, OPTIONS = "Which, if any, is “naïve”?", ["None", "007", "NA", "β-blocker"]
@@ -150,3 +151,11 @@ def test_unlabelled_questions_cannot_train(write_rows):
     path = write_rows([{"question": str(number), "options": OPTIONS} for number in range(20)])
     with pytest.raises(InputError, match="Training needs answers"):
         Library().for_training(QuestionSettings(name="own", path=path))
+
+
+def test_questions_without_answers_are_counted_apart():
+    summary = accuracy(
+        [{"case": str(n), "answer": each, "chosen": 0} for n, each in enumerate([0, None, 1, None])]
+    )
+    assert summary.metrics == {"accuracy": 50, "unanswered": 2}
+    assert summary.notes["unanswered"].startswith("2 of the 4 questions have no answer")

@@ -50,11 +50,17 @@ def accuracy(records: Sequence[Record]) -> Summary:
     facts = {"epochs": len(epochs), "best_epoch": best["epoch"]} if best else {}
     if images := sum("needs_image" in record for record in cases_among(records)):
         facts["image_questions"] = images
+    cases, notes = cases_among(records), {}
+    if unanswered := sum(record.get("answer") is None for record in cases):
+        facts["unanswered"] = unanswered
+        notes["unanswered"] = (
+            f"{unanswered} of the {len(cases)} questions have no answer, so accuracy leaves them out."
+        )
     curves = {
         "loss": [record["loss"] for record in epochs],
         "valid_accuracy": [100 * record["right"].count("1") / len(record["right"]) for record in epochs],
     }
-    return shares(hits) | Summary(facts, curves=curves if epochs else {})
+    return shares(hits) | Summary(facts, curves=curves if epochs else {}, notes=notes)
 
 
 def learning_curves(records: Sequence[Record]) -> list[Panel]:
