@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.graphs.sources import GraphSettings, read_graph
-from knowsweep.toolkit.rows import MAX_NESTING
+from knowsweep.toolkit.rows.objects import MAX_NESTING
 from knowsweep_distill.imported import Imports
 from knowsweep_distill.parsing import parse_imported, parse_reply
 from knowsweep_editing.reader import read_cases

@@ -106,7 +106,7 @@ def combined_metrics(
 def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
     """A case or resample that lacks a kind of probe counts by the rest. Dropping it skews intervals."""
     with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(parts, axis=0) / (~np.isnan(parts)).sum(axis=0))
+        return np.asarray(np.nansum(parts, axis=0) / (~np.isnan(np.array(parts))).sum(axis=0))
 
 
 def mean_curve(curves: Sequence[Sequence[float]]) -> list[float]:

@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 from knowsweep.errors import InputError
-from knowsweep_editing.reader import read_cases
+from knowsweep.toolkit.rows import Pairs
+from knowsweep_editing.reader import read_case, read_cases
 from tests.harness import Experiment
 
 ASKED = ("efficacy", "What treats gout?", "aspirin")
@@ -88,9 +89,106 @@ def test_a_published_layout(write_rows, row, expected):
     assert probes(write_rows([row])) == expected
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "prompt,target,new_target",
+        "Question,Answer,Corrected answer",
+        "prompt,target,Target (new)",
+        "Question,Old answer,Answer",
+    ],
+)
+def test_the_new_answer_is_the_target(header, write):
+    assert probes(write("a.csv", f"{header}\n{ASKED[1]},colchicine,aspirin")) == [ASKED]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "prompt,target,new_target\np,old", "row 2, field new_target: missing"),
+        ("a.csv", "prompt,alt,new_target\np,x,y", "field new_target: differs from alt"),
+        ("a.csv", "prompt,target,new_targt\np,x,y", "Did you mean new_target"),
+        ("a.csv", "question,answer,correct answer\np,x,y", "field correct answer: might be the new answer"),
+        ("a.csv", "question,answer,new question,new answer\np,x,q,y", "Did you mean portability_prompt"),
+        ("a.csv", "question,A,B,answer\np,x,y,A", "multiple-choice"),
+        ("a.csv", "prompt,target\nWhat treats {}?,x", "no subject to put there"),
+        ("a.csv", "prompt,target,portability\np,x,q", "field portability: must hold probes"),
+        (
+            "a.json",
+            '{"prompt":"p","target":"x","alt":"y"}\n{"prompt":"q","target":"x"}',
+            "row 2, has no new answer",
+        ),
+        (
+            "a.json",
+            '{"prompt":"p","target":"x","locality":[{"prompt":"q","reply":"y"}]}',
+            "locality.ground_truth: missing",
+        ),
+        ("a.json", '{"id":1,"requested_rewrite":[{"prompt":"p"}]}', "must be one edit"),
+    ],
+)
+def test_a_doubtful_case_is_refused(name, content, message, write):
+    with pytest.raises(InputError, match=message):
+        read_cases(write(name, content))
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        [{"prompt": "q", "answer": "b"}],
+        {"Recalled Relation": "(a, b, c)", "New Question": "q", "New Answer": "b"},
+        {"one_hop": {"prompt": ["q"], "ground_truth": ["b"]}},
+        [{"loc": "q", "loc_ans": "b"}],
+    ],
+)
+@pytest.mark.parametrize("family", ["portability", "locality"])
+def test_nested_probes(family, nested, write_rows, capsys):
+    asked, (metric, *probe) = probes(write_rows([BASE | {family: nested}]))
+    assert (asked, metric.partition("_")[0], probe) == (ASKED, family, ["q", "b"])
+    assert not capsys.readouterr().err
+
+
+def test_every_rephrase_counts_and_unread_fields_are_named(write, capsys):
+    path = write("a.csv", "id,prompt,target,rephrase,Paraphrase 2,reviewer,,notes\n1,p,t,q,r,me,x,")
+    assert [prompt for _, prompt, _ in probes(path)] == ["p", "q", "r"]
+    assert capsys.readouterr().err == f"{path}: these fields are not read: reviewer, (no name).\n"
+
+
+@pytest.mark.parametrize("name", ["context", "Vignette"])
+def test_a_context_goes_before_the_prompt_and_its_rephrases(name, write_rows):
+    row = {
+        name: "He has gout.",
+        "prompt": "Drug?",
+        "subject": "gout",
+        "target": "x",
+        "rephrase": "Give what?",
+    }
+    found = probes(write_rows([row | {"loc": "p", "loc_ans": "a"}]))
+    assert [prompt for _, prompt, _ in found] == ["He has gout.\nDrug?", "He has gout.\nGive what?", "p"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "subject", "expected"),
+    [
+        ("What leads to {}?", "AD", "What leads to AD?"),
+        ("What was {} caused by?", "WAS", "What was WAS caused by?"),
+        ("What is {} in Python?", "Python", "What is {} in Python?"),
+    ],
+)
+def test_braces_stand_for_the_subject(prompt, subject, expected, write_rows):
+    row = {"prompt": prompt, "rephrase": prompt, "subject": subject, "target": "t"}
+    assert [text for _, text, _ in probes(write_rows([row]))] == [expected] * 2
+
+
+def test_a_programs_row_may_nest_and_is_warned_of_unread_fields():
+    row = BASE | {"portability": [{"prompt": "Dose?", "answer": 5}], "steps": 3}
+    with pytest.warns(UserWarning, match="not read: steps"):
+        case, _ = read_case("", Pairs(row.items()))
+    assert case.probes[1].continuation == "5"
+
+
 def test_zsre_rows_with_no_alternative_are_left_out_aloud(write_rows, capsys):
     assert probes(write_rows([{"src": "p", "alt": "", "answers": ["a"]}, BASE])) == [ASKED]
-    assert "left out 1 rows" in capsys.readouterr().err
+    assert "left out 1 row whose alt" in capsys.readouterr().err
 
 
 def quoted(row, separator):
@@ -145,11 +243,11 @@ def test_a_workbook(tmp_path):
     [
         (
             "a.csv",
-            b"question,answer\na,b",
+            b"question,reply\na,b",
             "no header in its first 20 rows with the columns prompt and target",
         ),
         ("a.csv", b"prompt,target\nIf so, why?,b", "row 2, has more cells than the header"),
-        ("a.csv", b'prompt,target\na,b\n"c,d\ne,f', "row 3: unexpected end of data"),
+        ("a.csv", b'prompt,target\na,b\n"c,d\ne,f', "row 3, unexpected end of data"),
         ("a.csv", b"prompt,target\nM\xe9ni\xe8re,b", "not in UTF-8"),
         ("a.xlsx", b"prompt,target", "not an XLSX workbook"),
     ],

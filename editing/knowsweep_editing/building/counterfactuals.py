@@ -10,6 +10,7 @@ import numpy as np
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.graphs.graph import Graph
+from knowsweep.toolkit.graphs.names import name_key
 from knowsweep.toolkit.graphs.sources import read_graph
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of
@@ -35,7 +36,7 @@ class _Facts:
     def __init__(self, graph: Graph, seed: int) -> None:
         self.graph, self._random = graph, random.Random(seed)
         first: dict[str, int] = {}
-        same = np.array([first.setdefault(folded(name), node) for node, name in enumerate(graph.names)])
+        same = np.array([first.setdefault(name_key(name), node) for node, name in enumerate(graph.names)])
         self.heads = same[graph.edges[:, 0]]
         self.triples = np.stack([self.heads, graph.edges[:, 1], same[graph.edges[:, 2]]], 1).tolist()
         # A subject belongs to one split, as an edit and as a probe, so no prompt can be in two.

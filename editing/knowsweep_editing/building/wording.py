@@ -9,6 +9,7 @@ import yaml
 from pydantic import TypeAdapter
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.graphs.names import name_key
 from knowsweep.toolkit.words import folded
 from knowsweep_editing.building.settings import BuildSettings
 from knowsweep_editing.building.writer import written_lines
@@ -76,8 +77,9 @@ def word_all(
 ) -> dict[tuple[str, str], Wording]:
     """By subject and relation. A model's wording must name the subject, give no answer, and be new."""
     wordings = {asked: templates.wording(*asked) for asked in answers}
-    taken = {folded(text) for each in wordings.values() for text in (each.question, each.rephrase)}
-    if len(taken) < 2 * len(wordings):
+    templated = [text for each in wordings.values() for text in (each.question, each.rephrase)]
+    taken = set(map(folded, templated))
+    if len(set(map(name_key, templated))) < len(templated):
         raise InputError("Two relations have a template in common, so their questions cannot be told apart.")
     queries = [
         f"Subject: {subject}\nRelation: {_spoken(relation)}\nQuestion:" for subject, relation in answers

@@ -1,4 +1,4 @@
-"""Hashes and atomic writes."""
+"""Hashes, compressed files and atomic writes."""
 
 import gzip
 import hashlib
@@ -6,8 +6,16 @@ import io
 import json
 import os
 import uuid
+import zlib
+from collections.abc import Callable, Iterator
+from compression import zstd
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TextIO, cast
+
+from knowsweep.errors import InputError
+
+_COMPRESSED: dict[str, Callable[..., object]] = {".gz": gzip.open, ".zst": zstd.open}
 
 
 def digest(*content: object) -> str:
@@ -25,13 +33,31 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def format_of(path: Path) -> str:
+    """Its suffix in lower case, whether or not it is compressed."""
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
 def open_bytes(path: Path) -> IO[bytes]:
-    """Unpacked, if its name ends in .gz."""
-    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+    """Unpacked, if its name ends in .gz or .zst."""
+    return cast(IO[bytes], _COMPRESSED.get(path.suffix.lower(), open)(path, "rb"))
 
 
-def open_text(path: Path, errors: str = "strict") -> TextIO:
-    return io.TextIOWrapper(open_bytes(path), "utf-8-sig", errors)
+def open_text(path: Path, errors: str = "strict", newline: str | None = None) -> TextIO:
+    with open_bytes(path) as stream:
+        encoding = json.detect_encoding(stream.read(4))
+    return io.TextIOWrapper(open_bytes(path), encoding, errors, newline)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to open, unpack or decode the file into a message."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is not in UTF-8; save it as that. {error}") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

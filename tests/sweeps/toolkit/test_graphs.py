@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from compression import zstd
 
 import pytest
 
@@ -109,7 +110,7 @@ def test_hetionet_keeps_nodes_that_share_a_name_apart(write, tmp_path):
     assert graph.relations == ["compound_causes_side_effect"] and len(graph.ids) == 3
     assert graph.kinds[graph.edges[0, 2]] == "Side Effect"
     (tmp_path / "hetionet-v1.0-edges.sif.gz").write_bytes(gzip.compress(edges + b"C::1\tCcSE\tE::2\n"))
-    with pytest.raises(InputError, match="row 3, field tail: E::2 is no id"):
+    with pytest.raises(InputError, match="row 3, field target: E::2 is no id"):
         read("hetionet", tmp_path)
 
 
@@ -147,3 +148,59 @@ def test_triples_as_people_save_them(write):
     assert read("triples", path, relations=["causes"])[0] == {(MENIERE, "causes", HEADACHE)}
     with pytest.raises(InputError, match=r"has no treat\. Did you mean treats"):
         read("triples", path, relations=["treat"])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['1\t2\t3\tTREATS\tC1\t"ASA" plain\tphsu\t1\tC2\tAche, mild\tsosy\t1\t\\N'],
+        [
+            "OBJECT_CUI\tOBJECT_NAME\tOBJECT_SEMTYPE\tPREDICATE\tSUBJECT_CUI\tSUBJECT_NAME\tSUBJECT_SEMTYPE",
+            'C2\tAche, mild\tsosy\tTREATS\tC1\t"ASA" plain\tphsu',
+        ],
+    ],
+)
+def test_semmeddb_with_tabs(lines, tmp_path):
+    (tmp_path / "predication.tsv.zst").write_bytes(zstd.compress("\n".join(lines).encode()))
+    assert read("semmeddb", tmp_path)[0] == {('"ASA" plain', "TREATS", "Ache, mild")}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "concepts"),
+    [
+        ("CO", "Co", 2),
+        ("CO poisoning", "Co poisoning", 2),
+        ("TP53", "Tp53", 2),
+        ("Gout", "gout", 1),
+        ("HEART FAILURE", "Heart  failure", 1),
+        ("COVID-19", "Covid-19", 1),
+    ],
+)
+def test_case_tells_only_symbols_apart(one, other, concepts, write, capsys):
+    path = write("g.csv", f"head,relation,tail\n{one},causes,x\n{other},causes,x")
+    assert len(read("triples", path)[0]) == concepts
+    assert (f"different concepts: {one} and {other}" in capsys.readouterr().err) == (concepts == 2)
+
+
+def test_primekg_keeps_nodes_that_share_a_name_or_an_id_apart(write):
+    header = (
+        "relation,display_relation,x_index,x_id,x_type,x_name,x_source,y_index,y_id,y_type,y_name,y_source"
+    )
+    rows = [
+        "r,r,0,7,drug,Aspirin,DrugBank,1,7,disease,gout,MONDO",
+        "r,r,0,7,drug,Aspirin,DrugBank,2,9,effect,gout,HPO",
+    ]
+    graph = read_graph(
+        GraphSettings(name="own", format="triples", path=write("kg.csv", "\n".join([header, *rows])))
+    )
+    assert (graph.names, graph.kinds) == (["Aspirin", "gout", "gout"], ["drug", "disease", "effect"])
+    assert graph.edges.tolist() == [[0, 0, 1], [0, 0, 2]]
+
+
+def test_a_source_beside_a_head_is_no_head_and_a_negated_edge_no_edge(write, write_rows, capsys):
+    path = write("g.csv", "source,head,relation,tail,negated\nPubMed,a,treats,b,\nPubMed,a,causes,b,TRUE")
+    assert read("triples", path)[0] == {("a", "treats", "b")}
+    assert "not read: source" in capsys.readouterr().err
+    edge = {"relation": "treats", "tail": "b", "source": "PubMed"}
+    with pytest.raises(InputError, match="row 2, field head: missing"):
+        read("triples", write_rows([edge | {"head": "a"}, edge]))

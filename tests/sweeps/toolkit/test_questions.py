@@ -7,6 +7,8 @@ import random
 
 import openpyxl
 import pytest
+from pyarrow import Table
+from pyarrow.parquet import write_table
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.datasets import SAMPLE, Library, QuestionSettings
@@ -40,6 +42,26 @@ def read(path, style=None):
         {"question": {"stem": TEXT, "choices": CHOICES}, "answerKey": "D"},
         {"question_stem": TEXT, "choices": {"text": OPTIONS, "label": list("ABCD")}, "answerKey": "D"},
         {"question": TEXT, "options": OPTIONS, "answer": "β-Blocker"},
+        {"question": TEXT, "options": OPTIONS, "answer": "D. β-blocker", "label": "cardiology"},
+        {"question": TEXT, "options": OPTIONS, "answer": "D", "answer_index": 3},
+        {
+            "question": TEXT,
+            "options": [{"letter": k, "content": v} for k, v in LETTERED.items()],
+            "label": ["D"],
+        },
+        {"question": TEXT, "options": [{"key": k, "value": v} for k, v in LETTERED.items()], "answer": "D"},
+        {"question": TEXT, "options": [{"text": each, "correct": "β" in each} for each in OPTIONS]},
+        {"sent1": TEXT, "sent2": "", **{f"ending{n}": each for n, each in enumerate(OPTIONS)}, "label": 3},
+        {
+            "data": {
+                "Question": TEXT,
+                "Options": LETTERED,
+                "Correct Answer": OPTIONS[3],
+                "Correct Option": "D",
+            },
+            "id": 1,
+        },
+        {"question": TEXT, "options": dict(zip("ACDE", OPTIONS, strict=True)), "answer": "E"},
     ],
 )
 def test_json_layouts(row, write):
@@ -87,7 +109,7 @@ def test_any_text_survives_a_table(write):
         (OPTIONS, [4, 2], None, [3, 1]),
         (OPTIONS, [1, 2], None, "dataset.answers=from_0 or dataset.answers=from_1"),
         (OPTIONS, [1, 2], "from_1", [0, 1]),
-        (OPTIONS, [0, 0, 4], None, "row 3, field answer: names no option"),
+        (OPTIONS, [0, 0, 4], None, "row 3, field cop: names no option"),
         (["B", "A", "AB", "O"], ["A"], None, "dataset.answers=letter or dataset.answers=text"),
         (["B", "A", "AB", "O"], ["A", "O"], None, [1, 3]),
         (["2", "4", "6", "8"], [4], None, "dataset.answers=text or dataset.answers=from_1"),
@@ -101,6 +123,53 @@ def test_answers_are_never_guessed(options, answers, style, expected, write_rows
             read(path, style)
     else:
         assert [answer for _, _, answer in read(path, style)] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"options": {"A": "x", "C": "y", "D": "z"}, "answer": "C"}, 1),
+        ({"options": {"A": "x", "C": "y", "D": "z"}, "answer": "B"}, "names no option"),
+        ({"options": {"A": "x", "C": "y", "D": "z"}, "answer": 0}, "names no option"),
+        ({"options": CHOICES[::-1], "answer": "A"}, 3),
+        ({"options": [CHOICES[0]] * 2, "answer": "A"}, "a label of its own"),
+        ({"options": {"text": OPTIONS, "label": ["A", "B"]}}, "differ in length"),
+        ({"options": OPTIONS, "answer": "D", "label": 0}, "row 1, fields answer and label: name different"),
+        ({"options": OPTIONS, "answer": "B", "label": 2}, 1),
+        ({"options": {"A": "x", "B": "x"}, "answer_idx": "B", "answer": "x"}, 1),
+        ({"options": {"A": "B", "B": "A"}, "answer_idx": "A"}, 0),
+        ({"a": "x", "option_a": "y", "b": "z"}, "the same option"),
+    ],
+)
+def test_no_label_or_answer_is_overruled(fields, expected, write_rows):
+    path = write_rows([{"question": TEXT} | fields])
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read(path)
+    else:
+        assert read(path)[0][2] == expected
+
+
+def test_a_vignette_goes_before_its_question_and_other_columns_are_named(write, capsys):
+    path = write("q.csv", "Vignette,question,A,B,answer,labs\nHe has gout.,Drug?,x,y,B,Na 140")
+    assert read(path) == [("He has gout.\nDrug?", ["x", "y"], 1)]
+    assert "not read: labs" in capsys.readouterr().err
+
+
+def test_a_row_of_options_that_look_like_names_is_no_header(write):
+    path = write("q.csv", "id,question,A,B,answer\n1,What holds a flower up?,root,stem,B")
+    assert read(path) == [("What holds a flower up?", ["root", "stem"], 1)]
+
+
+def test_parquet_as_the_hub_ships_it(tmp_path):
+    rows = [{"question": TEXT, "choices": OPTIONS, "answer": answer} for answer in (1, 2)]
+    features = {"answer": {"_type": "ClassLabel", "names": list("ABCD")}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    write_table(Table.from_pylist(rows, metadata=metadata), path := tmp_path / "test-00000-of-00001.parquet")
+    assert read(path) == [(TEXT, OPTIONS, 1), (TEXT, OPTIONS, 2)]
+    rows = [{"question": "q", "options": each, "answer": "B"} for each in (LETTERED, {"A": "x", "B": "y"})]
+    write_table(Table.from_pylist(rows), path)
+    assert read(path) == [("q", OPTIONS, 1), ("q", ["x", "y"], 1)]
 
 
 def test_ids_are_distinct_and_images_flagged(write):

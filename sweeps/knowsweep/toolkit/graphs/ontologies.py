@@ -2,12 +2,11 @@
 
 import json
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.files import open_text
+from knowsweep.toolkit.files import open_text, reading
 from knowsweep.toolkit.graphs.graph import GraphBuilder
 
 _DISEASE_RELATIONS = {
@@ -35,9 +34,9 @@ def read_obo(graph: GraphBuilder, path: Path) -> None:
     import obonet
 
     try:
-        with open_text(path) as stream:
+        with reading(path), open_text(path) as stream:
             ontology = obonet.read_obo(stream)
-    except (ValueError, KeyError, OSError, EOFError, zlib.error) as error:
+    except (ValueError, KeyError) as error:
         raise InputError(f"{path} is not an OBO file: {error}") from None
     for identifier, term in ontology.nodes(data=True):
         node = graph.node(identifier)

@@ -13,9 +13,10 @@ from knowsweep.toolkit.graphs.ontologies import read_disease_graph, read_obo
 from knowsweep.toolkit.graphs.tables import read_triples
 from knowsweep.toolkit.graphs.umls import read_semmeddb, read_umls
 from knowsweep.toolkit.model_files import remembered_digest
+from knowsweep.toolkit.rows.values import first_few, remark
 
 SAMPLE = Path(__file__).parent / "sample.csv"
-_VERSION = 1  # raise it with any change to what a reader gives
+_VERSIONS = {"triples": 2, "semmeddb": 2}  # else 1. Raise one with any change to what its reader gives
 
 # Each format's reader, and its files in a folder: those it needs, then those it can do without.
 _FORMATS: dict[str, tuple[Callable[..., None], tuple[str, ...], tuple[str, ...]]] = {
@@ -63,13 +64,18 @@ def read_graph(settings: GraphSettings) -> Graph:
             raise InputError(f"graph.relations: {settings.name} has no {name}. {alternatives(name, known)}")
     if not len(graph.edges):
         raise InputError(f"{settings.files()[0]} holds no edges between named concepts.")
+    if unnamed := sorted(each for each, node in builder.nodes.items() if not node.name):
+        remark(
+            settings.files()[0],
+            f"left out the concepts that have no name, with their edges: {first_few(unnamed)}",
+        )
     return graph
 
 
 def graph_artefact(settings: GraphSettings) -> Artefact:
     """The driver reads the files, so that bad ones are found at once and no other node needs them."""
     spec = {
-        "version": _VERSION,
+        "version": _VERSIONS.get(settings.format, 1),
         "format": settings.format,
         "files": [remembered_digest(file) for file in settings.files()],
         "relations": sorted(settings.relations or ()),
