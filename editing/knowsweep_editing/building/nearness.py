@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch_geometric.nn import RotatE
+from torch.nn.functional import logsigmoid
 from tqdm import trange
 
 from knowsweep.toolkit.embedding import mean_states
@@ -22,16 +22,29 @@ class Structure:
         used, ends = np.unique(edges[:, ::2], return_inverse=True)
         self._edges = torch.tensor(np.stack([ends[:, 0], edges[:, 1], ends[:, 1]], 1))
         torch.manual_seed(seed)
-        model = RotatE(len(used), int(edges[:, 1].max()) + 1, settings.width, _MARGIN).to(worker_device())
-        optimiser = torch.optim.Adam(model.parameters(), _RATE, fused=True)
+        nodes, relations, device = len(used), int(edges[:, 1].max()) + 1, worker_device()
+        reach = (6 / (nodes + settings.width)) ** 0.5  # Glorot's
+        points = torch.empty(nodes, settings.width, 2).uniform_(-reach, reach).to(device).requires_grad_()
+        angles = torch.empty(relations, settings.width).uniform_(0, 2 * torch.pi).to(device).requires_grad_()
+
+        def distance(triples: torch.Tensor) -> torch.Tensor:
+            heads, tails = (torch.view_as_complex(points.index_select(0, triples[:, end])) for end in (0, 2))
+            turns = torch.polar(torch.ones_like(angles), angles).index_select(0, triples[:, 1])
+            return torch.view_as_real(heads * turns - tails).flatten(1).norm(dim=1)
+
+        optimiser = torch.optim.Adam([points, angles], _RATE, fused=True)
         for _ in trange(settings.epochs, desc="RotatE", unit="epoch", delay=5, mininterval=5):
-            for batch in self._edges[torch.randperm(len(edges))].to(worker_device()).split(_BATCH):
+            for true in self._edges[torch.randperm(len(edges))].split(_BATCH):
+                false, places = true.clone(), torch.arange(len(true))
+                false[places, 2 * (places % 2)] = torch.randint(nodes, places.shape)  # the head or the tail
+                margins = torch.cat(
+                    [_MARGIN - distance(true.to(device)), distance(false.to(device)) - _MARGIN]
+                )
                 optimiser.zero_grad()
-                model.loss(*batch.T).backward()
+                (-logsigmoid(margins).mean()).backward()
                 optimiser.step()
-        angles = model.rel_emb.weight.detach().cpu()
-        self._nodes = torch.cat([model.node_emb.weight, model.node_emb_im.weight], 1).detach().cpu()
-        self._relations = torch.cat([angles.cos(), angles.sin()], 1)
+        self._nodes = points.detach().flatten(1).cpu()
+        self._relations = torch.cat([angles.cos(), angles.sin()], 1).detach().cpu()
 
     def nearest(self, edge: int, candidates: np.ndarray) -> int:
         tables = self._nodes, self._relations, self._nodes
