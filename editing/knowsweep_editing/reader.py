@@ -89,7 +89,7 @@ def _probe(asked: Asked, request: Asked, context: str, is_literal: bool) -> Prob
         text = text.replace("{}", subject)
     if asked.kind in ("", "rephrase"):
         text = context + text
-    if asked.subject and not find_subject(text, asked.subject, inside_words=True):
+    if asked.subject not in text and not find_subject(text, asked.subject, inside_words=True):
         raise ValueError(f"field {prefix}subject: does not occur in {prefix}prompt")
     prompt = Prompt(text=text, subject=asked.subject or None)
     return Probe(metric=_metric(asked.kind), prompt=prompt, continuation=asked.answer or request.answer)

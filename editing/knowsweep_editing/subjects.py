@@ -1,22 +1,38 @@
 """Where a prompt's subject lies, as far as text alone can tell."""
 
-import re
+import unicodedata
 from typing import Literal
+
+import regex  # unlike that of `re`, its \w includes combining marks
 
 from knowsweep.toolkit.words import Span
 from knowsweep_editing.cases import Prompt
 
 type Route = Literal["given", "edit", "guessed"]
 
+_QUOTES = ("'\u2018\u2019", '"\u201c\u201d')
+
 
 def find_subject(text: str, subject: str, start: int = 0, inside_words: bool = False) -> Span | None:
     """The first occurrence as whole words in any case; failing that, if allowed, inside other words."""
-    words = r"\s+".join(map(re.escape, subject.split()))
+    # NFC replaces a few signs outright, such as that for ohms, so the subject as typed is tried too.
+    words = r"\s+".join(
+        "".join(map(_spellings, word)) for word in unicodedata.normalize("NFC", subject).split()
+    )
+    words = f"(?:{words}|{regex.escape(subject)})"
     patterns = [rf"(?<!\w){words}(?!\w)", words] if inside_words else [rf"(?<!\w){words}(?!\w)"]
     for pattern in patterns:
-        if match := re.compile(pattern, re.IGNORECASE).search(text, start):
+        if match := regex.compile(pattern, regex.IGNORECASE).search(text, start):
             return match.span()
     return None
+
+
+def _spellings(character: str) -> str:
+    """A word processor curls quotation marks, and some systems store an accent apart from its letter."""
+    if marks := next((each for each in _QUOTES if character in each), None):
+        return f"[{marks}]"
+    apart = unicodedata.normalize("NFD", character)
+    return regex.escape(character) if apart == character else f"(?:{character}|{regex.escape(apart)})"
 
 
 def after_instruction(text: str, instruction: str) -> int:

@@ -64,6 +64,9 @@ def test_a_long_target_is_cut():
         ("A fact: the fact", "fact", None, (12, 16), "given"),
         ("Is VITAMIN  C (oral) safe?", None, "vitamin C (oral)", (3, 20), "edit"),
         ("Is it ironic?", None, "iron", None, "guessed"),
+        ("Is Me\u0301nie\u0300re\u2019s rare?", "Ménière's", None, (3, 14), "given"),
+        ("Is Ménière's rare?", "Me\u0301nie\u0300re\u2019s", None, (3, 12), "given"),
+        ("दिली दिल", None, "दिल", (5, 8), "edit"),
         ("A fact: none", None, "fact", None, "guessed"),
     ],
 )

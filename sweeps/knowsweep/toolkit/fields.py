@@ -30,7 +30,7 @@ def text_of(value: object) -> str:
         raise ValueError(f"over the limit of {MAX_TEXT_CHARACTERS} characters")
     if not value.isascii() and _SURROGATE.search(value):
         raise ValueError("holds half of a surrogate pair")
-    return value.strip().replace("\r\n", "\n")
+    return value.strip("\0").strip().replace("\r\n", "\n")
 
 
 def checked_text(written: str, value: object, required: bool = True) -> str:

@@ -172,12 +172,13 @@ def test_semmeddb_with_tabs(lines, tmp_path):
         ("CO poisoning", "Co poisoning", 2),
         ("TP53", "Tp53", 2),
         ("Gout", "gout", 1),
+        ("Ménière's disease", "Me\u0301nie\u0300re\u2019s\u00a0disease", 1),
         ("HEART FAILURE", "Heart  failure", 1),
         ("COVID-19", "Covid-19", 1),
     ],
 )
 def test_case_tells_only_symbols_apart(one, other, concepts, write, capsys):
-    path = write("g.csv", f"head,relation,tail\n{one},causes,x\n{other},causes,x")
+    path = write("g.csv", f"head,relation,tail\n{one},causes,x\n{other},Causes.,x")
     assert len(read("triples", path)[0]) == concepts
     assert (f"different concepts: {one} and {other}" in capsys.readouterr().err) == (concepts == 2)
 

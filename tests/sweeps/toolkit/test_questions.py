@@ -136,6 +136,8 @@ def test_answers_are_never_guessed(options, answers, style, expected, write_rows
         ({"options": {"text": OPTIONS, "label": ["A", "B"]}}, "differ in length"),
         ({"options": OPTIONS, "answer": "D", "label": 0}, "row 1, fields answer and label: name different"),
         ({"options": OPTIONS, "answer": "B", "label": 2}, 1),
+        ({"options": OPTIONS, "answer": "\uff22"}, 1),
+        ({"options": ["x", "5\u00a0mg"], "answer": "5 mg"}, 1),
         ({"options": {"A": "x", "B": "x"}, "answer_idx": "B", "answer": "x"}, 1),
         ({"options": {"A": "B", "B": "A"}, "answer_idx": "A"}, 0),
         ({"a": "x", "option_a": "y", "b": "z"}, "the same option"),

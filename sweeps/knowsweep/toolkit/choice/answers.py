@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
+from unicodedata import normalize
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.options import Options
 from knowsweep.toolkit.choice.questions import LETTERS
 from knowsweep.toolkit.fields import refuse_rows
 from knowsweep.toolkit.rows.values import remark
+from knowsweep.toolkit.words import folded
 
 type AnswerStyle = Literal["letter", "text", "from_0", "from_1"]
 
@@ -109,7 +111,7 @@ def _merged(way: Sequence[_Reading]) -> dict[int, int | None]:
 
 
 def _place(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerStyle | None) -> int | None:
-    label, own = answer.text.strip("().: ").lower().removesuffix(".0"), options.labels
+    label, own = _even(answer.text).strip("().: ").removesuffix(".0"), options.labels
     if answer.is_key and label in own and not (style == stated and label.isdigit() and "from" in style):
         return own.index(label)
     if style == "text":
@@ -126,8 +128,12 @@ def _place(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerS
     return by_place.index(label) if label in by_place and not has_gap else None
 
 
+def _even(text: str) -> str:
+    return folded(normalize("NFKC", text))
+
+
 def _by_text(answer: str, options: Sequence[str]) -> int | None:
     if answer in options:
         return options.index(answer)
-    alike = [place for place, option in enumerate(options) if option.casefold() == answer.casefold()]
+    alike = [place for place, option in enumerate(options) if _even(option) == _even(answer)]
     return alike[0] if len(alike) == 1 else None

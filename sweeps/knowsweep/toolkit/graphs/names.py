@@ -1,8 +1,10 @@
 """When two spellings name one concept."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from knowsweep.toolkit.words import folded
 
@@ -14,8 +16,19 @@ def _is_symbol(word: str) -> bool:
     return len(word) <= _LONGEST_SYMBOL or not word.isalpha()
 
 
+def _evened(text: str) -> str:
+    """Without what a keyboard or system adds unasked: other spaces, full-width letters, loose accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").split())
+
+
+@lru_cache
+def relation_key(name: str) -> str:
+    return _evened(name).casefold().rstrip(".") or name
+
+
 def name_key(name: str) -> str:
     """Case and spacing go, but for capitals within a symbol: CO is not Co, nor TP53 the mouse's Tp53."""
+    name = _evened(name)
     if name.isupper() and not all(map(_is_symbol, _WORD.findall(name))):  # words, typed in capitals
         return folded(name)
 
@@ -23,7 +36,7 @@ def name_key(name: str) -> str:
         word = found[0]
         return word if _is_symbol(word) and word[1:] != word[1:].lower() else word.casefold()
 
-    return _WORD.sub(spelling, " ".join(name.split()))
+    return _WORD.sub(spelling, name)
 
 
 class Identities:
@@ -33,7 +46,7 @@ class Identities:
         self._alike: dict[str, list[list[str]]] = defaultdict(list)  # each one's key, kind, id and label
 
     def of(self, name: str, kind: str, given_id: str) -> str:
-        shared, key = (given_id, "") if given_id else (folded(name), name_key(name))
+        shared, key = (given_id, "") if given_id else (folded(_evened(name)), name_key(name))
         alike, kind = self._alike[shared], kind.casefold()
         for known in alike:
             if known[0] == key and (kind == known[1] or not (kind and known[1])):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knowsweep.toolkit.fields import Fields, SkippedRow, parse_rows
 from knowsweep.toolkit.graphs.graph import GraphBuilder
-from knowsweep.toolkit.graphs.names import Identities
+from knowsweep.toolkit.graphs.names import Identities, relation_key
 from knowsweep.toolkit.rows import read_rows
 from knowsweep.toolkit.rows.values import first_few, remark
 
@@ -63,7 +63,7 @@ def read_triples(
         relation = fields.text(kind)
         if fields.flag("negated"):
             raise SkippedRow("marked as negated")
-        graph.edge(end(fields, head), spelt.get(relation, relation.casefold()), end(fields, tail))
+        graph.edge(end(fields, head), spelt.get(relation, relation_key(relation)), end(fields, tail))
 
     if nodes:
         _rows(nodes, ("id", "name"), add_node)
