@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.files import open_text
+from knowsweep.toolkit.files import open_text, reading
 from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep.toolkit.linking.mentions import Mention
 from knowsweep.toolkit.linking.negation import negated
@@ -19,7 +19,7 @@ def read_semrep(path: Path) -> Sentences:
     """SemRep's offsets count from the start of its own input, so they only put the entities in order."""
     found: dict[str, dict[int, Entity]] = {}
     entities: dict[int, Entity] = {}
-    with open_text(path, errors="replace") as stream:
+    with reading(path), open_text(path, errors="replace") as stream:
         for number, line in enumerate(stream, start=1):
             fields = line.strip().split("|")
             if fields[5:6] == ["text"]:  # newer releases put two offsets before the sentence
