@@ -16,6 +16,7 @@ from knowsweep.toolkit.linking.mentions import LinkerSettings
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.concepts import concept_sets, link, linker_for
 from knowsweep_fusion.graph.edges import rewired
+from knowsweep_fusion.graph.learning import train_encoder
 from knowsweep_fusion.material import NAMES_IN_A_PART
 from knowsweep_fusion.settings import EncoderSettings
 from knowsweep_fusion.text import first_token_states, text_rows
@@ -46,8 +47,6 @@ def _compute(backbone: Pretrained, artefact: Artefact, needs: Sequence[Item]) ->
                 {}, {"edges": rewired(needs[0].arrays["edges"], needs[0].facts["nodes"], spec["seed"])}
             )
         case "graph encoder":
-            from knowsweep_fusion.graph.learning import train_encoder  # PyTorch Geometric is slow to import
-
             features = torch.from_numpy(np.concatenate([part.arrays["vectors"] for part in needs[1:]]))
             return train_encoder(
                 features.to(backbone.device),
