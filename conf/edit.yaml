@@ -3,18 +3,18 @@ defaults:
   - backbone: smollm2-135m
   - dataset: medcf
   - editor: medlasa
-  # Settings that suit the backbone, where they are known.
+  # Settings that suit the backbone, where they are known. They go if backbone.path is another model.
   - optional tuned@editor: ${backbone}-${editor}
   - optional tuned/by_dataset@editor: ${backbone}-${editor}-${dataset}
   - sweep
 
-prompt_format: plain # plain, qa or chat
+prompt_format: auto  # chat for a model with a chat template, else plain; or qa
 mode: single         # single: each case in a model of its own; batch or sequential: all in one
 sequence:
   step: 1            # edits made at once
   checkpoints: 5
-drift:               # general ability, measured unless mode is single
-  text: null         # a text file for perplexity; by default the backbone writes its own
+drift:               # general ability, before and after
+  text: null         # a text file for perplexity; by default built-in, or with many edits the backbone's own
   passages: 32
   questions: null    # a file or folder of multiple-choice questions; by default a small sample
   question_limit: 100

@@ -8,7 +8,7 @@ subject: null        # guessed from surprisal if not given
 answer: null         # the model's own next token if not given
 out: trace.png       # .png, .pdf or .svg
 seed: 0
-prompt_format: plain
+prompt_format: auto  # chat for a model with a chat template, else plain; or qa
 tracing: exact       # exact or fast
 isolation: window    # window or sever
 window: 10

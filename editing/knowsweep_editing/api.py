@@ -13,16 +13,21 @@ from knowsweep.presets import presets
 from knowsweep.settings import Config, preset
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.choice.datasets import Library
 from knowsweep.toolkit.generation import Generation
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rows import Pairs
 from knowsweep.toolkit.splits import SplitName
+from knowsweep.tuning import is_copy_of
 from knowsweep_editing.cases import Case, Request
 from knowsweep_editing.datasets import DatasetSettings, editor_splits, load_split
 from knowsweep_editing.decoding import generate
+from knowsweep_editing.drift import before_and_after, for_any_input
 from knowsweep_editing.editors.base import Mode, editor_preset, parse_editor
 from knowsweep_editing.editors.none import Unedited
-from knowsweep_editing.encoding import PromptFormat, TextSettings
+from knowsweep_editing.encoding import FormatSetting, TextSettings, format_for
+from knowsweep_editing.exams import DriftSettings, drift_of
+from knowsweep_editing.general import with_locality
 from knowsweep_editing.held import Edit as Edit
 from knowsweep_editing.metrics import MetricSettings, combined_metrics, score
 from knowsweep_editing.reader import read_case
@@ -31,28 +36,41 @@ from knowsweep_editing.scoring import Scorer, first_lines, natural_stop
 from knowsweep_editing.session import Session
 from knowsweep_editing.workbench import Setup, Workbench
 
+DEFAULT_BACKBONE = "smollm2-135m"
+
 
 def load(
-    backbone: str | Path = "smollm2-135m",
+    backbone: str | Path | None = None,
     *,
-    prompt_format: PromptFormat = "plain",
+    prompt_format: FormatSetting = "auto",
     seed: int = 0,
     **settings: Any,
 ) -> Model:
-    """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`."""
-    name = str(backbone) if backbone in presets("backbone") else None
-    base = preset("backbone", name) if name else {"path": str(backbone)}
-    text = TextSettings(prompt_format=prompt_format)
-    return Model(BackboneSettings.parse(base | settings, "backbone"), text, seed, name)
+    """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`.
+
+    A preset brings its editor settings, unless `path` is another model than the one that they were tuned for.
+    """
+    if "path" in settings:
+        settings["path"] = str(settings["path"])
+    given = str(backbone or settings.get("path", DEFAULT_BACKBONE))
+    if given == preset("backbone", DEFAULT_BACKBONE)["path"]:
+        given = DEFAULT_BACKBONE
+    name = given if given in presets("backbone") and not isinstance(backbone, Path) else None
+    chosen = BackboneSettings.parse(
+        (preset("backbone", name) if name else {"path": given}) | settings, "backbone"
+    )
+    return Model(chosen, prompt_format, seed, name if name and is_copy_of(name, chosen.path) else None)
 
 
 class Model:
     """A frozen backbone. No method changes its weights."""
 
     def __init__(
-        self, settings: BackboneSettings, text: TextSettings, seed: int, name: str | None = None
+        self, settings: BackboneSettings, prompt_format: FormatSetting, seed: int, name: str | None = None
     ) -> None:
         checkpoint = locate(settings)
+        self.prompt_format = format_for(prompt_format, checkpoint.folder)
+        text = TextSettings.parse({"prompt_format": self.prompt_format})
         self._preset = name
         self._backbone = Backbone(checkpoint)
         self._bench = Workbench(
@@ -61,6 +79,9 @@ class Model:
         self._session = Session(self._backbone)
         self.tokenizer = self._backbone.tokenizer
         self.transformers = self._backbone.model  # the stock model, for use as any other
+
+    def __repr__(self) -> str:
+        return f"Model({self._backbone.checkpoint.name}, prompt_format={self.prompt_format})"
 
     def edit(
         self,
@@ -118,8 +139,8 @@ class Model:
         setup = Setup(backbone=self._bench.setup.backbone, text=manifest.text, seed=manifest.seed)
         return Edit(self._session, parse_editor(manifest.editor), replace(self._bench, setup=setup), saved)
 
-    def ask(self, prompt: str, *, max_tokens: int = 200, lines: int = 1) -> str:
-        """The greedy answer, through the edit that is applied, if any."""
+    def ask(self, prompt: str, *, max_tokens: int = 200, lines: int | None = None) -> str:
+        """The greedy answer, through the edit that is applied, if any. `lines` ends it after that many."""
         edit, question = self._session.applied, _case(prompt, "?", None).request.prompt
         bench = edit.bench if edit else self._bench
         with self._session.stacked():
@@ -138,20 +159,25 @@ class Model:
         portability: Mapping[str, str] | None = None,
         fluency: bool = True,
     ) -> dict[str, float]:
-        """The metrics of `knowsweep edit`. The two mappings give each probe's answer by its prompt."""
+        """The metrics of `knowsweep edit`. The two mappings give each probe's answer by its prompt.
+
+        Without `locality`, built-in probes are used.
+        """
         probes: dict[str, Any] = {
             "rephrase_prompt": [rephrases] if isinstance(rephrases, str) else list(rephrases)
         }
         for name, given in (("locality", locality or {}), ("portability", portability or {})):
             probes |= {f"{name}_prompt": list(given), f"{name}_ground_truth": list(given.values())}
         case = _case(edit.request.prompt.text, edit.request.target, edit.request.prompt.subject, **probes)
+        case = with_locality([case])[0]
         scorer = Scorer(edit.bench, MetricSettings(fluency=fluency))
         with self._session.stacked():
             self._check_length(range(scorer.longest_row(case) - 1))
-            before, after = scorer.observe(
-                [case] * 2, [Unedited(), edit.ready_for([probe.prompt for probe in case.probes])]
-            )
-        return {
+            ready = edit.ready_for([probe.prompt for probe in case.probes])
+            before, after = scorer.observe([case] * 2, [Unedited(), ready])
+            examined = for_any_input(edit.editor, edit.bench.setup, case.request, ready)
+            drift = before_and_after(scorer, [DriftSettings().exam(Library())], [examined])
+        return drift_of(drift) | {
             name: float(value)
             for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
         }
@@ -170,10 +196,13 @@ class Model:
                 return cases
             is_preset = dataset in presets("dataset")
             known = preset("dataset", dataset) if is_preset else {"name": "own", "path": dataset}
-            return load_split(DatasetSettings.parse(known, "dataset"), split, False, editor.trains).cases
+            source = DatasetSettings.parse(known, "dataset")
+            return load_split(source.holding_out("train") if editor.trains else source, split).cases
 
         setup, requests = self._bench.setup, [case.request for case in cases]
-        needs = editor.shared_needs(setup, self._backbone.checkpoint, editor_splits(load_cases, "test"))
+        needs = editor.shared_needs(
+            setup, self._backbone.checkpoint, editor_splits(load_cases, "test", editor.trains)
+        )
         with self._session.stacked():
             for request in requests:
                 self._check_length(self._bench.encode(request, stop_token=False).inputs)

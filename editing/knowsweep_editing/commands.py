@@ -9,9 +9,14 @@ type Config = Mapping[str, Any]
 
 
 def _trace(config: Config) -> None:
+    from knowsweep.toolkit.model_files import BackboneSettings, find_model
+    from knowsweep_editing.encoding import format_for
     from knowsweep_editing.tracing.command import trace_and_draw
 
-    trace_and_draw(config)
+    model = find_model(BackboneSettings.parse(config["backbone"], "backbone"))
+    prompt_format = format_for(config["prompt_format"], model.folder)
+    trace_and_draw({**config, "prompt_format": prompt_format})
+    print(f"Prompt format: {prompt_format}")
 
 
 def _export(config: Config) -> None:

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import eq
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import PositiveInt
 
 from knowsweep.errors import InputError
+from knowsweep.presets import presets
 from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import cache_folder
-from knowsweep.toolkit.files import digest, file_digest
-from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of, file_in, source_of
+from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, tell_once
 from knowsweep.toolkit.words import folded
 from knowsweep_editing.cases import Case, Probe
 from knowsweep_editing.editors.base import Splits
@@ -41,41 +41,82 @@ class DatasetSettings(Settings):
     limit: PositiveInt | None = None
     instruction: str = ""
     max_target_tokens: PositiveInt = 200
+    # Kept apart from the other splits, and cut out of them if need be: train for an editor that learns, and
+    # test for a search. Without any, a lone file is used whole.
+    hold_out: tuple[SplitName, ...] = ()
+
+    def holding_out(self, *names: SplitName) -> DatasetSettings:
+        return self.model_copy(
+            update={"hold_out": tuple(name for name in SPLITS if name in (*names, *self.hold_out))}
+        )
+
+    def source(self, split: SplitName) -> Source:
+        if self.url and not self.path:
+            return Source(_download(self.url, self, split), split)
+        if not self.path and self.name != "sample":
+            raise InputError(f"Point dataset.path at your copy of {self.name}.")
+        if not (path := (self.path or SAMPLE).expanduser().resolve()).exists():
+            raise InputError(f"dataset.path={self.path} does not exist.")
+        return source_of(split, find_splits(path), self.hold_out)
+
+    def title(self, split: Split) -> str:
+        """The name of a preset whose files are known does not go with other files."""
+        known = self.checksums.model_dump()
+        if not self.path or self.name not in presets("dataset"):
+            return self.name
+        if self.name == "sample" or any(known.values()):
+            return self.name if split.checksum in known.values() else OWN
+        return self.name
 
 
 @dataclass(frozen=True)
 class Split:
     cases: list[Case]  # in one fixed shuffle, since the published files are sorted by topic
+    name: str  # as `Source.split`
     checksum: str
 
 
-def load_split(dataset: DatasetSettings, split: SplitName, searching: bool, training: bool = False) -> Split:
-    """Neither a search nor a trained editor may see the cases that it reports, so both cut a lone file."""
-    if not (dataset.path or dataset.url or dataset.name == "sample"):
-        raise InputError(f"Point dataset.path at your copy of {dataset.name}.")
-    path = dataset.path or (_download(dataset.url, dataset, split) if dataset.url else SAMPLE)
-    path = path.expanduser().resolve()
-    keep: set[SplitName] = set(SPLITS)
-    if path.is_dir():
-        path, keep = _in_folder(path, split, training)
-    elif not path.is_file():
-        raise InputError(f"dataset.path={dataset.path} does not exist.")
-    elif (searching or training) and dataset.path:
-        keep = {split}
-    cases = [case for case in read_cases(path) if cut_of(case.request.prompt.text) in keep]
-    if not cases:
-        raise InputError(f"{path} has too few prompts to cut a {split} split from. Supply {split}.json.")
+def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
+    source = dataset.source(split)
+    if not (cases := [case for case in read_cases(source.file) if source.holds(case.request.prompt.text)]):
+        raise InputError(
+            f"{source.file} has too few prompts to cut a {split} split from. Supply {split}.json."
+        )
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
-    return Split(cases, file_digest(path))
+    return Split(cases, source.split, source.checksum())
 
 
-def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName) -> Splits:
+def without_edits_of(test: Sequence[Case], valid: Sequence[Case]) -> list[Case]:
+    """What a search may choose on."""
+
+    def edit(case: Case) -> tuple[str, str]:
+        return folded(case.request.prompt.text), folded(case.request.target)
+
+    tested = set(map(edit, test))
+    if not (kept := [case for case in valid if edit(case) not in tested]):
+        raise InputError("Every edit of the valid split is also in the test split. Give each split its own.")
+    if repeats := len(valid) - len(kept):
+        tell_once(f"{repeats} of {len(valid)} valid edits are also in the test split, and are left out here.")
+    return kept
+
+
+def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName, trains: bool) -> Splits:
+    """There is one train split, without the text of any test case or of any that is scored."""
+
+    @cache
     def split(name: Literal["train", "valid", "unseen"]) -> Sequence[Case]:
-        if name != "unseen":
+        if name == "valid" and not trains:
             return load(name)
         if scored == "train":
             raise InputError("This editor learns from the train split. Score it on valid or test.")
-        return without_text_of([*load("test"), *(load("valid") if scored == "valid" else ())], load("train"))
+        source: SplitName = "valid" if name == "valid" else "train"
+        held_out = [*load("test"), *(load("valid") if (source, scored) == ("train", "valid") else ())]
+        if not (cases := without_text_of(held_out, load(source))):
+            raise InputError(
+                f"This editor learns from the {source} split, where every case shares its prompt or subject "
+                "with one that it is tested on. Add others."
+            )
+        return cases
 
     return split
 
@@ -97,13 +138,6 @@ def without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Cas
         for case in cases
         if is_new(case.probes[0])
     ]
-
-
-def _in_folder(folder: Path, split: SplitName, training: bool) -> tuple[Path, set[SplitName]]:
-    files = {name: file for name in SPLITS if (file := file_in(folder, partial(eq, name)))}
-    if not (source := source_of(split, files, training)):
-        raise InputError(f"{folder} holds no {split}.json. Name the files train, valid and test.")
-    return source
 
 
 def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:

@@ -1,6 +1,9 @@
 """Text to tokens, the same way for tracing, editing and scoring."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from knowsweep.errors import InputError
@@ -8,8 +11,21 @@ from knowsweep.settings import Settings
 from knowsweep.toolkit.words import Span
 
 type PromptFormat = Literal["plain", "qa", "chat"]
+type FormatSetting = Literal["auto", "plain", "qa", "chat"]
 # Some chat templates print today's date, which would part cached predictions from tomorrow's.
 _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
+
+
+def format_for(setting: FormatSetting, model: Path) -> PromptFormat:
+    """`auto` is chat for a model with a chat template, wherever transformers would find one."""
+    if setting != "auto":
+        return setting
+    if (model / "chat_template.jinja").is_file():
+        return "chat"
+    with suppress(OSError, ValueError):  # loading the tokenizer will say what is wrong
+        if json.loads((model / "tokenizer_config.json").read_bytes()).get("chat_template"):
+            return "chat"
+    return "plain"
 
 
 class TextSettings(Settings):

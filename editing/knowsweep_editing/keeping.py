@@ -46,17 +46,18 @@ def ask(config: Config) -> None:
     saved = SavedEdit.read(command.edit)
     manifest, settings = saved.manifest, command.backbone_for(saved)
     saved.require(locate(settings))  # before the wait for the model
-    model = Model(settings, manifest.text, manifest.seed)
+    model = Model(settings, manifest.text.prompt_format, manifest.seed)
     edit = model.load_edit(command.edit)
-    lines = max(request.target.count("\n") for request in manifest.requests) + 1
     prompts = command.prompt or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
-    table = Table("Prompt", "Before", "After", show_lines=True)
+    table = Table(
+        "Prompt", "Before", "After", show_lines=True, caption=f"prompt_format {model.prompt_format}"
+    )
     for column in table.columns:
         column.overflow = "fold"
     for prompt in [prompts] if isinstance(prompts, str) else prompts:
-        before = model.ask(prompt, max_tokens=command.max_tokens, lines=lines)
+        before = model.ask(prompt, max_tokens=command.max_tokens)
         with edit.applied():
-            after = model.ask(prompt, max_tokens=command.max_tokens, lines=lines)
+            after = model.ask(prompt, max_tokens=command.max_tokens)
         table.add_row(*map(Text, (prompt, before, after)))
     Console().print(table)
 

@@ -6,8 +6,10 @@ from knowsweep.task import Items, Record
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.batching import in_batches
 from knowsweep_editing.cases import Case
+from knowsweep_editing.drift import before_and_after, for_any_input
 from knowsweep_editing.editors.base import Edit
 from knowsweep_editing.editors.none import Unedited
+from knowsweep_editing.exams import Exam
 from knowsweep_editing.metrics import Observation, score
 from knowsweep_editing.saving import SavedEdit
 from knowsweep_editing.scoring import Scorer
@@ -31,12 +33,20 @@ def run_shard(backbone: Backbone, shard: EditShard, items: Items) -> list[Record
         }
 
     def edit_and_score(cases: Sequence[Case]) -> list[Record]:
-        edits = shard.editor.edit(bench, shared, [case.request for case in cases])
+        requests = [case.request for case in cases]
+        edits = shard.editor.edit(bench, shared, requests)
+        examined = [
+            for_any_input(shard.editor, shard.setup, *each) for each in zip(requests, edits, strict=True)
+        ]
+        drifts = before_and_after(scorer, [shard.exams.get(case.id, Exam()) for case in cases], examined)
         return [
             case_record(case, shard.unedited(case, items), after)
+            | drift
             | edit.notes([probe.prompt for probe in case.probes])
             | (saved(case, edit) if shard.save_edits and not isinstance(edit, Unedited) else {})
-            for case, edit, after in zip(cases, edits, scorer.observe(cases, edits), strict=True)
+            for case, edit, after, drift in zip(
+                cases, edits, scorer.observe(cases, edits), drifts, strict=True
+            )
         ]
 
     return in_batches(edit_and_score, shard.cases, cost, backbone.batch_bytes)

@@ -64,18 +64,17 @@ class Scorer:
     def observe_through(self, edit: Edit, cases: Sequence[Case]) -> list[Observation]:
         return self.observe(cases, [edit] * len(cases))
 
-    def surprisals(self, pairs: Sequence[tuple[Prompt, str]], edit: Edit) -> list[list[float]]:
-        return self._forced(
-            surprisals, [self.row(prompt, continuation, edit) for prompt, continuation in pairs]
-        )
+    def surprisals(self, rows: Sequence[Row]) -> list[list[float]]:
+        return self._forced(surprisals, rows)
 
     def row(self, prompt: Prompt, continuation: str, edit: Edit) -> Row:
         """The tokens that the model meets for this input, and what the edit does on the way."""
-        applied = edit.intervention(prompt)
-        preface = applied.text if isinstance(applied, Preface) else ""
-        encoded = self.bench.encoder.encode(preface + prompt.text, continuation)
+        encoded, applied = self._row(prompt, continuation, edit)
         self._require_room(len(encoded.inputs) + 1, applied)
         return encoded, applied
+
+    def fits(self, prompt: Prompt, continuation: str, edit: Edit) -> bool:
+        return len(self._row(prompt, continuation, edit)[0].inputs) < self.bench.backbone.max_positions
 
     def case_bytes(self, case: Case) -> int:
         probes = self._encode(case)
@@ -89,6 +88,11 @@ class Scorer:
             len(job.prompt) + job.max_new_tokens for job in self._generations(case, probes[0], None).values()
         ]
         return max(generated + [len(row.inputs) + 1 for row in probes])
+
+    def _row(self, prompt: Prompt, continuation: str, edit: Edit) -> Row:
+        applied = edit.intervention(prompt)
+        preface = applied.text if isinstance(applied, Preface) else ""
+        return self.bench.encoder.encode(preface + prompt.text, continuation), applied
 
     def _require_room(self, tokens: int, applied: Intervention) -> None:
         if tokens > (limit := self.bench.backbone.max_positions):
@@ -136,10 +140,10 @@ class Scorer:
         return jobs
 
 
-def natural_stop(bench: Workbench, lines: int) -> Callable[[list[int]], bool]:
+def natural_stop(bench: Workbench, lines: int | None) -> Callable[[list[int]], bool]:
     """Whether an answer has reached end-of-text, or gone past that many lines."""
     stops, decode = bench.backbone.stop_tokens, bench.encoder.decode
-    return lambda made: made[-1] in stops or decode(made).lstrip().count("\n") >= lines
+    return lambda made: made[-1] in stops or bool(lines and decode(made).lstrip().count("\n") >= lines)
 
 
 def fluency_draws(seed: int, case: Case) -> list[float]:
@@ -147,5 +151,5 @@ def fluency_draws(seed: int, case: Case) -> list[float]:
     return [generator.random() for _ in range(FLUENCY_TOKENS)]
 
 
-def first_lines(answer: str, lines: int) -> str:
+def first_lines(answer: str, lines: int | None) -> str:
     return "\n".join(answer.lstrip().split("\n")[:lines]).strip()

@@ -1,7 +1,7 @@
 """What the driver hands a worker: a group of cases, and the names of the artefacts that it needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,7 @@ from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep_editing.cases import Case
 from knowsweep_editing.editors.base import Editor
+from knowsweep_editing.exams import Exam
 from knowsweep_editing.metrics import MetricSettings, Observation
 from knowsweep_editing.workbench import Setup
 
@@ -31,6 +32,7 @@ class EditShard:
     shared: Sequence[Artefact]
     cases: Sequence[Case]
     save_edits: bool = False
+    exams: Mapping[str, Exam] = field(default_factory=dict)  # by case id, if each is edited alone
 
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)

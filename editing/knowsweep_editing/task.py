@@ -1,6 +1,6 @@
 """The editing task as the engine sees it. Planning and reducing import no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,22 +10,22 @@ from pydantic import ConfigDict, PositiveInt
 
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
-from knowsweep.task import Items, Plan, Record, Shard, StageEnd, Summary
+from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
 from knowsweep.toolkit.checkpoints import Checkpoint, locate
 from knowsweep.toolkit.choice.datasets import Library
-from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rungs import cut_into_shards
-from knowsweep.toolkit.splits import SplitName
-from knowsweep_editing.cases import Case
-from knowsweep_editing.datasets import DatasetSettings, editor_splits, load_split
-from knowsweep_editing.editors.base import Mode, parse_editor
-from knowsweep_editing.encoding import PromptFormat, TextSettings
+from knowsweep.toolkit.splits import SplitName, find_splits
+from knowsweep_editing.datasets import DatasetSettings
+from knowsweep_editing.editors.base import Editor, Mode, parse_editor
+from knowsweep_editing.encoding import FormatSetting, TextSettings, format_for
+from knowsweep_editing.exams import DriftSettings, drift_of
 from knowsweep_editing.many.metrics import summarise_stages
-from knowsweep_editing.many.shards import DriftSettings, FinalShard, SequenceSettings, Stage, cut_sequence
+from knowsweep_editing.many.shards import FinalShard, SequenceSettings, Stage, cut_sequence
 from knowsweep_editing.metrics import MetricSettings, summarise
 from knowsweep_editing.panels import panels
+from knowsweep_editing.selection import Selector
 from knowsweep_editing.shards import EditShard
 from knowsweep_editing.workbench import Setup
 
@@ -40,7 +40,7 @@ class EditingSettings(Settings):
     dataset: DatasetSettings
     editor: dict[str, Any]
     metrics: MetricSettings = MetricSettings()
-    prompt_format: PromptFormat = "plain"
+    prompt_format: FormatSetting = "auto"
     mode: Mode = "single"
     sequence: SequenceSettings = SequenceSettings()
     drift: DriftSettings = DriftSettings()
@@ -48,6 +48,12 @@ class EditingSettings(Settings):
     save_edits: bool = False
     seed: int = 0
     search: Any = None
+    protocol_version: int = PROTOCOL_VERSION
+
+    def dataset_for(self, editor: Editor) -> DatasetSettings:
+        """Neither a trained editor nor a search may see the cases that it reports."""
+        needs: dict[SplitName, bool] = {"train": editor.trains, "test": bool(self.search)}
+        return self.dataset.holding_out(*(name for name, is_needed in needs.items() if is_needed))
 
 
 class EditingTask:
@@ -60,7 +66,9 @@ class EditingTask:
         "exact_match",
         "fluency",
         "immediate_avg",
+        "before_perplexity",
         "perplexity",
+        "before_choice_accuracy",
         "choice_accuracy",
     )
     trade_off = TradeOff(
@@ -70,52 +78,51 @@ class EditingTask:
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
-        self._locate, self._load_split = cache(locate), cache(load_split)
-        self._library = Library()
-        self._content = cache(self._digest_cases)
+        self._locate, self._selector = cache(locate), Selector()
+        self._library, self._exam = Library(), cache(DriftSettings.exam)
+
+    def shared_settings(self, configs: Iterable[Config]) -> Config:
+        """If one trial must hold a split out, all do."""
+        held: set[SplitName] = set()
+        for settings in map(EditingSettings.parse, configs):
+            held |= set(settings.dataset_for(parse_editor(settings.editor)).hold_out)
+        return {"dataset.hold_out": sorted(held)} if held else {}
 
     def plan(self, config: Config) -> Plan:
         settings = EditingSettings.parse(config)
-        editor, dataset = parse_editor(settings.editor), settings.dataset
+        editor = parse_editor(settings.editor)
         editor.check_mode(settings.mode)
-        purpose = (bool(settings.search), editor.trains)
-        data = {}
-
-        def cases_of(name: SplitName) -> list[Case]:
-            split = self._load_split(
-                dataset.model_copy(update={"split": name, "limit": None}), name, *purpose
-            )
-            data[f"{dataset.name} {name}"] = split.checksum
-            return split.cases
-
-        cases = cases_of(dataset.split)[: dataset.limit]
-        cases_of("valid")
+        dataset = settings.dataset_for(editor)
+        selection = self._selector.select(dataset, editor.trains, settings.protocol_version)
+        cases = selection.cases
         checkpoint = self._locate(settings.backbone)
         editor.check(checkpoint)
 
         text = TextSettings(
-            prompt_format=settings.prompt_format,
+            prompt_format=format_for(settings.prompt_format, checkpoint.folder),
             instruction=dataset.instruction,
             max_target_tokens=dataset.max_target_tokens,
         )
         setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
-        shared = editor.shared_needs(setup, checkpoint, editor_splits(cases_of, dataset.split))
+        shared = editor.shared_needs(setup, checkpoint, selection.splits)
         whole = EditShard(setup, editor, settings.metrics, shared, cases, settings.save_edits)
         protocol = {
-            "dataset": dataset.name,
-            "split": dataset.split,
+            **selection.title,
             "cases": len(cases),
             "prompt_format": text.prompt_format,
             "max_target_tokens": text.max_target_tokens,
-            "content": self._content(dataset, *purpose),
+            "content": selection.content,
         }
         shards: Sequence[Shard]
         if settings.mode == "single":
+            exam = self._exam(settings.drift, self._library)
+            exams = [(case.id, exam.share(place, len(cases))) for place, case in enumerate(cases)]
             cuts, rungs = cut_into_shards(len(cases), settings.shard_cases, config)
-            shards, stages = [replace(whole, cases=cases[part]) for part in cuts], 0
+            shards, stages = [replace(whole, cases=cases[part], exams=dict(exams[part])) for part in cuts], 0
+            protocol |= {"drift": exam.content} if settings.drift != DriftSettings() else {}
         else:
             sequence = settings.sequence if settings.mode == "sequential" else None
-            exam = settings.drift.exam(setup, self._library)
+            exam = self._exam(settings.drift, self._library, setup.backbone)
             making, scoring = cut_sequence(whole, sequence, exam, settings.shard_cases)
             shards, stages, rungs = [*making, *scoring], len(making), []
             protocol |= {"mode": settings.mode, "step": making[0].step, "drift": exam.content}
@@ -130,13 +137,19 @@ class EditingTask:
                 "backbone": checkpoint.label,
                 "seed": settings.seed,
             },
-            data=data | editor.sources() | checkpoint.checksum,
+            data=selection.checksums | editor.sources() | checkpoint.checksum,
         )
 
     def reduce(self, records: Sequence[Record]) -> Summary:
         stages = [record for record in records if "checkpoint" in record]
         cases = records[len(stages) :]
-        return summarise(cases) | summarise_stages(stages, cases) if stages else summarise(cases)
+        return summarise(cases) | (summarise_stages(stages, cases) if stages else Summary(drift_of(cases)))
+
+    def input_files(self, config: Config) -> list[str]:
+        """For `submit`. Absolute paths are the cluster's own, and may not exist here."""
+        path = EditingSettings.parse(config).dataset.path
+        is_here = path and not path.expanduser().is_absolute() and path.is_dir()
+        return list(map(str, find_splits(path).values())) if path and is_here else []
 
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))
@@ -162,7 +175,3 @@ class EditingTask:
         if isinstance(shard, FinalShard):
             return run_final(loaded, shard, items)
         return run_shard(loaded, shard, items)
-
-    def _digest_cases(self, dataset: DatasetSettings, *purpose: bool) -> str:
-        split = self._load_split(dataset.model_copy(update={"limit": None}), dataset.split, *purpose)
-        return digest([case.model_dump(exclude={"id"}) for case in split.cases[: dataset.limit]])[:8]

@@ -15,6 +15,9 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 type Record = dict[str, Any]
 type Items = Mapping[str, Item]  # by `Artefact.key`
 CHECKPOINT = "checkpoint"  # the key, among a shard's items, of what the latest stage left
+# Of how cases are chosen, scored and titled. A run folder goes on under the version that it was begun with,
+# which a config then gives as `protocol_version`.
+PROTOCOL_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Task(Protocol):
 
     - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
     - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
+    - `shared_settings(configs)`, the settings, by dotted name, that make these trials share their cases.
     - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
     """
 

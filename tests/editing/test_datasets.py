@@ -20,7 +20,7 @@ def rows(count):
 
 
 def prompts(path, split, searching=False):
-    cases = load_split(DatasetSettings(name="own", path=path), split, searching).cases
+    cases = load_split(DatasetSettings(name="own", path=path, hold_out=["test"] * searching), split).cases
     return [case.request.prompt.text for case in cases]
 
 
@@ -130,12 +130,12 @@ def test_a_trained_editor_gets_a_train_split_that_it_is_not_scored_on(write_rows
         write_rows([{"prompt": f"{name} {n}?", "target": "t"} for n in range(40)], f"{name}.json")
     dataset = DatasetSettings(name="own", path=tmp_path)
     train, valid, test = (
-        {case.request.prompt.text for case in load_split(dataset, name, False, training=True).cases}
+        {case.request.prompt.text for case in load_split(dataset.holding_out("train"), name).cases}
         for name in ("train", "valid", "test")
     )
     assert (len(train) + len(valid), len(train | valid), len(test)) == (40, 40, 40)
     assert len(train) > len(valid) > 0
-    assert len(load_split(dataset, "valid", True).cases) == 40
+    assert len(load_split(dataset.holding_out("test"), "valid").cases) == 40
 
 
 def test_downloads_are_checked(tmp_path):
@@ -146,12 +146,12 @@ def test_downloads_are_checked(tmp_path):
         name="served", url=f"http://127.0.0.1:{server.server_port}", checksums=checksums
     )
     try:
-        assert len(load_split(dataset, "valid", False).cases) == 8
+        assert len(load_split(dataset, "valid").cases) == 8
         with pytest.raises(InputError, match="does not match"):
-            load_split(dataset, "test", False)
+            load_split(dataset, "test")
         with pytest.raises(InputError, match=r"404(.|\n)*dataset\.path"):
-            load_split(dataset.model_copy(update={"url": f"{dataset.url}/gone"}), "train", False)
+            load_split(dataset.model_copy(update={"url": f"{dataset.url}/gone"}), "train")
     finally:
         server.shutdown()
         server.server_close()
-    assert len(load_split(dataset, "valid", False).cases) == 8
+    assert len(load_split(dataset, "valid").cases) == 8

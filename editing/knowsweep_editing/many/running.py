@@ -9,8 +9,9 @@ from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.backbone import Backbone
 from knowsweep_editing.cases import Case, Request
+from knowsweep_editing.drift import sit
 from knowsweep_editing.editors.none import Unedited
-from knowsweep_editing.many.drift import sit
+from knowsweep_editing.exams import abilities
 from knowsweep_editing.many.edit_set import EditSet, overruled
 from knowsweep_editing.many.shards import FinalShard, Stage
 from knowsweep_editing.metrics import MetricSettings, score
@@ -39,11 +40,11 @@ def run_stage(backbone: Backbone, stage: Stage, items: Items) -> StageEnd:
     record = {
         "edits": len(edits.requests),
         "immediate": immediate,
-        "checkpoint": sit(stage.exam, scorer, edits)
+        "checkpoint": abilities(sit(scorer, [stage.exam], [edits]))
         | _retention(scorer, edits, [*stage.earlier, *work.cases]),
     }
     if not stage.earlier:
-        record["unedited"] = sit(stage.exam, scorer, Unedited())
+        record["unedited"] = abilities(sit(scorer, [stage.exam], [Unedited()]))
     tensors = edits.tensors()
     if work.save_edits and tensors:
         saved = SavedEdit.of(bench, work.editor, edits.requests, edits)

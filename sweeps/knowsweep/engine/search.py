@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from knowsweep.engine.goals import Goals, Scores
 from knowsweep.engine.options import SearchSettings
+from knowsweep.engine.sources import shared_settings
 from knowsweep.engine.space import extremes, settings_from
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.study import Study, trial_budget
-from knowsweep.engine.sweep import Point
+from knowsweep.engine.sweep import Point, with_settings
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.errors import InputError
 from knowsweep.report.experiment import VARIANT
@@ -58,9 +59,18 @@ class Search:
     def examples(self) -> Iterator[Trial]:
         """Trials that between them check all of the config and input before anything runs."""
         ends = {key: extremes(distribution) for key, distribution in self._space.items()}
+        scored_on = set()
         for index in range(max(map(len, ends.values()), default=1)):
             params = {key: values[index % len(values)] for key, values in ends.items()}
-            yield self._trial("", params)
+            trial = self._trial("", params)
+            if trial.plan.protocol.get("split") == "test":
+                raise InputError("A search must not choose its winner on the test split. Score it on valid.")
+            scored_on.add(trial.plan.protocol.get("content"))
+            if len(scored_on) > 1:
+                raise InputError(
+                    "The trials of a search must share their cases. To vary the data, give a comma list."
+                )
+            yield trial
         yield self._trial(FINAL, params)
 
     def open(self, run: RunFolder) -> int:
@@ -114,7 +124,9 @@ class Search:
         if study.winner is None:
             return Standings({}, [f"No winner{title}: no complete trial meets the bounds."], decided=False)
         winner, front = self._named(study.winner), [self._named(number) for number in sorted(study.front)]
-        config = self.point.config({**settings_from(study.points[study.winner]), "search": None, "out": None})
+        config = self.point.trial_config(settings_from(study.points[study.winner]) | {"out": None})
+        # Without its search, the winner must still be scored on the cases that it won on.
+        config = with_settings(config, shared_settings(self._task, [config])) | {"search": None}
         config = {key: value for key, value in config.items() if key not in ("experiment", VARIANT)}
         file = self._run.write_config(f"{self._prefix}best", config)
         notes = [f"Winner{title}: trial {winner}, written to {file.name}."]
@@ -162,7 +174,7 @@ class Search:
             values = settings_from(params)
             plan = Plan(self.resident, (), {}, {})
             return Leg(
-                Trial(name, {**self.point.swept, **values}, self.point.config(values), plan),
+                Trial(name, {**self.point.swept, **values}, self.point.trial_config(values), plan),
                 0,
                 error=str(error),
             )
@@ -172,7 +184,7 @@ class Search:
         changes = flatten(self._settings.final) if final else {}
         if self._settings.prune and (final or not self._threshold):
             changes["search.prune"] = 0  # lets the task cut full shards
-        config = self.point.config(values | changes)
+        config = self.point.trial_config(values | changes)
         return Trial(name, {**self.point.swept, **values}, config, self._task.plan(config))
 
     def _final_due(self) -> bool:

@@ -1,13 +1,14 @@
 """Where trials come from, and the simplest source: grid points that run once."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.sweep import Sweep
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.report.results import Result
+from knowsweep.settings import Config
 from knowsweep.task import Resident, Summary, Task
 
 
@@ -27,9 +28,13 @@ class Source(Protocol):
     def tell(self, result: Result) -> None: ...
 
 
+def shared_settings(task: Task, configs: Iterable[Config]) -> Config:
+    return dict(task.shared_settings(configs)) if hasattr(task, "shared_settings") else {}
+
+
 def grid_trial(task: Task, sweep: Sweep, index: int) -> Trial:
     point = sweep[index]
-    config = point.config()
+    config = point.trial_config()
     return Trial(str(index), point.swept, config, task.plan(config))
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from knowsweep.engine.defaults import VERSION_KEY
 from knowsweep.engine.options import RunSettings
 from knowsweep.engine.search import Search
-from knowsweep.engine.sources import GridPoints, Source, grid_trial
+from knowsweep.engine.sources import GridPoints, Source, grid_trial, shared_settings
 from knowsweep.engine.sweep import Sweep, resolved
 from knowsweep.engine.worker import load_task
 from knowsweep.settings import Config, flatten
-from knowsweep.task import Plan, Resident
+from knowsweep.task import PROTOCOL_VERSION, Plan, Resident
 from knowsweep.toolkit.artefacts import ArtefactCache
 
 
@@ -31,6 +32,9 @@ class Survey:
         self.settings = RunSettings.parse(sweep[0].config())
         self.task = load_task(self.settings.task)
         self.data: dict[str, str] = {}
+        if "protocol_version" not in sweep.shared:
+            self.data[VERSION_KEY] = str(PROTOCOL_VERSION)
+            sweep.shared |= shared_settings(self.task, (point.config() for point in sweep))
         self.residents: list[Resident] = []
         self.public: set[str] = set()  # the settings that W&B may see
         self.modules = [name for base in sweep.bases.values() for name in modules_in(resolved(base.composed))]

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from typing import Any
 
 from hydra.core.override_parser.types import Override, ValueType
 from omegaconf import DictConfig, OmegaConf
 
+from knowsweep.engine.defaults import begun_under_version_1, for_its_backbone
 from knowsweep.engine.options import MAX_TRIALS
 from knowsweep.engine.overrides import Compose, Lenient, parsed
 from knowsweep.engine.space import Space, choices, require_known, searchable, space_of
@@ -21,6 +23,14 @@ from knowsweep.settings import Config
 def resolved(config: DictConfig) -> dict[str, Any]:
     plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     return dict(plain)
+
+
+def with_settings(config: dict[str, Any], settings: Config) -> dict[str, Any]:
+    """Sets each dotted name in `config`, whether or not it was there."""
+    for name, value in settings.items():
+        *sections, key = name.split(".")
+        reduce(lambda node, section: node.setdefault(section, {}), sections, config)[key] = value
+    return config
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,10 @@ class Point:
     swept: Config  # as typed
     base: Base
     values: Config
+    shared: Config  # see `Sweep.shared`
+
+    def trial_config(self, changes: Config | None = None) -> dict[str, Any]:
+        return with_settings(self.config(changes), self.shared)
 
     def config(self, changes: Config | None = None) -> dict[str, Any]:
         # Every point of a base sets the same keys, so without further changes it needs no copy.
@@ -66,6 +80,13 @@ class Sweep:
         sweeps = [each for each in overrides if each.is_sweep_override()]
         compose = Lenient(compose, fixed)
         first = compose(_first_point(overrides))
+        # What every trial is given beyond its config. It follows from the whole sweep, and from its folder.
+        self.shared: dict[str, Any] = {}
+        is_earlier = begun_under_version_1(first)
+        if is_earlier:
+            self.shared["protocol_version"] = 1
+            if first.get("prompt_format") == "auto":
+                fixed.append("prompt_format=plain")
         searched = [each for each in sweeps if _is_searched(each, first)]
         grid = [each for each in sweeps if each not in searched]
 
@@ -80,6 +101,10 @@ class Sweep:
             composed, own = compose(lines), []
             if experiment and (own := self._variant(experiment, composed.get(VARIANT))):
                 lines += [str(each.input_line) for each in own]
+                composed = compose(lines)
+            paths = [value for _, value in self.axes.get("backbone.path", ())]
+            if not is_earlier and (untuning := for_its_backbone(lines, paths, composed, compose)):
+                lines += untuning
                 composed = compose(lines)
             held = pinned + [each.key_or_group for each in own]
             space = space_of(resolved(composed), searched, held) if composed.get("search") else None
@@ -105,7 +130,7 @@ class Sweep:
             chosen[key] = axis[position]
         swept = {key: chosen[key][0] for key in self.axes}
         values = {key: value for key, (_, value) in chosen.items() if key not in self._presets}
-        return Point(swept, self.bases[tuple(swept[key] for key in self._presets)], values)
+        return Point(swept, self.bases[tuple(swept[key] for key in self._presets)], values, self.shared)
 
     def __iter__(self) -> Iterator[Point]:
         return map(self.__getitem__, range(len(self)))

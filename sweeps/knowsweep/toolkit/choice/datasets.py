@@ -1,8 +1,7 @@
 """From a dataset's settings to its splits of questions."""
 
-import re
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ from knowsweep.settings import Settings
 from knowsweep.toolkit.choice.answers import AnswerStyle
 from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.reader import read_questions
-from knowsweep.toolkit.files import digest, file_digest
-from knowsweep.toolkit.splits import SPLITS, SplitName, cut_of, file_in, source_of
+from knowsweep.toolkit.files import digest
+from knowsweep.toolkit.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, tell_once
+from knowsweep.toolkit.words import folded
 
 SAMPLE = Path(__file__).parent / "sample"
-_NAMES = {"train": {"train"}, "valid": {"valid", "validation", "val", "dev"}, "test": {"test"}}
 
 
 class SplitFiles(Settings):
@@ -44,20 +43,17 @@ class QuestionSettings(Settings):
             raise ValueError(f"{given.get('name')} holds edits. Choose one of questions, such as medqa")
         return given
 
+    @property
+    def title(self) -> str:
+        """The sample's name does not go with a user's questions."""
+        return OWN if self.name == "questions" and (self.path or self.files != SplitFiles()) else self.name
+
     def split_files(self) -> dict[SplitName, Path]:
-        """A lone file stands as the train split."""
         path = (self.path or SAMPLE).expanduser()
         named = {name: path / file.expanduser() for name in SPLITS if (file := getattr(self.files, name))}
-        if path.is_file():
-            return {"train": path, **named}
-        if not path.is_dir() and len(named) < len(SPLITS):
+        if not path.exists() and len(named) < len(SPLITS):
             raise InputError(f"dataset.path={path} does not exist. Point it at your copy of {self.name}.")
-        files = {name: named.get(name) or file_in(path, partial(_is_named, name)) for name in SPLITS}
-        return {name: file for name, file in files.items() if file}
-
-
-def _is_named(split: SplitName, stem: str) -> bool:
-    return bool(_NAMES[split] & set(re.findall("[a-z]+", stem)))
+        return find_splits(path, named)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +61,7 @@ class Split:
     """Equal only to itself, so that it is a cheap key for what is derived from it."""
 
     questions: tuple[Question, ...]
-    checksum: str  # of its file
+    checksum: str  # of its file, and of what is left out
     content: str
 
 
@@ -101,17 +97,34 @@ class Library:
         trained_on: bool = True,
     ) -> Split:
         files = dataset.split_files()
-        if not (source := source_of(name, files, training=True)):
-            raise InputError(f"{dataset.path} holds no file with train, dev, valid or test in its name.")
-        whole = not trained_on and (name in files or len(files) == 1)
-        cuts = frozenset(SPLITS if whole else source[1])
-        return self._split(source[0].resolve(), dataset.answers, cuts, limit, seed)
+        if not trained_on:
+            return self._split(source_of(name, files, ()), (), dataset.answers, limit, seed)
+        own, *later = (source_of(each, files, SPLITS) for each in SPLITS[SPLITS.index(name) :])
+        return self._split(own, tuple(later), dataset.answers, limit, seed)
 
     def _cut(
-        self, path: Path, style: AnswerStyle | None, cuts: frozenset[SplitName], limit: int | None, seed: int
+        self, own: Source, later: tuple[Source, ...], style: AnswerStyle | None, limit: int | None, seed: int
     ) -> Split:
-        questions = [each for each in self._read(path, style) if cut_of(each.text) in cuts]
-        if not questions:
-            raise InputError(f"{path} has too few questions to cut a {min(cuts)} split from. Supply one.")
+        """Nothing is learnt from, or chosen on, a question that a `later` split asks again."""
+        held_out = {_asked(each) for source in later for each in self._held_by(source, style)}
+        if not (found := self._held_by(own, style)):
+            raise InputError(f"{own.file} has too few questions to cut a {own.split} split from. Supply one.")
+        questions, checksum = [each for each in found if _asked(each) not in held_out], own.checksum()
+        if repeats := len(found) - len(questions):
+            fact = f"{own.file}: {repeats} of {len(found)} {own.split} questions are also in the " + (
+                " or ".join(source.split for source in later) + " split"
+            )
+            if not questions:
+                raise InputError(f"{fact}. Give each split its own.")
+            tell_once(f"{fact}, and are left out here.")
+            checksum = digest(checksum, [each.id for each in questions])
         kept = sorted(questions, key=lambda each: digest(seed, each.content))[:limit]
-        return Split(tuple(kept), file_digest(path), digest([(each.content, each.answer) for each in kept]))
+        return Split(tuple(kept), checksum, digest([(each.content, each.answer) for each in kept]))
+
+    def _held_by(self, source: Source, style: AnswerStyle | None) -> list[Question]:
+        return [each for each in self._read(source.file, style) if source.holds(each.text)]
+
+
+def _asked(question: Question) -> tuple[str, frozenset[str]]:
+    """With the options, since a stem such as "Which is true?" heads many questions."""
+    return folded(question.text), frozenset(map(folded, question.options))

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings
-from knowsweep.task import Plan, Resident
+from knowsweep.task import PROTOCOL_VERSION, Plan, Resident
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep.toolkit.choice.datasets import Library, QuestionSettings, Split
 from knowsweep.toolkit.choice.questions import Question
@@ -40,6 +40,7 @@ class ChoiceSettings(Settings):
     training: TrainingSettings
     save_model: bool = True
     seed: int = 0
+    protocol_version: int = PROTOCOL_VERSION
 
 
 class Material(Protocol):
@@ -104,7 +105,8 @@ def plan_training[M: Material](
     dataset, training = settings.dataset, settings.training
     train, valid = library.for_training(dataset)
     scored = library.for_scoring(dataset)
-    if config.get("search") and scored.questions[0].answer is None:
+    answered = sum(question.answer is not None for question in scored.questions)
+    if config.get("search") and not answered:
         raise InputError(
             f"The {dataset.split} split of {dataset.name} has no answers, so a search cannot score its "
             "winner on it. Give labelled questions as dataset.files.test, or add '~search.final'."
@@ -121,18 +123,18 @@ def plan_training[M: Material](
     splits = {f"{dataset.name} train": train, f"{dataset.name} valid": valid}
     splits |= {f"{dataset.name} {dataset.split}": scored} | {f"transfer {n}": s for n, s in others.items()}
     shards: list[Epoch[M] | Exam[M]] = [*epochs, *exams]
+    protocol = {"dataset": dataset.name, "split": dataset.split, "cases": len(scored.questions)}
+    if settings.protocol_version > 1:
+        protocol["dataset"] = dataset.title
+        if 0 < answered < len(scored.questions):  # the others get a prediction, and no score
+            protocol |= {"cases": answered, "unanswered": len(scored.questions) - answered}
     return Plan(
         resident=resident,
         shards=shards,
         stages=len(epochs),
         # Not after the first epoch, which may be all warm-up.
         rungs=[2**power for power in range(1, 20) if 3 * 2**power <= 2 * len(epochs)],
-        protocol={
-            "dataset": dataset.name,
-            "split": dataset.split,
-            "cases": len(scored.questions),
-            "content": scored.content[:8],
-        },
+        protocol=protocol | {"content": scored.content[:8]},
         settings={
             "training": training.model_dump(),
             "dataset": {"train_limit": dataset.train_limit, "train_seed": dataset.train_seed},

@@ -1,0 +1,3 @@
+model_type: llama
+num_hidden_layers: 30
+hidden_size: 576
