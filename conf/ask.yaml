@@ -1,7 +1,7 @@
 defaults: [quiet_hydra, _self_]
 
 edit: null           # a saved edit
-prompt: null         # one or a list; the edit's own by default
+prompt: null         # one or a list, or a file as questions=; the edit's own by default
 max_tokens: 200
 
 model: null          # or a saved fusion model or student

@@ -18,7 +18,7 @@ from knowsweep.toolkit.generation import Generation
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.rows import Pairs
 from knowsweep.toolkit.splits import SplitName
-from knowsweep.tuning import is_copy_of
+from knowsweep.tuning import DEFAULT_BACKBONE, is_copy_of
 from knowsweep_editing.cases import Case, Request
 from knowsweep_editing.datasets import DatasetSettings, editor_splits, load_split
 from knowsweep_editing.decoding import generate
@@ -36,8 +36,6 @@ from knowsweep_editing.scoring import Scorer, first_lines, natural_stop
 from knowsweep_editing.session import Session
 from knowsweep_editing.workbench import Setup, Workbench
 
-DEFAULT_BACKBONE = "smollm2-135m"
-
 
 def load(
     backbone: str | Path | None = None,
@@ -53,7 +51,7 @@ def load(
     if "path" in settings:
         settings["path"] = str(settings["path"])
     given = str(backbone or settings.get("path", DEFAULT_BACKBONE))
-    if given == preset("backbone", DEFAULT_BACKBONE)["path"]:
+    if is_copy_of(None, given):
         given = DEFAULT_BACKBONE
     name = given if given in presets("backbone") and not isinstance(backbone, Path) else None
     chosen = BackboneSettings.parse(
@@ -137,7 +135,10 @@ class Model:
         if not module.startswith("knowsweep_editing.editors.") and module not in sys.modules:
             raise InputError(f"{path} was made by an editor in {module}. Import that module first.")
         setup = Setup(backbone=self._bench.setup.backbone, text=manifest.text, seed=manifest.seed)
-        return Edit(self._session, parse_editor(manifest.editor), replace(self._bench, setup=setup), saved)
+        edit = Edit(self._session, parse_editor(manifest.editor), replace(self._bench, setup=setup), saved)
+        if unknown := edit.unknown_parts():
+            raise InputError(f"{path} holds {unknown[0]}, which editor={edit.editor.name} cannot apply.")
+        return edit
 
     def ask(self, prompt: str, *, max_tokens: int = 200, lines: int | None = None) -> str:
         """The greedy answer, through the edit that is applied, if any. `lines` ends it after that many."""

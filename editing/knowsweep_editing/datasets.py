@@ -1,6 +1,7 @@
 """From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -76,10 +77,14 @@ class Split:
     checksum: str
 
 
+class EmptySplitError(InputError):
+    """The hash gave it none of a small file's cases."""
+
+
 def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
     source = dataset.source(split)
     if not (cases := [case for case in read_cases(source.file) if source.holds(case.request.prompt.text)]):
-        raise InputError(
+        raise EmptySplitError(
             f"{source.file} has too few prompts to cut a {split} split from. Supply {split}.json."
         )
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
@@ -110,7 +115,9 @@ def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName
         if scored == "train":
             raise InputError("This editor learns from the train split. Score it on valid or test.")
         source: SplitName = "valid" if name == "valid" else "train"
-        held_out = [*load("test"), *(load("valid") if (source, scored) == ("train", "valid") else ())]
+        held_out = list(load("valid")) if (source, scored) == ("train", "valid") else []
+        with suppress(EmptySplitError):
+            held_out += load("test")
         if not (cases := without_text_of(held_out, load(source))):
             raise InputError(
                 f"This editor learns from the {source} split, where every case shares its prompt or subject "

@@ -87,6 +87,10 @@ class Edit:
             self.session.with_items(self.bench, needs), self.requests, self.saved.tensors
         )
 
+    def unknown_parts(self) -> list[str]:
+        """The saved tensors that the editor left out when it restored the edit."""
+        return sorted(self.saved.tensors.keys() - self._set.tensors().keys())
+
     def _on_stock_model(self) -> AbstractContextManager[Any]:
         def refuse(*_: Any) -> None:
             raise InputError(f"An edit by {self.editor.name} is looked up for each prompt. Use `model.ask`.")

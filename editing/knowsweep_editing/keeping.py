@@ -8,11 +8,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from knowsweep.errors import InputError
 from knowsweep.settings import Config, Settings
 from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.fields import Fields, parse_rows
 from knowsweep.toolkit.model_files import BackboneSettings
+from knowsweep.toolkit.rows import read_rows
 from knowsweep_editing.api import Model
 from knowsweep_editing.exporting import export
+from knowsweep_editing.layouts import PROMPTS
 from knowsweep_editing.saving import SavedEdit
 
 _OWN_PROMPTS = 5
@@ -33,7 +37,28 @@ class Ask(OnAnEdit):
     model_config = ConfigDict(extra="ignore")  # the keys for trained models lie beside these
 
     prompt: str | tuple[str, ...] | None
+    questions: Path | None
     max_tokens: PositiveInt
+
+    def prompts(self) -> list[str]:
+        if not self.questions:
+            return [self.prompt] if isinstance(self.prompt, str) else list(self.prompt or ())
+        if self.prompt:
+            raise InputError("Give either prompt=, or a file as questions=.")
+        file = self.questions.expanduser()
+        rows = read_rows(
+            file, lambda names: not set(names).isdisjoint(PROMPTS), "a column prompt or question"
+        )
+        if not (prompts := list(parse_rows(file, rows, _prompt).values())):
+            raise InputError(f"{file} holds no prompts.")
+        return prompts
+
+
+def _prompt(fields: Fields) -> str:
+    prompt = fields.text(next((name for name in PROMPTS if name in fields.columns), "prompt"))
+    if "{}" in prompt and "subject" in fields:
+        prompt = prompt.replace("{}", fields.text("subject"))
+    return fields.context(prompt) + prompt
 
 
 class Export(OnAnEdit):
@@ -45,16 +70,16 @@ def ask(config: Config) -> None:
     command = Ask.parse(config)
     saved = SavedEdit.read(command.edit)
     manifest, settings = saved.manifest, command.backbone_for(saved)
+    prompts = command.prompts() or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
     saved.require(locate(settings))  # before the wait for the model
     model = Model(settings, manifest.text.prompt_format, manifest.seed)
     edit = model.load_edit(command.edit)
-    prompts = command.prompt or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
     table = Table(
         "Prompt", "Before", "After", show_lines=True, caption=f"prompt_format {model.prompt_format}"
     )
     for column in table.columns:
         column.overflow = "fold"
-    for prompt in [prompts] if isinstance(prompts, str) else prompts:
+    for prompt in prompts:
         before = model.ask(prompt, max_tokens=command.max_tokens)
         with edit.applied():
             after = model.ask(prompt, max_tokens=command.max_tokens)

@@ -51,11 +51,14 @@ class SavedEdit:
     def of(cls, bench: Workbench, editor: Editor, requests: Sequence[Request], edit: Edit) -> SavedEdit:
         backbone, scales = bench.backbone, {}
         tensors = edit.tensors() if isinstance(edit, EditSet) else {}
-        if not isinstance(edit, Store) and isinstance(
-            update := edit.intervention(requests[0].prompt), WeightUpdate
-        ):
+        update = None if isinstance(edit, Store) else edit.intervention(requests[0].prompt)
+        if isinstance(update, WeightUpdate):
             tensors |= update.stack.tensors(update.slot)
             scales = {branch.weight.path: update.scale(branch) for branch in update.stack.branches}
+        if not tensors and update is not None:
+            raise InputError(
+                f"editor={editor.name} gives a {type(update).__name__}, which only an EditSet can keep."
+            )
         if not tensors:
             raise InputError(f"editor={editor.name} changes nothing, so there is no edit to keep.")
         manifest = Manifest(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from knowsweep.errors import InputError
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import ArtefactCache, Item
 from knowsweep.toolkit.choice.datasets import Split
@@ -30,6 +31,8 @@ class Model:
     def __init__(self, file: str | Path, semrep: str | Path | None = None, **backbone: Any) -> None:
         saved = read_saved(file, LABEL)
         self._manifest = manifest = FusionManifest.parse(saved.facts, str(file))
+        if semrep and not (manifest.linker and manifest.linker.name == "semrep"):
+            raise InputError(f"semrep has no effect, since {file} does not link with SemRep. Leave it out.")
         self._backbone = Pretrained(manifest.find_backbone(backbone))
         self._model = Fusion(self._backbone, manifest.model).to(self._backbone.device)
         self._model.restore(saved.part(WEIGHTS))
@@ -73,6 +76,8 @@ class _Ask(Asked):
 
 def ask(config: Config) -> None:
     command = _Ask.parse(config)
+    if command.out.suffix.lower() not in ("", ".png"):
+        raise InputError(f"out={command.out} must end in .png.")
     questions = command.all_questions()
     explanations = Model(command.model, command.semrep, **command.backbone).ask_all(questions)
     for number, explanation in enumerate(explanations, start=1):

@@ -8,9 +8,13 @@ from pathlib import Path
 from knowsweep.presets import presets
 from knowsweep.settings import preset
 
+DEFAULT_BACKBONE = "smollm2-135m"  # as in conf/edit.yaml
 
-def is_copy_of(backbone: str, path: str) -> bool:
-    """For a path given beside a backbone preset: true unless its hub id or its config.json says otherwise."""
+
+def is_copy_of(backbone: str | None, path: str) -> bool:
+    """Whoever names a preset beside the path is believed, unless its hub id or config.json says otherwise."""
+    if backbone is None:
+        return bool(path == preset("backbone", DEFAULT_BACKBONE)["path"])
     if backbone not in presets("tuned/shapes"):
         return True
     with suppress(OSError, ValueError):  # the task reports a model that it cannot read

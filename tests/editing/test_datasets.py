@@ -120,7 +120,8 @@ def test_a_search_cuts_one_file_by_prompt(write_rows):
 
 def test_a_missing_split_is_cut_from_another(write_rows):
     folder = write_rows(rows(100), "Test.JSON").parent
-    valid, test = prompts(folder, "valid"), prompts(folder, "test")
+    assert len(prompts(folder, "test")) == 100
+    valid, test = (prompts(folder, split, searching=True) for split in ("valid", "test"))
     assert len(valid + test) == 100
     assert not set(valid) & set(test)
 

@@ -14,6 +14,7 @@ from knowsweep.errors import InputError
 from knowsweep_editing.api import load
 from tests.commands import knowsweep, records
 from tests.harness import TINY, Experiment
+from tests.inline import ask
 
 STORED = Path(__file__).parents[1] / "stored"
 PROMPT, IDS = "Which condition does metformin treat?", [5, 9, 200, 31, 77]
@@ -131,6 +132,11 @@ def test_other_files_are_refused(llama, tmp_path):
         save_file(saved.tensors, tmp_path / "edit", {"knowsweep_edit": json.dumps(manifest | change)})
         with pytest.raises(InputError, match=message):
             model.load_edit(tmp_path / "edit")
+    save_file(
+        saved.tensors | {"bias": torch.ones(2)}, tmp_path / "edit", {"knowsweep_edit": json.dumps(manifest)}
+    )
+    with pytest.raises(InputError, match="holds bias, which editor=lora cannot apply"):
+        model.load_edit(tmp_path / "edit")
     for path in (llama / "model.safetensors", llama / "config.json", tmp_path / "absent"):
         with pytest.raises(InputError, match="not a saved edit"):
             model.load_edit(path)
@@ -151,6 +157,21 @@ def test_many_edits_of_format_2_open(editor):
     expected = json.loads((STORED / "edits-2.json").read_text())[editor]
     with model.load_edit(STORED / f"edits-2-{editor}.safetensors").applied():
         assert {prompt: model.ask(prompt, max_tokens=6) for prompt in expected} == expected
+
+
+def test_ask_gives_whole_answers_to_a_file_of_questions(llama, write, tmp_path, capsys):
+    model = load(llama)
+    edit = model.edit(PROMPT, "gout\nacne", **STRONG)
+    with edit.applied():
+        assert (model.ask(PROMPT), model.ask(PROMPT, lines=1)) == ("gout\nacne", "gout")
+    edit.save(tmp_path / "edit")
+    file = write("asked.csv", f"id,Question\n1,Why?\n2,{PROMPT}\n")
+    ask(f"edit={tmp_path}/edit", f"questions={file}", "max_tokens=12")
+    table = capsys.readouterr().out
+    assert "Why?" in table and "acne" in table and "prompt_format plain" in table
+    for setting in ("options=[a,b]", "out=answers.png", "teacher.url=nowhere"):
+        with pytest.raises(InputError, match=f"{setting.partition('=')[0]} has no effect"):
+            ask(f"edit={tmp_path}/edit", setting)
 
 
 def test_edit_ask_and_export_on_the_command_line(llama, write_rows, tmp_path):

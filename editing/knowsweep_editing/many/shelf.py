@@ -29,7 +29,8 @@ class Shelf(Store, ABC):
         self.entries: list[dict[str, Tensor]] = [{} for _ in requests]
         for name, tensor in tensors.items():
             owner, _, part = name.partition(".")
-            (self.common if owner == "common" else self.entries[int(owner)])[part] = tensor
+            if owner == "common" or (owner.isdecimal() and int(owner) < len(requests)):
+                (self.common if owner == "common" else self.entries[int(owner)])[part] = tensor
         self._rows: dict[str, int] = {}  # of `_vectors`, by question
         self._owners: list[int] = []
         self._vectors: Any = None

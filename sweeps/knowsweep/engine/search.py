@@ -127,7 +127,11 @@ class Search:
         config = self.point.trial_config(settings_from(study.points[study.winner]) | {"out": None})
         # Without its search, the winner must still be scored on the cases that it won on.
         config = with_settings(config, shared_settings(self._task, [config])) | {"search": None}
-        config = {key: value for key, value in config.items() if key not in ("experiment", VARIANT)}
+        config = {
+            key: value
+            for key, value in config.items()
+            if key not in ("experiment", VARIANT, "protocol_version")
+        }
         file = self._run.write_config(f"{self._prefix}best", config)
         notes = [f"Winner{title}: trial {winner}, written to {file.name}."]
         if len(self.goals.objectives) > 1:

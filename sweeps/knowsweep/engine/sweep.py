@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from typing import Any
 
 from hydra.core.override_parser.types import Override, ValueType
+from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 
-from knowsweep.engine.defaults import begun_under_version_1, for_its_backbone
+from knowsweep.engine.defaults import begun_under_version_1, untuning
 from knowsweep.engine.options import MAX_TRIALS
 from knowsweep.engine.overrides import Compose, Lenient, parsed
 from knowsweep.engine.space import Space, choices, require_known, searchable, space_of
@@ -78,7 +80,8 @@ class Sweep:
             overrides = own + overrides
         fixed = [str(each.input_line) for each in overrides if not each.is_sweep_override()]
         sweeps = [each for each in overrides if each.is_sweep_override()]
-        compose = Lenient(compose, fixed)
+        lenient = Lenient(compose, fixed)
+        compose = _once(lenient)
         first = compose(_first_point(overrides))
         # What every trial is given beyond its config. It follows from the whole sweep, and from its folder.
         self.shared: dict[str, Any] = {}
@@ -103,9 +106,11 @@ class Sweep:
                 lines += [str(each.input_line) for each in own]
                 composed = compose(lines)
             paths = [value for _, value in self.axes.get("backbone.path", ())]
-            if not is_earlier and (untuning := for_its_backbone(lines, paths, composed, compose)):
-                lines += untuning
-                composed = compose(lines)
+            if "editor" in composed and not is_earlier and (dropped := untuning(lines, paths)):
+                with suppress(
+                    ConfigCompositionException
+                ):  # a config of the user's own may have no such groups
+                    composed, lines = compose(lines + dropped), lines + dropped
             held = pinned + [each.key_or_group for each in own]
             space = space_of(resolved(composed), searched, held) if composed.get("search") else None
             return Base(presets, lines, composed, space)
@@ -116,7 +121,7 @@ class Sweep:
             labels: base(dict(zip(self._presets, labels, strict=True)))
             for labels in product(*([label for label, _ in self.axes[key]] for key in self._presets))
         }
-        compose.require_all_used([base.composed for base in self.bases.values()])
+        lenient.require_all_used([base.composed for base in self.bases.values()])
         self._check_search(searched)
 
     def __len__(self) -> int:
@@ -170,6 +175,12 @@ class Sweep:
 
 
 _SEARCHABLE = (ValueType.CHOICE_SWEEP, ValueType.RANGE_SWEEP, ValueType.INTERVAL_SWEEP)
+
+
+def _once(compose: Compose) -> Compose:
+    """The same lines give the very same config."""
+    composed = cache(lambda lines: compose(list(lines)))
+    return lambda lines: composed(tuple(lines))
 
 
 def _first_point(overrides: Sequence[Override]) -> list[str]:

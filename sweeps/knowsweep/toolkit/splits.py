@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.files import digest, file_digest, seed_from
+from knowsweep.toolkit.files import digest, file_digest, format_of, seed_from
 from knowsweep.toolkit.rows import SUFFIXES
 
 SplitName = Literal["train", "valid", "test"]
@@ -89,7 +89,7 @@ def _file_of(split: SplitName, folder: Path) -> Path | None:
     found = sorted(
         file
         for file in folder.glob("[!.~]*")  # not hidden files, nor a spreadsheet's locks
-        if file.name.lower().endswith(SUFFIXES) and split in _splits_in_name(file) and file.is_file()
+        if format_of(file) in SUFFIXES and split in _splits_in_name(file) and file.is_file()
     )
     best = [file for file in found if file.name.lower().partition(".")[0] in _WORDS[split]] or found
     if len(best) > 1:

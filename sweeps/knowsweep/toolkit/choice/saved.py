@@ -62,6 +62,10 @@ class Asked(Settings):
     def all_questions(self) -> list[Question]:
         if bool(self.questions) == bool(self.question):
             raise InputError("Give either question= with options=, or a file as questions=.")
+        if self.options and self.questions:
+            raise InputError("options= belongs to question=. A file of questions brings its own.")
+        if self.answers and self.question:
+            raise InputError("answers= says how to read a file of questions. Leave it out.")
         if self.questions:
             return read_questions(self.questions.expanduser(), self.answers)
         return [typed_question(self.question or "", self.options or ())]
