@@ -5,9 +5,12 @@ import math
 import os
 import random
 import time
+import weakref
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
+
+import numpy as np
 
 from knowsweep.errors import InputError
 from knowsweep.task import CHECKPOINT, Plan, Resident, StageEnd, Summary
@@ -103,6 +106,43 @@ class Pair(Toy):
         if shard.config["x"] == 0:
             _misbehave("raise" if rank else "hang", None)
         return StageEnd(Item({}), {"score": rank, "cost": 0})
+
+
+class Heavy(Toy):
+    """Every shard also needs one large item for its y. The diary says how the worker came by it."""
+
+    def plan(self, config):
+        plan, table = super().plan(config), Artefact("table", {"diary": config["diary"], "y": config["y"]})
+        return replace(plan, shards=[replace(shard, needs=[*shard.needs, table]) for shard in plan.shards])
+
+    def load(self, source):
+        return [*super().load(source), []]
+
+    def prepare(self, loaded, artefacts, items):
+        if artefacts[0].kind == "table":
+            return [Item({}, {"table": np.full(2**17, each.spec["y"])}) for each in artefacts]
+        return super().prepare(loaded, artefacts, items)
+
+    def run(self, loaded, shard, items):
+        item, earlier = items[shard.needs[-1].key], loaded[2]
+        table = item.arrays["table"]
+        assert not table.flags.writeable and (table == shard.config["y"]).all()
+        if not any(item is each() for each in earlier):
+            earlier.append(weakref.ref(item))
+            note(
+                loaded[0], "new item", alive=sum(each() is not None for each in earlier), place=_place(table)
+            )
+        return super().run(loaded[:2], replace(shard, needs=shard.needs[:-1]), items)
+
+
+def _place(array):
+    """The mapped file that holds it, and where."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, _, offset, _, inode, *name = line.split()
+        start, end = (int(each, 16) for each in span.split("-"))
+        if start <= array.ctypes.data < end:
+            return [" ".join(name), inode, array.ctypes.data - start + int(offset, 16)]
+    return None
 
 
 def _noise(config, case):

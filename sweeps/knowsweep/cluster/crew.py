@@ -9,9 +9,11 @@ from uuid import uuid4
 
 import psutil
 
+from knowsweep.cluster.object_store import joined, split
 from knowsweep.cluster.placement import Shape
 from knowsweep.cluster.session import return_home
 from knowsweep.engine.worker import Job, Outcome, Worker
+from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.processes import GROUP, environment
 
 _SECONDS_TO_NOTICE_A_DEATH = 5
@@ -38,13 +40,19 @@ class _Actor(Worker):
         listener = socket.create_server((host, 0))  # torch's own would listen on every interface
         return {"host": host, "port": listener.getsockname()[1], "listener": listener.detach()}
 
-    def work_in_group(self, job: Job, rank: int, size: int, meeting: dict[str, Any]) -> Outcome:
+    def work_alone(self, job: Job, keys: list[str], *items: Item) -> Outcome:
+        """Ray fetches a reference only if it is an argument of its own."""
+        return self.work(joined(job, keys, items))
+
+    def work_in_group(
+        self, rank: int, size: int, meeting: dict[str, Any], job: Job, keys: list[str], *items: Item
+    ) -> Outcome:
         for name, addresses in psutil.net_if_addrs().items():
             if _own_address() in (each.address for each in addresses):
                 os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
                 os.environ.setdefault("NCCL_SOCKET_IFNAME", name)
         with environment({GROUP: json.dumps([rank, size, meeting])}):
-            outcome = self.work(job)
+            outcome = self.work_alone(job, keys, *items)
         return outcome if rank == 0 else Outcome(error=outcome.error, fault=outcome.fault)
 
 
@@ -80,14 +88,15 @@ class Crew:
         return self._calls
 
     def work(self, job: Job) -> list[Any]:
+        job, keys, references = split(job)
         if job.is_stage and self._reservation:
             shared, size = self._ray.put(job), len(self._members)
             self._calls = [
-                member.work_in_group.remote(shared, rank, size, self._meeting)
+                member.work_in_group.remote(rank, size, self._meeting, shared, keys, *references)
                 for rank, member in enumerate(self._members)
             ]
         else:
-            self._calls = [self._members[0].work.remote(job)]
+            self._calls = [self._members[0].work_alone.remote(job, keys, *references)]
         return self._calls
 
     def collect(self, call: Any) -> Outcome:

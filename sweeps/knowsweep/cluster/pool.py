@@ -10,6 +10,7 @@ from typing import Any
 
 from knowsweep.cluster.crew import Crew
 from knowsweep.cluster.nodes import Node, gpu_memories
+from knowsweep.cluster.object_store import stored
 from knowsweep.cluster.options import Local, RayCluster
 from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
 from knowsweep.cluster.session import connected, inspected_nodes, live_nodes
@@ -19,6 +20,7 @@ from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat
 from knowsweep.errors import InputError
 from knowsweep.secrets import redacted
 from knowsweep.task import Resident
+from knowsweep.toolkit.artefacts import Item
 
 _SECONDS_BETWEEN_CENSUSES = 60
 
@@ -91,6 +93,9 @@ class RayPool:
 
     def fits(self, seat: Any, resident: Resident) -> bool:
         return bool(seat.shape == self._shape(resident))
+
+    def share(self, item: Item) -> Item:
+        return stored(self._ray, item)
 
     def submit(self, seat: Any, job: Job) -> None:
         seat.idle, seat.working = False, True

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.engine.worker import Job, Outcome, Pool, Seat, explain
@@ -72,6 +73,7 @@ class Scheduler:
     def __init__(self, pool: Pool, feed: Feed, progress: Progress, worker_deaths: int) -> None:
         self._pool, self._feed, self._progress, self._worker_deaths = pool, feed, progress, worker_deaths
         self._cache = ArtefactCache()
+        self._shared = WeakValueDictionary[str, Item]()  # kept alive by the seats that last used them
         self._legs: list[Running] = []
         self._busy: dict[Seat, tuple[Running, Job, int | None]] = {}
         self._preparing: set[str] = set()
@@ -152,7 +154,7 @@ class Scheduler:
         shard = next((index for index in running.startable() if ready(shards[index].needs)), None)
         if shard is not None:
             running.waiting.remove(shard)
-            items = self._items(shards[shard].needs)
+            items = seat.recent.keep(self._items(shards[shard].needs))
             if stages := running.stages_done:
                 items[CHECKPOINT] = self._feed.checkpoint(trial, stages - 1)
             job = Job(task, running.resident, items, shard=shards[shard], is_stage=shard < trial.plan.stages)
@@ -171,7 +173,7 @@ class Scheduler:
             takers = len(self._pool.seats) - len(self._busy)
             batch = alike[: min(alike[0].together, math.ceil(len(possible) / takers))]
             self._preparing.update(artefact.key for artefact in batch)
-            items = self._items(need for artefact in batch for need in artefact.needs)
+            items = seat.recent.keep(self._items(need for artefact in batch for need in artefact.needs))
             job = Job(task, running.resident, items, artefacts=batch)
         self._busy[seat] = (running, job, shard)
         seat.holds = running.resident
@@ -226,4 +228,8 @@ class Scheduler:
             running.waiting.insert(0, job)
 
     def _items(self, artefacts: Iterable[Artefact]) -> dict[str, Item]:
-        return {key: self._cache[each] for key, each in {each.key: each for each in artefacts}.items()}
+        items = {}
+        for artefact in artefacts:
+            item = self._shared.get(artefact.key) or self._pool.share(self._cache[artefact])
+            items[artefact.key] = self._shared[artefact.key] = item
+        return items

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
+from knowsweep.engine.recent import RecentItems
 from knowsweep.errors import InputError
 from knowsweep.secrets import redacted
 from knowsweep.task import Items, Resident, Shard, StageEnd, Task
@@ -59,9 +60,10 @@ class Worker:
     def __init__(self) -> None:
         self._holds: tuple[str, Any] | None = None
         self._loaded: Any = None
+        self._recent = RecentItems()
 
     def work(self, job: Job) -> Outcome:
-        wanted = (job.task, job.resident.source)
+        wanted, items = (job.task, job.resident.source), self._recent.keep(job.items)
         try:
             task = load_task(job.task)
             if self._holds != wanted:
@@ -70,10 +72,8 @@ class Worker:
                 self._holds = wanted
             start = time.perf_counter()
             if job.artefacts:
-                return Outcome(
-                    task.prepare(self._loaded, job.artefacts, job.items), time.perf_counter() - start
-                )
-            records = task.run(self._loaded, job.shard, job.items)
+                return Outcome(task.prepare(self._loaded, job.artefacts, items), time.perf_counter() - start)
+            records = task.run(self._loaded, job.shard, items)
             outcome = Outcome(seconds=time.perf_counter() - start)
             if isinstance(records, StageEnd):
                 outcome = replace(outcome, checkpoint=records.checkpoint, last_stage=records.last)
@@ -92,6 +92,7 @@ class Seat:
 
     idle: bool = True
     holds: Resident | None = None
+    recent: RecentItems = field(default_factory=RecentItems)
 
 
 class Pool(Protocol):
@@ -103,6 +104,9 @@ class Pool(Protocol):
         """Start workers for these residents, retiring idle ones of other shapes if they are in the way."""
 
     def fits(self, seat: Seat, resident: Resident) -> bool: ...
+
+    def share(self, item: Item) -> Item:
+        """The item in the form in which many jobs can be given it. Its arrays are read-only."""
 
     def submit(self, seat: Seat, job: Job) -> None: ...
 
@@ -120,6 +124,11 @@ class InlinePool:
 
     def fits(self, seat: Seat, resident: Resident) -> bool:
         return True
+
+    def share(self, item: Item) -> Item:
+        for array in item.arrays.values():
+            array.flags.writeable = False
+        return item
 
     def submit(self, seat: Seat, job: Job) -> None:
         self._job, seat.idle = job, False

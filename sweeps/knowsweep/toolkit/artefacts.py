@@ -18,6 +18,7 @@ from knowsweep.toolkit.files import digest, write_atomically
 
 FORMAT_VERSION = 1
 PAID = "paid reply"  # the kind that costs money to make again
+_ITEM_BYTES = 1000  # of an empty one
 
 
 def cache_folder() -> Path:
@@ -56,6 +57,11 @@ class Item:
         with safe_open(path, "numpy") as stored:
             facts = json.loads((stored.metadata() or {})[label])
             return cls(facts, {name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly its bytes in memory."""
+        return _ITEM_BYTES + len(json.dumps(self.facts)) + sum(each.nbytes for each in self.arrays.values())
 
     def to_bytes(self, label: str = "facts") -> bytes:
         metadata = {"format_version": str(FORMAT_VERSION), label: json.dumps(self.facts)}

@@ -47,7 +47,7 @@ def test_what_would_undo_the_variants_is_refused(sweeps, setting, message):
 
 
 def test_a_report_written_elsewhere_leaves_a_figure_there_alone(sweeps, tmp_path):
-    sweeps.run("experiment=toy_variants", "+experiment.figure=bars")
+    sweeps.run("experiment=toy_variants", "+experiment.figure=bars", "+experiment.metrics=[score]")
     (tmp_path / "figure.png").write_text("mine")
     report([sweeps.out], tmp_path / "copy.html")
     assert (tmp_path / "figure.png").read_text() == "mine" and (sweeps.out / "figure.png").exists()

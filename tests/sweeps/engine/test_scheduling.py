@@ -4,7 +4,10 @@ import heapq
 import itertools
 from collections import Counter
 
+import pytest
+
 from knowsweep.engine.worker import InlinePool, Seat, Worker
+from knowsweep.toolkit.artefacts import ArtefactCache
 
 
 class ClockedPool(InlinePool):
@@ -55,3 +58,20 @@ def test_other_trials_fill_the_workers_while_one_climbs_its_rungs(sweeps):
     assert sweeps.run(*search, "diary=null", "y=1", pool=pool)
     assert ("pruned",) in sweeps.rows("status")
     assert pool.now <= pool.shards_by_worker.total() / 4 + 3  # the last trial's three rungs may run alone
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_an_item_is_read_once_and_stays_one_object_on_each_worker(sweeps, workers, monkeypatch):
+    reads, read = Counter(), ArtefactCache.__getitem__
+    monkeypatch.setattr(
+        ArtefactCache, "__getitem__", lambda cache, each: reads.update([each.kind]) or read(cache, each)
+    )
+    assert sweeps.run("task=tests.toy.Heavy", "x=1,2", "y=5", "cases=6", pool=ClockedPool(workers))
+    assert reads == {"table": 1, "base": 1, "offset": 6}
+    assert sweeps.events()["new item"] == workers
+
+
+def test_items_that_are_no_longer_used_leave_memory(sweeps, monkeypatch):
+    monkeypatch.setattr("knowsweep.engine.recent._SPARE_BYTES", 2**19)
+    assert sweeps.run("task=tests.toy.Heavy", "y=1,2,3,4")
+    assert [entry["alive"] for entry in sweeps.diary("new item")] == [1] * 4
