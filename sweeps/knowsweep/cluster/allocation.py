@@ -16,24 +16,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from knowsweep.cluster.grant import address_towards, other_node, ray_resources
 from knowsweep.cluster.options import RayCluster
 from knowsweep.cluster.session import QUIET, connected, fresh_token, live_nodes, private_home
 from knowsweep.toolkit.files import write_atomically
 from knowsweep.toolkit.processes import end_with_children
 
 _SECONDS_TO_JOIN = 300
+# Jobs may share a node, so no port is fixed. A client port of 0 starts no such server.
+_ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
+_HEAD = ("--head", "--include-dashboard=false", "--dashboard-port=0", "--ray-client-server-port=0")
 
 
 def main(job: Path, arguments: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     meeting = job / f"ray-{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
-    host = socket.gethostbyname(socket.gethostname())
     if os.environ["SLURM_NODEID"] == "0":
-        code = _lead(meeting, host, arguments)
+        code = _lead(meeting, address_towards(other_node()), arguments)
         write_atomically(job / "exit-code", str(code))
         return code
     _await(meeting.exists, "the head node")
     secret = json.loads(meeting.read_bytes())
+    host = address_towards(secret["RAY_ADDRESS"].rpartition(":")[0])
     with _ray(host, secret, f"--address={secret['RAY_ADDRESS']}") as node:
         while meeting.exists() and node.poll() is None:
             time.sleep(1)
@@ -50,9 +54,7 @@ def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
     # Sockets lie in Ray's folder, and their paths must be short.
     with (
         tempfile.TemporaryDirectory(prefix="ks", dir="/tmp", ignore_cleanup_errors=True) as scratch,
-        _ray(
-            host, secret, "--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"
-        ) as head,
+        _ray(host, secret, *_HEAD, f"--port={port}", f"--temp-dir={scratch}") as head,
     ):
         try:
             _await(lambda: _is_listening(host, port), "Ray to start", head)
@@ -67,13 +69,8 @@ def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
 
 @contextmanager
 def _ray(host: str, secret: Mapping[str, str], *role: str) -> Iterator[subprocess.Popen[bytes]]:
-    options = [f"--node-ip-address={host}", f"--num-cpus={os.environ['SLURM_CPUS_PER_TASK']}"]
-    options.append(f"--num-gpus={os.environ.get('SLURM_GPUS_ON_NODE', 0)}")
-    # Jobs may share a node, so no port is fixed. Only small items pass through the object store.
-    options += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-    options += [f"--object-store-memory={2**30}", "--disable-usage-stats", "--block"]
-    if mebibytes := os.environ.get("SLURM_MEM_PER_NODE"):
-        options.append(f"--memory={int(mebibytes) << 20}")
+    options = [f"--node-ip-address={host}", *_ANY_PORTS, "--disable-usage-stats", "--block"]
+    options += [f"--{name}={amount}" for name, amount in ray_resources(os.environ).items()]
     with private_home() as home:
         command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", *role, *options]
         process = subprocess.Popen(

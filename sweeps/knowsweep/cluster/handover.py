@@ -1,7 +1,7 @@
 """A Ray job of its own: offers a run folder for download, then removes the copy.
 
 The dashboard serves no files but those in Ray's log folder, so the archive lies there until this job is
-stopped. The job's command is this file's text, so it imports nothing of ours.
+stopped.
 """
 
 import os
@@ -26,7 +26,7 @@ def offer(run: Path, name: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     os.umask(0o077)
     try:
-        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_ZSTANDARD) as packed:
             for file in run.rglob("[!.]*"):
                 with suppress(FileNotFoundError):  # a running sweep removes finished shards
                     packed.write(file, file.relative_to(run))

@@ -57,7 +57,7 @@ class Placement:
 
     def check(self, nodes: Sequence[Node]) -> None:
         for resident in self.residents:
-            shape = self.shape(resident, nodes)
+            _check_group(shape := self.shape(resident, nodes))
             hosts = [node for node in nodes if shape.places_on(node) and node.cpus >= resident.cpus]
             each = f"{max(resident.cpus, shape.cpus):g} CPUs and {shape.gpus:g} GPUs"
             if not hosts:
@@ -117,9 +117,17 @@ class Autoscaling(Placement):
         if not self.workers:
             raise InputError("cluster.autoscaling=true needs workers=N, the most workers to ask for.")
         for resident in self.residents:
-            shape = self.shape(resident, nodes)
+            _check_group(shape := self.shape(resident, nodes))
             for node in filter(shape.places_on, nodes):
                 _check_host(node, resident, shape)
+
+
+def _check_group(shape: Shape) -> None:
+    if shape.members > 1 and 0 < shape.gpus < 1:
+        raise InputError(
+            f"backbone.gpus={shape.gpus:g} would put several of training.processes={shape.members} on one "
+            "GPU, which NCCL does not allow. Set backbone.gpus=1, or training.processes=1."
+        )
 
 
 def _check_host(node: Node, resident: Resident, shape: Shape) -> None:

@@ -1,5 +1,6 @@
 """Sweeps sent through the Ray Jobs API, which needs only the dashboard's port."""
 
+import json
 import logging
 import shlex
 import tempfile
@@ -11,12 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from knowsweep.cluster import handover
+from knowsweep.cluster import interpreter
 from knowsweep.cluster.bundle import copy_code, copy_inputs
 from knowsweep.cluster.options import RayCluster
 from knowsweep.cluster.session import QUIET
 from knowsweep.cluster.submission import JobState, Submission
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.manifest import MANIFEST, claim, manifest_of
 from knowsweep.errors import InputError
 from knowsweep.toolkit.processes import environment
 
@@ -45,9 +47,8 @@ class RayJob(Submission):
 
     def fetch(self, folder: Path) -> None:
         name = f"knowsweep-{uuid.uuid4().hex}.zip"
-        program = Path(handover.__file__).read_text()
-        with _client(self.address) as client, tempfile.TemporaryFile() as archive:
-            job = client.submit_job(entrypoint=shlex.join(["python", "-c", program, self.remote, name]))
+        with _client(self.address) as client, _bundle([]) as bundle, tempfile.TemporaryFile() as archive:
+            job = _submit(client, bundle, bundle, "knowsweep.cluster.handover", self.remote, name)
             try:
                 node = _await_archive(client, job, name)
                 query = {"node_id": node, "filename": name, "lines": -1}
@@ -57,7 +58,16 @@ class RayJob(Submission):
                     archive.writelines(response.iter_content(1 << 20))
             finally:
                 client.stop_job(job)
-            zipfile.ZipFile(archive).extractall(folder)
+            unpack(zipfile.ZipFile(archive), folder)
+
+
+def unpack(archive: zipfile.ZipFile, folder: Path) -> None:
+    """Only over an earlier copy of the same run."""
+    theirs = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else {}
+    if (folder / "trials").exists() and manifest_of(folder).get("id") != theirs.get("id"):
+        raise InputError(f"{folder} now holds another run, which fetching would overwrite. Move it away.")
+    claim(folder)
+    archive.extractall(folder)
 
 
 def submit_to_ray(
@@ -73,20 +83,35 @@ def submit_to_ray(
             f"To submit, cluster.address={cluster.address} must be the dashboard's, as in http://HOST:8265."
         )
     remote = earlier.remote if earlier else f"{cluster.runs}/{uuid.uuid4().hex[:8]}/{folder.name}"
-    with tempfile.TemporaryDirectory(prefix="knowsweep-") as staging, _client(cluster.address) as client:
-        bundle = Path(staging)
-        copy_code(modules, bundle)
+    with _bundle(modules) as bundle, _client(cluster.address) as client:
         here = copy_inputs(inputs, bundle)
         configs = invocation.own_configs()
         for name, file in configs.items():
             (here / "_configs" / name).parent.mkdir(parents=True, exist_ok=True)
             (here / "_configs" / name).write_bytes(file.read_bytes())
         arguments = invocation.on_ray(remote, "_configs" if configs else None, cluster.autoscaling)
-        entrypoint = (
-            f"cd {here.relative_to(bundle)} && exec {shlex.join(['python', '-m', 'knowsweep', *arguments])}"
-        )
-        job = client.submit_job(entrypoint=entrypoint, runtime_env={"working_dir": staging})
+        job = _submit(client, bundle, here, "knowsweep", *arguments)
     return RayJob(job=job, address=cluster.address, remote=remote)
+
+
+@contextmanager
+def _bundle(modules: Sequence[str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="knowsweep-") as staging:
+        copy_code(modules, Path(staging))
+        yield Path(staging)
+
+
+def _submit(client: Any, bundle: Path, here: Path, module: str, *arguments: str) -> str:
+    """Run a module on the interpreter that runs Ray. No other could attach, and PATH may not lead to it."""
+    from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR
+
+    python = f'"${interpreter.VARIABLE}" -m'
+    steps = [f"{python} {interpreter.__name__}", f"cd {here.relative_to(bundle)}"]
+    steps.append(f"exec {python} {shlex.join([module, *arguments])}")
+    # The `worker_process_setup_hook` field would take effect only once the driver has attached.
+    hook = {WORKER_PROCESS_SETUP_HOOK_ENV_VAR: f"{interpreter.__name__}.announce"}
+    runtime = {"working_dir": str(bundle), "env_vars": hook}
+    return str(client.submit_job(entrypoint=" && ".join(steps), runtime_env=runtime))
 
 
 def _await_archive(client: Any, job: str, name: str) -> str:

@@ -20,12 +20,19 @@ rm -f "$job/exit-code"
 # Shortly before the time limit, go back into the queue. The same command then resumes the sweep.
 trap '[ "${{SLURM_RESTART_COUNT:-0}}" -lt {requeues} ] && scontrol requeue "$SLURM_JOB_ID"' USR1
 cd {directory} || exit
+srun --ntasks-per-node=1 --cpus-per-task={cpus} {check} || {{ printf 2 > "$job/exit-code"; exit 2; }}
 srun --ntasks-per-node=1 --cpus-per-task={cpus} --kill-on-bad-exit=0 --wait=0 --no-kill {command} &
 step=$!
 # A signal cuts `wait` short.
 while wait "$step"; [ $? -gt 128 ] && kill -0 "$step" 2>/dev/null; do :; done
 exit "$(cat "$job/exit-code" 2>/dev/null || echo 1)"
 """
+# The job runs on the interpreter that submitted it, whatever `python3` is on a node.
+_CHECK = """"$0" -P -m knowsweep.cluster.interpreter || {
+    echo "knowsweep: node $SLURMD_NODENAME cannot run $0." \\
+        "That environment, and the Python 3.14 that it links to, must be on a disk that all nodes share." >&2
+    exit 2
+}"""
 
 
 class SlurmJob(Submission):
@@ -92,6 +99,7 @@ def job_script(invocation: Invocation, cluster: Slurm, folder: Path) -> str:
         requeues=cluster.requeues,
         directory=shlex.quote(str(Path.cwd())),
         cpus=cluster.cpus,
+        check=shlex.join(["/bin/sh", "-c", _CHECK, sys.executable]),
         command=shlex.join(
             [sys.executable, "-P", "-m", "knowsweep.cluster.allocation", str(job), *arguments]
         ),

@@ -1,7 +1,11 @@
+import ast
+import sys
 from pathlib import Path
 
 import pytest
 
+from knowsweep.cluster import interpreter
+from knowsweep.cluster.grant import ray_resources
 from knowsweep.cluster.nodes import Node, gpu_memories
 from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
 from knowsweep.errors import InputError
@@ -77,3 +81,28 @@ def test_gpu_memory_is_read_from_nvidia_smi(tmp_path, monkeypatch):
 def test_a_group_larger_than_the_cluster_is_refused():
     with pytest.raises(InputError, match=r"training\.processes=5 is more than the 4 workers"):
         Placement([Resident(None, gpus=1, processes=5)], None, shards=1).check([V100S])
+
+
+@pytest.mark.parametrize("kind", [OwnMachine, Placement, Autoscaling])
+def test_a_group_cannot_share_a_gpu(kind):
+    placement = kind([Resident(None, gpus=0.5, processes=2)], 2, shards=1)
+    with pytest.raises(InputError, match="NCCL"):
+        placement.check([V100S])
+    if kind is not Autoscaling:
+        placement.check([Node("without GPUs", 2)])
+
+
+@pytest.mark.parametrize(("unit", "mebibytes"), [("NODE", 20480), ("CPU", 2560), ("GPU", 10240)])
+def test_the_object_store_is_a_share_of_what_slurm_granted(unit, mebibytes):
+    slurm = {"SLURM_CPUS_PER_TASK": "8", "SLURM_GPUS_ON_NODE": "2"}
+    assert ray_resources(slurm | {"SLURM_MEM_PER_NODE": "0"}) == {"num-cpus": 8, "num-gpus": 2}
+    resources = ray_resources(slurm | {f"SLURM_MEM_PER_{unit}": str(mebibytes)})
+    assert (resources["object-store-memory"], resources["memory"]) == (6 * 2**30, 14 * 2**30)
+
+
+def test_a_node_with_another_python_is_told_what_to_do(monkeypatch):
+    interpreter.check()
+    ast.parse(Path(interpreter.__file__).read_text(), feature_version=(3, 9))
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"not 3\.14\. Run `make install`"):
+        patch.setattr(sys, "version_info", (3, 15, 0))
+        interpreter.check()

@@ -14,14 +14,15 @@ import pytest
 
 from knowsweep.cluster.session import LOOPBACK, fresh_token
 from tests import toy
-from tests.commands import BIN, ROOT, knowsweep, rows, until
+from tests.commands import ROOT, knowsweep, rows, until
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     variables = LOOPBACK | fresh_token() | {"RAY_TMPDIR": f"/tmp/ks{os.getpid()}"}
-    nodes = {"PATH": f"{BIN}:{os.environ['PATH']}", "KNOWSWEEP_CACHE": str(folder / "cache")}
+    # No `python` on the nodes' path has Ray, and our code reaches them only as it is sent.
+    nodes = {"PATH": "/usr/bin:/bin", "PYTHONPATH": "", "KNOWSWEEP_CACHE": str(folder / "cache")}
     # A dead node is otherwise noticed only after half a minute.
     nodes |= {"RAY_health_check_period_ms": "1000", "RAY_health_check_failure_threshold": "3"}
     process = subprocess.Popen(
@@ -43,6 +44,7 @@ def cluster(tmp_path_factory):
 
 def test_each_backbone_gets_its_own_gpus_and_idle_workers_make_way(sweeps, cluster):
     shapes = ["model=half,two", "+gpus={half:0.5,two:2}", "x=range(0,4)", "sleep=0.5"]
+    shapes.append("task=tests.toy.Heavy")
     sweeps.start(*cluster.attach, *shapes, environment=cluster.environment).finish()
     assert sweeps.rows("status") == [("complete",)] * 8
     runs = {model: [run for run in sweeps.diary("run") if run["model"] == model] for model in ("half", "two")}
@@ -51,6 +53,11 @@ def test_each_backbone_gets_its_own_gpus_and_idle_workers_make_way(sweeps, clust
     loads = [entry["pid"] for entry in sweeps.diary("load")]
     assert len(loads) == len(set(loads))
     assert (sweeps.events()["base"], sweeps.events()["offset"]) == (1, 3)
+    # A worker has the large item once, as a view of its node's one copy in the object store.
+    arrivals = sweeps.diary("new item")
+    assert sorted(each["pid"] for each in arrivals) == sorted({run["pid"] for run in sweeps.diary("run")})
+    assert all("plasma" in each["place"][0] for each in arrivals)
+    assert len({tuple(each["place"]) for each in arrivals}) == len({each["node"] for each in arrivals})
 
 
 @pytest.mark.parametrize(
