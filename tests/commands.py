@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from tests import toy
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]
 TOY = ["run", "-m", f"--config-dir={toy.CONF}", "--config-name=toy"]
+UNSTARVED = {"RAY_worker_niceness": "0"}  # or Ray's workers would give way to the tests that run beside them
 
 
 class Process:
@@ -28,7 +30,8 @@ class Process:
         self._logs = [Path(os.environ["KNOWSWEEP_CACHE"], f"{self.mark}.{name}") for name in ("out", "err")]
         # Ray's process titles would overwrite the environment.
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
-        variables = {"PYTHONPATH": path, "TEST_MARK": self.mark, "SPT_NOENV": "1"} | (environment or {})
+        variables = {"PYTHONPATH": path, "TEST_MARK": self.mark, "SPT_NOENV": "1"}
+        variables |= UNSTARVED | (environment or {})
         with self._logs[0].open("w") as out, self._logs[1].open("w") as err:
             self.popen = subprocess.Popen(
                 [*prefix, BIN / "knowsweep", *map(str, arguments)],
@@ -81,10 +84,12 @@ def records(folder, trial):
 
 
 def wandb_logs(folder):
-    """Each offline run, as W&B's own tool reads it back."""
+    """Each offline run, as W&B's own tool reads it back. `wandb leet` would take a second to call it."""
+    core = Path(find_spec("wandb").origin).with_name("bin") / "wandb-core"
+    inspect = [core, "leet", "inspect", "--no-observability", "--json", "--run-file"]
     environment = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     environment["WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"] = "http://127.0.0.1:9"
     return [
-        subprocess.check_output([BIN / "wandb", "leet", "inspect", "--json", run], env=environment, text=True)
-        for run in folder.glob("wandb/offline-run-*")
+        subprocess.check_output([*inspect, run, run.parents[1]], env=environment, text=True)
+        for run in folder.glob("wandb/offline-run-*/*.wandb")
     ]

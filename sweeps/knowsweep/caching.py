@@ -8,8 +8,8 @@ from knowsweep.errors import InputError, alternatives
 from knowsweep.toolkit.artefacts import PAID, ArtefactCache, cache_folder
 
 
-def list_cache() -> None:
-    kinds = _files()
+def list_cache(named: Sequence[str], older_than_days: float) -> None:
+    kinds = _chosen(named, older_than_days)
     width = max(map(len, kinds), default=0)
     for kind, files in kinds.items():
         print(
@@ -20,19 +20,24 @@ def list_cache() -> None:
 
 def clean_cache(named: Sequence[str], older_than_days: float) -> None:
     """Replies that were paid for go only when they are named."""
+    kinds = _chosen(named, older_than_days)
+    spared = not named and bool(kinds.pop(PAID, None))
+    files = [file for files in kinds.values() for file in files]
+    size = _megabytes(files)
+    for file in files:
+        file.unlink(missing_ok=True)
+    kept = f" Kept what was paid for; `knowsweep cache clean '{PAID}'` removes it."
+    print(f"Removed {len(files)} items, {size}." + kept * spared)
+
+
+def _chosen(named: Sequence[str], older_than_days: float) -> dict[str, list[Path]]:
     kinds, limit = _files(), time.time() - older_than_days * 86_400
     for kind in named:
         if kind not in kinds:
             raise InputError(
                 f"The cache holds no {kind}. {alternatives(kind, kinds) if kinds else ''}".strip()
             )
-    chosen = dict.fromkeys(named or kinds.keys() - {PAID})
-    files = [file for kind in chosen for file in kinds[kind] if file.stat().st_mtime <= limit]
-    size = _megabytes(files)
-    for file in files:
-        file.unlink(missing_ok=True)
-    kept = f" Kept what was paid for; `knowsweep cache clean '{PAID}'` removes it."
-    print(f"Removed {len(files)} items, {size}." + kept * (PAID in kinds and PAID not in chosen))
+    return {kind: [file for file in kinds[kind] if file.stat().st_mtime <= limit] for kind in named or kinds}
 
 
 def _files() -> dict[str, list[Path]]:

@@ -87,10 +87,8 @@ def _parser(commands: Mapping[str, Command]) -> tuple[argparse.ArgumentParser, l
     report.add_argument("--out", type=_path, help="the page; by default the run's own, or comparison.html")
     cache = add("cache", "list or clean the artefact cache")
     cache.add_argument("action", nargs="?", choices=["list", "clean"], default="list")
-    cache.add_argument(
-        "kinds", nargs="*", help="what to clean; by default all but replies that were paid for"
-    )
-    cache.add_argument("--older-than", type=float, default=0, metavar="DAYS", help="clean only such items")
+    cache.add_argument("kinds", nargs="*", help="only these; clean spares paid replies unless they are named")
+    cache.add_argument("--older-than", type=float, default=0, metavar="DAYS", help="only such items")
     for name, summary in _BEFORE_A_COMMAND.items():
         add(name, summary).add_argument("inner", choices=commands)
     for name, summary in _ON_A_FOLDER.items():
@@ -106,7 +104,7 @@ def _without_hydra(options: argparse.Namespace) -> None:
     elif options.command == "cache":
         from knowsweep.caching import clean_cache, list_cache
 
-        clean_cache(options.kinds, options.older_than) if options.action == "clean" else list_cache()
+        (clean_cache if options.action == "clean" else list_cache)(options.kinds, options.older_than)
     else:
         getattr(import_module("knowsweep.cluster.commands"), options.command)(options.out)
 

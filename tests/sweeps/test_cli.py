@@ -53,8 +53,8 @@ def test_a_search_from_end_to_end(tmp_path, llama):
         )
 
     # The winner scores the same on an inline worker, in shards of another size.
-    winner = ["--config-dir=run", "--config-name=best"]
-    knowsweep(tmp_path, "edit", *winner, "shard_cases=1", "out=again", "wandb.mode=disabled")
+    winner = [f"--config-dir={out}", "--config-name=best", f"out={tmp_path}/again"]
+    assert command_line("edit", *winner, "shard_cases=1", "wandb.mode=disabled") == 0
     assert scores(tmp_path / "again/trials/0") == scores(out / "trials" / best["trial"])
 
 
@@ -68,10 +68,11 @@ def test_a_grid_over_editors_and_lists(tmp_path, llama):
     ]
 
 
-def test_a_setting_goes_to_the_presets_that_have_it_but_one_must(tmp_path, llama):
+def test_a_setting_goes_to_the_presets_that_have_it_but_one_must(llama, capsys):
     grid = ["prefetch", "edit", "-m", "editor=lora,rome", f"backbone.path={llama}", "dataset=sample"]
-    assert "editor.prefixes=-1" in knowsweep(tmp_path, *grid, "editor.prefixes=-1", code=2).stderr
-    assert "Did you mean editor.prefixes?" in knowsweep(tmp_path, *grid, "editor.prefix=0", code=2).stderr
+    for wrong, message in [("prefixes=-1", "editor.prefixes=-1"), ("prefix=0", "mean editor.prefixes?")]:
+        assert command_line(*grid, f"editor.{wrong}") == 2
+        assert message in capsys.readouterr().err
     editors = [
         point.config()["editor"] for point in edit_sweep([*grid[3:], "editor.rank=3", "editor.prefixes=0"])
     ]
@@ -88,29 +89,23 @@ def test_a_bad_test_row_stops_a_search_before_it_starts(tmp_path, write_rows, ll
     assert not (tmp_path / "runs").exists()
 
 
-def test_trace_draws_heat_maps(tmp_path, llama):
+def test_trace_draws_heat_maps(tmp_path, llama, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     prompt = r"prompt='Does $x^{\bad$ treat gout?'"
-    done = knowsweep(tmp_path, "trace", f"backbone.path={llama}", prompt, "subject=GOUT", "out=maps/t.svg")
-    assert "Subject: gout" in done.stdout
+    assert command_line("trace", f"backbone.path={llama}", prompt, "subject=GOUT", "out=maps/t.svg") == 0
+    assert "Subject: gout" in capsys.readouterr().out
     assert all(
         title in (tmp_path / "maps/t.svg").read_text() for title in ("Hidden state", "Attention", "MLP")
     )
 
 
-def test_planning_imports_no_torch(llama):
-    program = (
-        "import sys; from tests.harness import EditingTask, preset; import knowsweep.engine.driver;"
-        f"EditingTask().plan(dict(backbone=dict(path={str(llama)!r}), dataset=preset('dataset', 'sample'),"
-        "editor=preset('editor', 'medlasa'))); sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
-
-
-def test_planning_to_train_imports_no_torch(bert, teacher):
-    own = {"fuse": [], "distill": [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]}
+def test_planning_imports_no_torch(llama, bert, teacher):
+    helpers = [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]
+    own = {"fuse": [f"backbone.path={bert}"], "distill": [f"backbone.path={bert}", *helpers]}
+    own["edit"] = [f"backbone.path={llama}", "dataset=sample"]
     script = (
         "import sys; from knowsweep.engine.survey import Survey; from tests.inline import sweep_of\n"
-        f"for name, own in {own}.items(): Survey(sweep_of(name, ['backbone.path={bert}', *own]))\n"
+        f"for name, own in {own}.items(): Survey(sweep_of(name, own))\n"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0

@@ -6,13 +6,18 @@ import subprocess
 import sys
 import time
 
+import hydra
 import pytest
+import yaml
+from omegaconf import OmegaConf
 
 from knowsweep.cli import all_commands
 from knowsweep.engine.state import Pace
 from knowsweep.engine.worker import InlinePool
-from knowsweep.settings import preset
+from knowsweep.presets import CONF
+from knowsweep.settings import flatten, preset
 from knowsweep.toolkit.artefacts import PAID, Artefact, ArtefactCache, Item
+from tests import toy
 from tests.commands import TOY
 from tests.inline import command_line
 
@@ -63,6 +68,18 @@ def test_help_lists_the_presets_and_imports_nothing_slow():
         ("distill teacher=endpoint", "Give teacher.url a value"),
         ("trace promt=a", "There is no setting promt here. Did you mean prompt?"),
         ("trace a", "Cannot read a."),
+        ("edit -m hydra.sweep.dir=there", "hydra.sweep.dir has no effect, since knowsweep runs"),
+        ("trace prompt=a hydra.run.dir=there", "Name the output with out=."),
+        ("edit -m hydra/launcher=joblib", "with cluster= and workers=."),
+        ("edit -m +hydra.job.env_set.A=1", "Set the variable in your shell."),
+        ("edit +steps=3", "Nothing reads the setting steps. Did you mean editor.steps?"),
+        ("edit -m mode=single,batch sequence.step=2", "sequence.step has no effect with mode!=sequential"),
+        ("edit editor=rome editor.layers=[1] editor.depth=0.5", "editor.depth has no effect"),
+        ("edit cluster=ray cluster.runs=there", "cluster.runs has no effect without submit"),
+        ("fuse fusion=text_only graph=umls", "graph has no effect with fusion.concepts=none"),
+        ("distill student=sft keywords.share=0.5", "keywords.share has no effect with student.context=none"),
+        ("export edit=a out=b backbone.path=c", "backbone.path has no effect with format=peft"),
+        ("trace prompt=a isolation=sever window=3", "window has no effect with isolation=sever"),
         ("status /no/such/folder", "is not a run folder"),
     ],
 )
@@ -70,6 +87,51 @@ def test_a_mistake_gets_one_line_before_any_model_is_sought(run, monkeypatch, ar
     monkeypatch.setattr("knowsweep.toolkit.model_files._download", lambda *_: pytest.fail("too late"))
     (line,) = run(*arguments.split(), code=2).splitlines()
     assert line.startswith("knowsweep: ") and message in line
+
+
+def test_the_table_of_unused_settings_names_only_real_ones():
+    presets = {"edit": ["editor=rome", "editor=medlasa"], "distill": ["student=ftc"], "export": ["out=a"]}
+    for primary, table in yaml.safe_load((CONF / "unused.yaml").read_text()).items():
+        extra = ["cluster=ray"] * (primary in ("sweep", "doctor")) + ["search=base"] * (primary == "sweep")
+        with hydra.initialize_config_dir(str(CONF)):
+            configs = [hydra.compose(primary, [*extra, *each.split()]) for each in presets.get(primary, [""])]
+        names = [f"{name}." for config in configs for name in flatten(OmegaConf.to_container(config))]
+        tested = [re.split("!?=", each)[0] for listed in table.values() for each in listed if "=" in each]
+        for key in [*table, *tested]:
+            assert any(name.startswith(f"{key}.") for name in names), (primary, key)
+
+
+def test_a_setting_that_some_trial_reads_is_accepted(run, sweeps):
+    search = [*TOY, *sweeps.settings, "search=base", "x=interval(0,1)", "search.prune=0.2", "--dry-run"]
+    run(*search, "search.sampler=gp", code=2)
+    run(*search, "search.sampler=gp,tpe")
+
+
+def test_a_users_hydra_section_is_heeded_or_refused(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = ["run", "--config-dir=.", "--config-name=own", f"hydra.searchpath=[file://{toy.CONF}]", "x=1,2"]
+    (tmp_path / "own.yaml").write_text("defaults: [toy, _self_]\nhydra: {mode: MULTIRUN}")
+    assert "Trials: 2" in run(*own, "--dry-run")
+    (tmp_path / "own.yaml").write_text("defaults: [toy, _self_]\nhydra: {sweep: {dir: there}}")
+    assert "hydra.sweep.dir has no effect" in run(*own, "-m", code=2)
+    assert [each.name for each in tmp_path.iterdir()] == ["own.yaml"]
+
+
+def test_a_dry_run_refuses_what_the_run_would(run, sweeps):
+    sweeps.run("x=1")
+    assert "x was 1, not 2" in run(*TOY, *sweeps.settings, "x=2", "--dry-run", code=2)
+    (sweeps.out / "manifest.json").write_text('{"format_version": 1, "name": "my own"}')
+    assert "is not a run" in run(*TOY, *sweeps.settings, "x=1", "--dry-run", code=2)
+    (sweeps.out / "manifest.json").unlink()
+    assert "not a run" in run(*TOY, *sweeps.settings, "x=1", "--dry-run", code=2)
+
+
+def test_nothing_is_left_after_a_search_is_extended_and_keeps_its_winner(run, sweeps):
+    search = ["search=base", "y=interval(0,1)", "+search.final.split=test", "cases=1"]
+    for trials in (2, 4):
+        assert sweeps.run(*search, f"search.trials={trials}")
+        assert "Not running.\n" in run("status", sweeps.out)
+    assert len(sweeps.rows()) == 5
 
 
 def test_a_dry_run_says_what_is_left_and_writes_no_run(run, llama, tmp_path, monkeypatch):
@@ -135,6 +197,7 @@ def test_cleaning_spares_paid_replies_and_other_files_unless_named(run, tmp_path
         cache[artefact] = Item({})
     os.utime(next(tmp_path.rglob(f"{old.key}*")), (0, time.time() - 3 * 86_400))
     assert "Did you mean trace?" in run("cache", "clean", "traces", code=2)
+    assert re.fullmatch(r"trace +1 items.*\n.*\n", run("cache", "list", "trace", "--older-than", 2))
     run("cache", "clean", "--older-than", 2)
     assert [each in cache for each in (old, new, paid)] == [False, True, True]
     assert "Kept what was paid for" in run("cache", "clean")

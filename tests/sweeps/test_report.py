@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy.stats import f_oneway
 
+from knowsweep.cluster.ray_jobs import unpack
 from knowsweep.engine.reporting import report
 from knowsweep.engine.state import STATE
 from knowsweep.errors import InputError
@@ -102,8 +104,6 @@ def test_the_page_shows_offline_in_chromium(search, tmp_path):
 def test_report_rebuilds_the_same_page_also_from_a_folder_without_state(search, tmp_path):
     copy = shutil.copytree(search, tmp_path / "run")
     (copy / "report.html").unlink()
-    with pytest.raises(InputError, match="would overwrite"):
-        report([search], copy / "report.html")
     report([copy], None)
     assert (copy / "report.html").read_text() == (search / "report.html").read_text()
     (copy / STATE).unlink()
@@ -140,6 +140,35 @@ def test_several_folders_are_compared_by_case_but_never_across_protocols(
     )
     with pytest.raises(InputError, match="different tasks"):
         report([sweeps.out, search], tmp_path / "mixed.html")
+
+
+@pytest.mark.parametrize("mine", ["notes.md", "notes.tex", "comparison.html"])
+def test_a_report_replaces_only_what_it_wrote_or_was_told_to(sweeps, other_sweeps, mine, monkeypatch):
+    monkeypatch.chdir(folder := sweeps.folder)
+    sweeps.run("x=1", "cases=1")
+    other_sweeps.run("x=2", "cases=1")
+    runs, out = [sweeps.out, other_sweeps.out], folder / "notes.html" if "notes" in mine else None
+    (folder / "notes.html").write_text("an old page")
+    for _ in range(2):  # before the first report, and as a change to what that one wrote
+        (folder / mine).write_text("mine")
+        before = {file: file.read_bytes() for file in folder.glob("*.*")}
+        with pytest.raises(InputError, match=f"would overwrite .*{mine}"):
+            report(runs, out)
+        assert before == {file: file.read_bytes() for file in folder.glob("*.*")}
+        (folder / mine).unlink()
+        report(runs, out)
+        report(runs := runs[::-1], out)
+        assert "other/out/0" in (folder / mine).read_text()
+
+
+def test_fetching_spares_another_run(sweeps, other_sweeps, tmp_path):
+    sweeps.run("x=1", "cases=1")
+    other_sweeps.run("x=2", "cases=1")
+    with zipfile.ZipFile(shutil.make_archive(str(tmp_path / "run"), "zip", sweeps.out)) as archive:
+        unpack(archive, sweeps.out)
+        with pytest.raises(InputError, match="another run"):
+            unpack(archive, other_sweeps.out)
+    assert other_sweeps.rows("score") == [("1.0",)]
 
 
 def test_an_unfinished_sweep_is_reported_with_its_failures(sweeps):

@@ -6,16 +6,11 @@ from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
+from knowsweep.engine.own_code import OUR_PACKAGES
 from knowsweep.errors import InputError
 from knowsweep.presets import CONF
 
-_OURS = (
-    "knowsweep",
-    "knowsweep_editing",
-    "knowsweep_fusion",
-    "knowsweep_distill",
-    "hydra_plugins.knowsweep_sweeper",
-)
+_OURS = (*OUR_PACKAGES, "hydra_plugins.knowsweep_sweeper")
 _SPLITS = ("train", "valid", "dev", "test")
 
 

@@ -14,6 +14,7 @@ from knowsweep.cluster.submission import JOB_FOLDER, Submission
 from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.manifest import MANIFEST, claim, locked, manifest_of
 from knowsweep.engine.options import Whereabouts
+from knowsweep.engine.preflight import preflight
 from knowsweep.engine.status import print_status
 from knowsweep.engine.survey import Survey, modules_in
 from knowsweep.engine.worker import load_task
@@ -75,11 +76,10 @@ def _to_ray(
 
 def _to_slurm(invocation: Invocation, is_sweep: bool, cluster: Slurm, folder: Path) -> SlurmJob:
     if is_sweep:
-        survey = Survey(
-            invocation.sweep
-        )  # finds bad input before the queue does, and downloads for the nodes
-        nodes = [Node("of the job", cluster.cpus, cluster.gpus)] * cluster.nodes
-        Placement(survey.residents, survey.settings.workers, survey.shards).check(nodes)
+        # This finds bad input before the queue does, and downloads for the nodes.
+        with preflight(invocation.sweep) as (_, survey, _):
+            nodes = [Node("of the job", cluster.cpus, cluster.gpus)] * cluster.nodes
+            Placement(survey.residents, survey.settings.workers, survey.shards).check(nodes)
     claim(folder)
     return submit_to_slurm(invocation, cluster, folder)
 

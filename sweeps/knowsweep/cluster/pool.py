@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from knowsweep.cluster.options import Local, RayCluster
 from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
 from knowsweep.cluster.session import connected, inspected_nodes, live_nodes
 from knowsweep.engine.options import RunSettings
+from knowsweep.engine.own_code import code_digests
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat
 from knowsweep.errors import InputError
@@ -26,7 +27,9 @@ _SECONDS_BETWEEN_CENSUSES = 60
 
 
 @contextmanager
-def open_pool(survey: Survey, multirun: bool, say: Callable[[str], None]) -> Iterator[Pool]:
+def open_pool(
+    survey: Survey, multirun: bool, say: Callable[[str], None], code: Mapping[str, str]
+) -> Iterator[Pool]:
     settings, local = survey.settings, isinstance(survey.settings.cluster, Local)
     autoscaling = isinstance(settings.cluster, RayCluster) and settings.cluster.autoscaling
     kind = OwnMachine if local else Autoscaling if autoscaling else Placement
@@ -41,7 +44,8 @@ def open_pool(survey: Survey, multirun: bool, say: Callable[[str], None]) -> Ite
     with connected(settings.cluster, survey.modules) as ray:
         nodes = inspected_nodes(ray, [path for each in survey.residents for path in each.paths], local)
         placement.check(nodes)
-        yield RayPool(ray, placement, nodes, settings.limits.job_minutes, say)
+        # A cluster's workers have a copy of the user's code. Local ones read it from disk as they start.
+        yield RayPool(ray, placement, nodes, settings.limits.job_minutes, say, code if local else {})
 
 
 def _one_worker_will_do(settings: RunSettings, placement: Placement, gpus: int) -> bool:
@@ -56,6 +60,7 @@ class _Seat(Seat):
     shape: Shape
     crew: Crew
     working: bool = False  # neither this nor idle: it has yet to answer
+    has_worked: bool = False
     deadline: float = math.inf
 
 
@@ -69,7 +74,9 @@ class RayPool:
         nodes: Sequence[Node],
         job_minutes: float | None,
         say: Callable[[str], None],
+        code: Mapping[str, str],
     ) -> None:
+        self._code = code
         self._ray, self._placement, self._job_minutes, self._say = ray, placement, job_minutes, say
         # Shapes stay as first decided, even if every GPU node is down for a while.
         self._first_nodes = self._nodes = nodes
@@ -98,7 +105,12 @@ class RayPool:
         return stored(self._ray, item)
 
     def submit(self, seat: Any, job: Job) -> None:
-        seat.idle, seat.working = False, True
+        if not seat.has_worked and code_digests(self._code) != self._code:
+            raise InputError(
+                "Your code has changed since the sweep began, and a new worker would run the new code. "
+                "Undo the change and give the same command, or choose another out."
+            )
+        seat.idle, seat.working, seat.has_worked = False, True, True
         seat.deadline = time.monotonic() + 60 * (self._job_minutes or math.inf)
         self._calls |= dict.fromkeys(seat.crew.work(job), seat)
 

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from knowsweep.cluster.pool import open_pool
-from knowsweep.engine.identity import identity
-from knowsweep.engine.manifest import open_run, stored_keys
-from knowsweep.engine.options import Whereabouts
-from knowsweep.engine.reporting import Report
+from knowsweep.engine.manifest import open_run
+from knowsweep.engine.preflight import preflight
+from knowsweep.engine.reporting import PAGE, Report
 from knowsweep.engine.scheduler import Running, Scheduler
 from knowsweep.engine.sources import Source
 from knowsweep.engine.state import Pace, State
@@ -29,31 +28,26 @@ from knowsweep.toolkit.artefacts import Artefact, Item
 
 _TIME_FOR_TABLES = 0.02  # the share of the driver's time that rewriting them may take
 _SECONDS_BETWEEN_PACES = 2
-_PAGE = "report.html"
 
 
 def run_sweep(sweep: Sweep, multirun: bool) -> bool:
     """True if no trial failed and every search has a winner."""
-    folder = Whereabouts.parse(sweep[0].config()).folder()
-    if (stored := stored_keys(folder)) and not any(
-        key.startswith("search.prune") for key in stored | sweep.typed
+    with (
+        preflight(sweep) as (folder, survey, binding),
+        open_run(folder, binding) as run,
+        Tracker(survey.settings.wandb, run) as tracker,
     ):
-        sweep.change("search.prune", 0)  # a folder begun without pruning has its shards cut that way
-    binding = identity(sweep)
-    survey = Survey(sweep)
-    settings = survey.settings
-    state = State(headline=tuple(survey.headline), axes=tuple(sweep.axes), experiment=sweep.experiment)
-    with open_run(folder, binding | {"data": survey.data}) as run, Tracker(settings.wandb, run) as tracker:
+        state = State(headline=tuple(survey.headline), axes=tuple(sweep.axes), experiment=sweep.experiment)
         progress = Progress()
         driver = _Driver(survey, run, tracker, progress, state)
         try:
-            with open_pool(survey, multirun, progress.say) as pool, progress:
+            with open_pool(survey, multirun, progress.say, binding.code) as pool, progress:
                 driver.drive(pool)
         finally:
             standings = driver.standings()
             run.write_results(survey.headline, standings)
             driver.note_pace(notes=tuple(standings.notes))
-            view = Report([run], survey.task, state, standings).write(folder / _PAGE)
+            view = Report([run], survey.task, state, standings).write(folder / PAGE)
         print_overview(view, folder)
         tracker.log_summary(survey.public)
     return standings.decided and "failed" not in run.statuses.values()
@@ -108,6 +102,8 @@ class _Driver:
                 queue.appendleft(source)
             if self._gave_up:
                 return
+        # A search's budget is only a limit, and its winner may have had its final score already.
+        self._progress.expect("trial", self._progress.done["trial"] - self._progress.expected["trial"])
 
     def residents(self) -> Sequence[Resident]:
         return [queue[0].resident for queue in self._askable if queue]
@@ -195,6 +191,6 @@ class _Driver:
             undecided = Standings({}, [])
             self._run.write_results(self._survey.headline, undecided)
             Report([self._run], self._survey.task, self._state, undecided).write_interim(
-                self._run.folder / _PAGE
+                self._run.folder / PAGE
             )
             self._tables_due = start + max(2, (time.monotonic() - start) / _TIME_FOR_TABLES)

@@ -6,8 +6,8 @@ from itertools import islice
 from optuna.distributions import BaseDistribution
 
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.preflight import preflight
 from knowsweep.engine.store import RunFolder
-from knowsweep.engine.survey import Survey
 from knowsweep.report.progress import plural
 from knowsweep.report.tables import as_typed, shown
 from knowsweep.task import Plan, Resident
@@ -17,15 +17,14 @@ _MOST_LINES = 50
 
 
 def dry_run(invocation: Invocation) -> bool:
-    cache, seen, missing = ArtefactCache(), set[str](), Counter[str]()
+    sweep, seen, missing = invocation.sweep, set[str](), Counter[str]()
 
     def note(plan: Plan) -> None:
         needs = (need for shard in plan.shards for need in shard.needs)
-        missing.update(artefact.kind for artefact in cache.lacking(needs, seen))
+        missing.update(artefact.kind for artefact in ArtefactCache().lacking(needs, seen))
 
-    sweep = invocation.sweep
-    survey = Survey(sweep, note)
-    run, repeats = RunFolder(survey.settings.folder()), sweep.repeats()
+    with preflight(sweep, note) as (folder, survey, _):
+        run, repeats = RunFolder(folder), sweep.repeats()
     points = [
         index for index in range(len(sweep)) if index not in repeats and sweep[index].base.space is None
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution
 
+from knowsweep.engine.survey import modules_in
 from knowsweep.engine.sweep import Base, Sweep, resolved
 from knowsweep.secrets import refuse_secrets
 from knowsweep.settings import Config, flatten
@@ -35,12 +36,16 @@ _IMPLIED = {
 }
 
 
-def identity(sweep: Sweep) -> dict[str, Config]:
-    """Two sections of the manifest. The checksum covers every point; the rest lets a change be named."""
-    checksum = hashlib.sha256(b"[[")
+def identity(sweep: Sweep) -> tuple[dict[str, Config], set[str]]:
+    """Two sections of the manifest, and the classes that the sweep names.
+
+    The checksum covers every point; the rest lets a change be named.
+    """
+    checksum, classes = hashlib.sha256(b"[["), set[str]()
     for index, point in enumerate(sweep):
         config = point.config()
         refuse_secrets(config)
+        classes.update(classes_in(config, point.base))
         checksum.update(
             b", " * (index > 0) + json.dumps(_binding(config, point.base), sort_keys=True).encode()
         )
@@ -57,7 +62,16 @@ def identity(sweep: Sweep) -> dict[str, Config]:
             for key, value in settings.items()
             if key not in swept and value != first.get(key)
         }
-    return {"settings": first | swept | {"the grid's checksum": checksum.hexdigest()}, "presets": presets}
+    settings = first | swept | {"the grid's checksum": checksum.hexdigest()}
+    return {"settings": settings, "presets": presets}, classes
+
+
+def classes_in(config: Config, base: Base) -> list[str]:
+    """Those that a search may choose included."""
+    choices = (
+        {key: choice} for key, each in (base.space or {}).items() for choice in getattr(each, "choices", ())
+    )
+    return [str(name) for each in (config, *choices) for name in modules_in(each)]
 
 
 def _binding(config: Config, base: Base) -> dict[str, Any]:

@@ -25,7 +25,8 @@ class Invocation:
             overrides,
             multirun,
         )
-        self.sweep = Sweep(overrides, lambda lines: hydra.compose(config_name, lines))
+        self._search_path = [each for each in overrides if each.startswith("hydra.searchpath=")]
+        self.sweep = Sweep(overrides, lambda lines: hydra.compose(config_name, self._search_path + lines))
 
     @cached_property
     def config_folder(self) -> str | None:
@@ -44,7 +45,7 @@ class Invocation:
             f"{default.config_path.removesuffix('.yaml')}.yaml"
             for base in self.sweep.bases.values()
             for default in loader.compute_defaults_list(
-                self.config_name, base.overrides, RunMode.RUN
+                self.config_name, self._search_path + base.overrides, RunMode.RUN
             ).defaults
             if default.config_path
         }
@@ -61,5 +62,7 @@ class Invocation:
         flags = ["-m"] * self.multirun + [f"--config-name={self.config_name}"]
         flags += [f"--config-dir={config_folder}"] if config_folder else []
         quoted = QuotedString(out.replace("${", r"\${"), Quote.single).with_quotes()
-        where = ["cluster=ray", "cluster.address=auto", f"cluster.autoscaling={autoscaling}", f"out={quoted}"]
+        where = ["cluster=ray", "cluster.address=auto"]
+        if "task" in self.sweep[0].config():
+            where += [f"cluster.autoscaling={autoscaling}", f"out={quoted}"]
         return [self.command, *flags, *kept, *where]

@@ -14,11 +14,20 @@ from omegaconf import DictConfig
 
 from knowsweep.command import Command
 from knowsweep.engine.invocation import Invocation
+from knowsweep.engine.manifest import stored_keys
 from knowsweep.engine.misspellings import CONFIG_ERRORS, in_one_line
-from knowsweep.engine.overrides import sets_one_value
-from knowsweep.engine.sweep import resolved
+from knowsweep.engine.options import Whereabouts
+from knowsweep.engine.overrides import parsed, sets_one_value
+from knowsweep.engine.sweep import Sweep, resolved
+from knowsweep.engine.unused import (
+    refuse_hydra_arguments,
+    refuse_hydra_section,
+    refuse_overruled,
+    refuse_stray_keys,
+)
 from knowsweep.errors import InputError, plain_errors
 from knowsweep.presets import CONF, OWN_FOLDER
+from knowsweep.settings import flatten
 from knowsweep.toolkit.processes import environment
 
 type Instead = Callable[[Invocation], bool]
@@ -38,19 +47,28 @@ def start(name: str, command: Command, arguments: Sequence[str], instead: Instea
     @_plain_config_errors()  # also here, or Hydra would first echo the whole command line
     def run(config: DictConfig, swept: Sequence[str] | None = None) -> None:
         """With `-m`, our Sweeper calls this once, with the overrides that it would sweep."""
+        settings: Any = HydraConfig.get()
+        overrides = [*settings.overrides.task, *held]
+        if command.action:
+            typed = {each.key_or_group for each in parsed(overrides)}
+            refuse_overruled(
+                [command.config], typed, map(resolved, [config] * (swept is None)), bool(instead)
+            )
         if command.action and not instead:
             if swept is not None:
                 raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")
             succeeded = command.action(resolved(config)) is not False
         else:
-            settings: Any = HydraConfig.get() if swept is None else config.hydra
-            overrides = [*settings.overrides.task, *held]
             invocation = Invocation(name, settings.job.config_name, overrides, swept is not None)
+            if not command.action:
+                refuse_hydra_section(settings)
+                _refuse_unused(invocation.sweep, command.config, bool(instead))
             succeeded = (_dry_run if ours.dry_run else instead or _sweep)(invocation)
         sys.exit(0 if succeeded else 1)
 
     # Without this variable, Hydra would print every error in its own way.
     with _plain_config_errors(), environment({"HYDRA_FULL_ERROR": "1"}):
+        refuse_hydra_arguments(rest)
         if ours.dry_run and command.action:
             raise InputError(f"`knowsweep {name}` runs no sweep, so it has no --dry-run.")
         if ours.config_dir:
@@ -67,6 +85,20 @@ def _plain_config_errors() -> Iterator[None]:
             yield
         except CONFIG_ERRORS as error:
             raise InputError(in_one_line(error)) from None
+
+
+def _refuse_unused(sweep: Sweep, primary: str, submitted: bool) -> None:
+    """Except for the settings that its folder is bound to, since a run could not resume without them."""
+    bound = stored_keys(Whereabouts.parse(sweep[0].config()).folder())
+    if not bound:
+        refuse_stray_keys(sweep, primary)
+    typed = [key for key in sweep.typed if not any(f"{each}.".startswith(f"{key}.") for each in bound)]
+    # A searched setting has no one value.
+    configs = (
+        {key: value for key, value in flatten(point.config()).items() if key not in (point.base.space or ())}
+        for point in sweep
+    )
+    refuse_overruled(["sweep", primary], typed, configs, submitted)
 
 
 def _sweep(invocation: Invocation) -> bool:

@@ -1,9 +1,11 @@
 """Claiming and locking a run folder, and binding it to one sweep."""
 
 import json
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,15 @@ LIBRARIES = ("knowsweep", "torch", "transformers", "accelerate", "ray", "hydra-c
 _CHECKSUM = "the grid's checksum"
 
 
+@dataclass(frozen=True)
+class Binding:
+    """What every command on one run folder must have in common."""
+
+    sections: Config
+    code: Mapping[str, str]  # the hash of each class of the user's own
+    classes_of_trial: Callable[[str], Sequence[str]]
+
+
 def library_versions() -> dict[str, str]:
     """Of those that are installed: a cluster's head node may have no torch."""
     versions = {}
@@ -32,8 +43,7 @@ def library_versions() -> dict[str, str]:
 
 def claim(folder: Path) -> None:
     """Create the folder, unless it holds something of the user's."""
-    if not (folder / MANIFEST).exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise InputError(f"out={folder} already holds something that is not a run. Choose another.")
+    _require_no_stranger(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -50,22 +60,56 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def require_usable(folder: Path, binding: Binding) -> None:
+    """Refuse what `open_run` would, without writing."""
+    _require_no_stranger(folder)
+    if (folder / "trials").exists():
+        stored = manifest_of(folder)
+        if change := _change(stored, binding.sections):
+            raise InputError(f"out={folder} holds a run in which {change}. Choose another out.")
+        _outdated_trials(folder, stored, binding)
+
+
 @contextmanager
-def open_run(folder: Path, sections: Config) -> Iterator[RunFolder]:
-    """Start a run, or continue one whose manifest has the same `sections`."""
+def open_run(folder: Path, binding: Binding) -> Iterator[RunFolder]:
+    """Start a run, or continue one whose manifest has the same `binding`."""
     claim(folder)
     with locked(folder):
+        require_usable(folder, binding)
         stored = manifest_of(folder)
-        change = stored and _change(stored, json.loads(json.dumps(sections)))
-        if change and (folder / "trials").exists():
-            raise InputError(f"out={folder} holds a run in which {change}. Choose another out.")
-        if change or not stored:  # nothing has finished, so the user may mend a setting and keep the name
+        # After a change nothing has finished, so the user may mend a setting and keep the name.
+        if not stored or _change(stored, binding.sections):
             (folder / JOURNAL).unlink(missing_ok=True)
-            stored = {"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex, **sections}
-            write_atomically(
-                folder / MANIFEST, json.dumps(stored | {"libraries": library_versions()}, indent=2)
-            )
+            stored = {"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex, **binding.sections}
+            stored["libraries"] = library_versions()
+        if stored.get("code") != binding.code:
+            for trial in _outdated_trials(folder, stored, binding):
+                shutil.rmtree(trial / "shards", ignore_errors=True)
+            write_atomically(folder / MANIFEST, json.dumps(stored | {"code": binding.code}, indent=2))
         yield RunFolder(folder, stored.get("id", str(folder)))
+
+
+def _outdated_trials(folder: Path, stored: Config, binding: Binding) -> list[Path]:
+    """Those that ran on code which has since changed. All must have failed: mending a fault is a change.
+
+    A manifest without a hash, as the first release wrote them, takes the present code for its own.
+    """
+    changed = {name for name, then in stored.get("code", {}).items() if binding.code.get(name) != then}
+    statuses, outdated = RunFolder(folder).statuses if changed else {}, []
+    for trial in sorted(folder.glob("trials/[0-9]*/")) if changed else ():
+        if used := changed.intersection(binding.classes_of_trial(trial.name)):
+            if statuses.get(trial.name) != "failed":
+                raise InputError(
+                    f"out={folder} holds a run in which trial {trial.name} ran on other code of "
+                    f"{min(used)}. Choose another out, or undo the change."
+                )
+            outdated.append(trial)
+    return outdated
+
+
+def _require_no_stranger(folder: Path) -> None:
+    if not manifest_of(folder) and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise InputError(f"out={folder} already holds something that is not a run. Choose another.")
 
 
 def stored_keys(folder: Path) -> set[str]:
@@ -90,7 +134,8 @@ def manifest_of(folder: Path, required: bool = False) -> dict[str, Any]:
             raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.")
         return {}
     with suppress(ValueError, AttributeError):
-        if (stored := json.loads((folder / MANIFEST).read_bytes())).get("format_version") == FORMAT_VERSION:
+        stored = json.loads((folder / MANIFEST).read_bytes())
+        if stored.get("format_version") == FORMAT_VERSION and "settings" in stored:
             return dict(stored)
     raise InputError(f"out={folder} is not a run of format {FORMAT_VERSION}, which this knowsweep reads.")
 
@@ -98,7 +143,7 @@ def manifest_of(folder: Path, required: bool = False) -> dict[str, Any]:
 def _change(stored: Config, current: Config) -> str | None:
     changes = [
         (key, then.get(key), now.get(key))
-        for section, now in current.items()
+        for section, now in json.loads(json.dumps(current)).items()
         if (then := stored.get(section)) is not None
         for key in now | then
         if then.get(key) != now.get(key)

@@ -17,7 +17,9 @@ from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import Overview, overview, print_overview
 from knowsweep.task import Summary
 from knowsweep.toolkit.files import write_atomically
+from knowsweep.toolkit.outputs import write_unnamed
 
+PAGE = "report.html"
 _MOST_DIFFERENCES = 4
 # These are in the protocol, or change only what is measured and kept.
 _SAY_NOTHING = ("dataset.", "the grid", "metrics.", "save_")
@@ -61,8 +63,8 @@ class Report:
             return experiment.presented(view, self, self._state.axes, self._standings, self._summary)
         return view
 
-    def write(self, page: Path) -> Overview:
-        """The page, and beside it the tables as Markdown and LaTeX."""
+    def write(self, page: Path, named: bool = False) -> Overview:
+        """The page, which the user may have `named`, and beside it the tables as Markdown and LaTeX."""
         from knowsweep.report.contents import Contents
 
         view, (first, *others) = self.view(), self._runs.values()
@@ -70,11 +72,19 @@ class Report:
         contents = Contents(
             self.headline, self._standings, trade_off, self._panels, first.is_search and not others
         )
-        write_atomically(page.with_suffix(".md"), markdown(view.boards))
-        write_atomically(page.with_suffix(".tex"), latex(view.boards))
-        write_atomically(page, render_page(self._name, view, contents.sections(self)))
-        if view.figure and page.parent == first.folder:  # elsewhere, a figure.png may be the user's own
-            write_atomically(page.with_name("figure.png"), view.figure)
+        files = {
+            page: render_page(self._name, view, contents.sections(self)).encode(),
+            page.with_suffix(".md"): markdown(view.boards).encode(),
+            page.with_suffix(".tex"): latex(view.boards).encode(),
+        }
+        if page == first.folder / PAGE:  # the run's own files
+            files |= {page.with_name("figure.png"): view.figure} if view.figure else {}
+        else:
+            given = {page: files.pop(page)} if named else {}
+            write_unnamed(files)
+            files = given
+        for path, content in files.items():
+            write_atomically(path, content)
         return view
 
     def write_interim(self, page: Path) -> None:
@@ -107,17 +117,10 @@ class Report:
 
 def report(folders: Sequence[Path], out: Path | None) -> None:
     folders = list(dict.fromkeys(folders))
-    out = out or (Path("comparison.html").resolve() if len(folders) > 1 else None)
-    page = out or folders[0] / "report.html"
+    page = out or (Path("comparison.html").resolve() if len(folders) > 1 else folders[0] / PAGE)
     if page.suffix.lower() != ".html":
         raise InputError(f"--out {page} must end in .html.")
-    if (
-        out
-        and not page.exists()
-        and (taken := [each for each in map(page.with_suffix, (".md", ".tex")) if each.exists()])
-    ):
-        raise InputError(f"The tables would overwrite {taken[0]}. Choose another --out.")
-    print_overview(Report.of_folders(folders).write(page), page)
+    print_overview(Report.of_folders(folders).write(page, named=bool(out)), page)
 
 
 def _prefixes(runs: Sequence[RunFolder]) -> list[str]:
@@ -131,7 +134,10 @@ def _prefixes(runs: Sequence[RunFolder]) -> list[str]:
 
 def _differences(runs: Sequence[RunFolder]) -> list[dict[str, Any]]:
     """The settings that tell the runs apart. Where two presets differ, their names stand for the rest."""
-    settings = [manifest_of(run.folder)["settings"] for run in runs]
+    settings = [
+        {f"{name}.code": code[:8] for name, code in manifest.get("code", {}).items()} | manifest["settings"]
+        for manifest in (manifest_of(run.folder) for run in runs)
+    ]
     keys = [
         key
         for key, value in settings[0].items()

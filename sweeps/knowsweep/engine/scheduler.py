@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 from weakref import WeakValueDictionary
 
+from knowsweep.engine.recent import RecentItems
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.engine.worker import Job, Outcome, Pool, Seat, explain
 from knowsweep.errors import InputError
@@ -74,6 +75,7 @@ class Scheduler:
         self._pool, self._feed, self._progress, self._worker_deaths = pool, feed, progress, worker_deaths
         self._cache = ArtefactCache()
         self._shared = WeakValueDictionary[str, Item]()  # kept alive by the seats that last used them
+        self._recent = RecentItems()  # and by this, while workers are replaced
         self._legs: list[Running] = []
         self._busy: dict[Seat, tuple[Running, Job, int | None]] = {}
         self._preparing: set[str] = set()
@@ -232,4 +234,4 @@ class Scheduler:
         for artefact in artefacts:
             item = self._shared.get(artefact.key) or self._pool.share(self._cache[artefact])
             items[artefact.key] = self._shared[artefact.key] = item
-        return items
+        return self._recent.keep(items)

@@ -3,6 +3,8 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,7 @@ from knowsweep.toolkit.files import digest, write_atomically
 FORMAT_VERSION = 1
 PAID = "paid reply"  # the kind that costs money to make again
 _ITEM_BYTES = 1000  # of an empty one
+_CODE = ContextVar[str | None]("code", default=None)
 
 
 def cache_folder() -> Path:
@@ -87,9 +90,17 @@ def json_array(content: object) -> NDArray[np.uint8]:
     return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
+@contextmanager
+def made_by(code: str | None) -> Iterator[None]:
+    """Caches opened within keep their items apart under the hash of a user's task, which no spec covers."""
+    with _CODE.set(code):
+        yield
+
+
 class ArtefactCache:
     def __init__(self) -> None:
         self.folder = cache_folder() / f"artefacts-v{FORMAT_VERSION}"
+        self._code = _CODE.get()
 
     def __contains__(self, artefact: Artefact) -> bool:
         return self._path(artefact).exists()
@@ -132,4 +143,5 @@ class ArtefactCache:
         return {key: self[artefact] for key, artefact in wanted.items()}
 
     def _path(self, artefact: Artefact) -> Path:
-        return self.folder / artefact.kind / f"{artefact.key}.safetensors"
+        name = digest(artefact.key, self._code) if self._code and artefact.kind != PAID else artefact.key
+        return self.folder / artefact.kind / f"{name}.safetensors"

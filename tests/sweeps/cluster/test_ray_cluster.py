@@ -14,13 +14,13 @@ import pytest
 
 from knowsweep.cluster.session import LOOPBACK, fresh_token
 from tests import toy
-from tests.commands import ROOT, knowsweep, rows, until
+from tests.commands import ROOT, UNSTARVED, knowsweep, rows, until
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    variables = LOOPBACK | fresh_token() | {"RAY_TMPDIR": f"/tmp/ks{os.getpid()}"}
+    variables = LOOPBACK | UNSTARVED | fresh_token() | {"RAY_TMPDIR": f"/tmp/ks{os.getpid()}"}
     # No `python` on the nodes' path has Ray, and our code reaches them only as it is sent.
     nodes = {"PATH": "/usr/bin:/bin", "PYTHONPATH": "", "KNOWSWEEP_CACHE": str(folder / "cache")}
     # A dead node is otherwise noticed only after half a minute.

@@ -1,0 +1,55 @@
+# By primary config: a setting or section, and the conditions under any of which nothing reads it.
+# Such a setting is refused on the command line, unless some trial of the sweep does read it.
+sweep:
+  cluster.runs: [without submit]
+  search.prune: [search.sampler=gp]
+  wandb.cases: [wandb.mode=disabled]
+  wandb.entity: [wandb.mode=disabled]
+  wandb.host: [wandb.mode=disabled]
+  wandb.patience_seconds: [wandb.mode!=online]
+  wandb.project: [wandb.mode=disabled]
+doctor:
+  cluster.autoscaling: [in this command]
+  cluster.runs: [in this command]
+  out: [without submit]
+edit:
+  sequence: [mode!=sequential]
+  editor.corpus: [editor.covariance_tokens=0]
+  editor.depth: [editor.layers!=null]
+  editor.profile_cases: [editor.scale_rank=false, editor.random_profile!=null]
+  editor.isolation: &drawn [editor.random_profile!=null]
+  editor.noise: *drawn
+  editor.noise_samples: *drawn
+  editor.tracing: *drawn
+  editor.window: [editor.isolation=sever, editor.random_profile!=null]
+trace:
+  window: [isolation=sever]
+export:
+  backbone: [format=peft]
+build:
+  backbone.architectures: [in this command]
+  dataset: [kind=counterfactual]
+  graph: &explained [kind=explanation]
+  rotate: *explained
+  templates: *explained
+fuse:
+  backbone.architectures: [in this command]
+  graph: &no_concepts [fusion.concepts=none]
+  linker: *no_concepts
+  graph_encoder: *no_concepts
+  fusion.max_concepts: *no_concepts
+  fusion.neighbours: *no_concepts
+  fusion.nodes: *no_concepts
+  fusion.rewired: *no_concepts
+  training.backbone_lr: [fusion.unfreeze=0]
+distill:
+  backbone.architectures: [in this command]
+  teacher: [student.context=none]
+  bits: &no_teacher [student.context=none, teacher.kind=imported]
+  demonstrations: *no_teacher
+  graph: *no_teacher
+  keywords: *no_teacher
+  screen: *no_teacher
+  screen.path: [screen.enabled=false]
+  screen.dtype: [screen.enabled=false]
+  student.lora_alpha: [student.lora_rank=0]
