@@ -48,7 +48,7 @@ def start(name: str, command: Command, arguments: Sequence[str], instead: Instea
     def run(config: DictConfig, swept: Sequence[str] | None = None) -> None:
         """With `-m`, our Sweeper calls this once, with the overrides that it would sweep."""
         settings: Any = HydraConfig.get()
-        overrides = [*settings.overrides.task, *held]
+        overrides = [*settings.overrides.hydra, *settings.overrides.task, *held]
         if command.action:
             typed = {each.key_or_group for each in parsed(overrides)}
             refuse_overruled(
