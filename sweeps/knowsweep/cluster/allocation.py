@@ -23,19 +23,26 @@ from knowsweep.toolkit.files import write_atomically
 from knowsweep.toolkit.processes import end_with_children
 
 _SECONDS_TO_JOIN = 300
-# Jobs may share a node, so no port is fixed. A client port of 0 starts no such server.
+# Jobs may share a node, so no port is fixed.
 _ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
-_HEAD = ("--head", "--include-dashboard=false", "--dashboard-port=0", "--ray-client-server-port=0")
+_HEAD = ("--head", "--include-dashboard=false", "--dashboard-port=0")
 
 
 def main(job: Path, arguments: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     meeting = job / f"ray-{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+    ended = job / "exit-code"
     if os.environ["SLURM_NODEID"] == "0":
-        code = _lead(meeting, address_towards(other_node()), arguments)
-        write_atomically(job / "exit-code", str(code))
+        try:
+            code = _lead(meeting, address_towards(other_node()), arguments)
+        except TimeoutError as error:
+            print(f"knowsweep: {error}", file=sys.stderr)
+            code = 1
+        write_atomically(ended, str(code))
         return code
-    _await(meeting.exists, "the head node")
+    _await(lambda: meeting.exists() or ended.exists(), "the head node")
+    if ended.exists():
+        return 0
     secret = json.loads(meeting.read_bytes())
     host = address_towards(secret["RAY_ADDRESS"].rpartition(":")[0])
     with _ray(host, secret, f"--address={secret['RAY_ADDRESS']}") as node:
@@ -45,8 +52,9 @@ def main(job: Path, arguments: Sequence[str]) -> int:
 
 
 def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
-    with socket.create_server((host, 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server((host, 0)) as one, socket.create_server((host, 0)) as other:
+        port, client_port = one.getsockname()[1], other.getsockname()[1]
+    ports = [f"--port={port}", f"--ray-client-server-port={client_port}"]  # Ray takes no 0 for the second
     for stale in meeting.parent.glob("ray-*"):  # of an attempt that was killed
         stale.unlink()
     secret = fresh_token() | {"RAY_ADDRESS": f"{host}:{port}"}
@@ -54,7 +62,7 @@ def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
     # Sockets lie in Ray's folder, and their paths must be short.
     with (
         tempfile.TemporaryDirectory(prefix="ks", dir="/tmp", ignore_cleanup_errors=True) as scratch,
-        _ray(host, secret, *_HEAD, f"--port={port}", f"--temp-dir={scratch}") as head,
+        _ray(host, secret, *_HEAD, *ports, f"--temp-dir={scratch}") as head,
     ):
         try:
             _await(lambda: _is_listening(host, port), "Ray to start", head)
@@ -96,7 +104,7 @@ def _await(done: Callable[[], bool], what: str, process: subprocess.Popen[bytes]
     deadline = time.monotonic() + _SECONDS_TO_JOIN
     while not done():
         if time.monotonic() > deadline or (process and process.poll() is not None):
-            sys.exit(f"knowsweep: gave up waiting for {what}.")
+            raise TimeoutError(f"Gave up waiting for {what}.")
         time.sleep(0.5)
 
 
