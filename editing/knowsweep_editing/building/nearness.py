@@ -30,7 +30,8 @@ class Structure:
         def distance(triples: torch.Tensor) -> torch.Tensor:
             heads, tails = (torch.view_as_complex(points.index_select(0, triples[:, end])) for end in (0, 2))
             turns = torch.polar(torch.ones_like(angles), angles).index_select(0, triples[:, 1])
-            return torch.view_as_real(heads * turns - tails).flatten(1).norm(dim=1)
+            lengths: torch.Tensor = torch.view_as_real(heads * turns - tails).flatten(1).norm(dim=1)
+            return lengths
 
         optimiser = torch.optim.Adam([points, angles], _RATE, fused=True)
         for _ in trange(settings.epochs, desc="RotatE", unit="epoch", delay=5, mininterval=5):
