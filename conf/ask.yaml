@@ -9,7 +9,7 @@ question: null
 options: null
 questions: null      # or a file of them
 answers: null        # as dataset.answers, if that file needs it
-out: explanation.png # fusion: the picture
+out: null            # fusion: the picture; explanation.png by default
 semrep: null         # fusion: SemRep's output for the questions, if the model links with it
 context: null        # a student of imported contexts: the question's own
 teacher:

@@ -44,12 +44,12 @@ fuse:
   training.backbone_lr: [fusion.unfreeze=0]
 distill:
   backbone.architectures: [in this command]
-  teacher: [student.context=none]
+  teacher: [student.context=none and teacher.kind!=imported]  # imported contexts are part of the protocol
   bits: &no_teacher [student.context=none, teacher.kind=imported]
   demonstrations: *no_teacher
   graph: *no_teacher
   keywords: *no_teacher
-  screen: *no_teacher
-  screen.path: [screen.enabled=false]
-  screen.dtype: [screen.enabled=false]
+  screen: [teacher.kind=imported]
+  screen.path: &unscreened [screen.enabled=false, student.context=none]
+  screen.dtype: *unscreened
   student.lora_alpha: [student.lora_rank=0]

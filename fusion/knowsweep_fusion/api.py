@@ -12,6 +12,7 @@ from knowsweep.toolkit.choice.questions import Question
 from knowsweep.toolkit.choice.reader import typed_question
 from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.toolkit.files import write_atomically
+from knowsweep.toolkit.outputs import write_unnamed
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.concepts import link, linker_for
 from knowsweep_fusion.explaining import Explainer
@@ -70,21 +71,23 @@ class Model:
 
 
 class _Ask(Asked):
-    out: Path
+    out: Path | None
     semrep: Path | None
 
 
 def ask(config: Config) -> None:
     command = _Ask.parse(config)
-    if command.out.suffix.lower() not in ("", ".png"):
+    given = (command.out or Path("explanation.png")).expanduser()
+    if given.suffix.lower() not in ("", ".png"):
         raise InputError(f"out={command.out} must end in .png.")
     questions = command.all_questions()
     explanations = Model(command.model, command.semrep, **command.backbone).ask_all(questions)
     for number, explanation in enumerate(explanations, start=1):
         print_answer(explanation.question, explanation.probabilities)
         print("Attention:", ", ".join(f"{label} {weight:.0%}" for label, weight in explanation.ranked()[:5]))
-        out = command.out.expanduser().with_suffix(".png")
-        write_atomically(
-            out := out.with_stem(f"{out.stem}-{number}") if command.questions else out, explanation.picture()
-        )
+        out = given.with_name(f"{given.stem}-{number}.png" if command.questions else f"{given.stem}.png")
+        if command.out and out == given:
+            write_atomically(out, explanation.picture())
+        else:
+            write_unnamed({out: explanation.picture()})
         print(f"Wrote {out}")

@@ -3,6 +3,7 @@
 import json
 import shutil
 from base64 import b64encode
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,9 @@ def test_ask_draws_a_new_question(fuse, tmp_path, capsys):
     )
     pixels = imread(picture)
     assert (pixels[:30, :90, 0] - pixels[:30, :90, 2] > 0.1).mean() > 0.1  # the first word is orange
+    (tmp_path / "explanation.png").write_text("mine")
+    with chdir(tmp_path), pytest.raises(InputError, match="would overwrite"):
+        ask(model, "question=Wheeze", "options=[asthma,gout]")
     with pytest.raises(InputError, match="either question="):
         ask(model)
     with pytest.raises(InputError, match="not a saved edit or model"):

@@ -78,6 +78,7 @@ def test_help_lists_the_presets_and_imports_nothing_slow():
         ("edit cluster=ray cluster.runs=there", "cluster.runs has no effect without submit"),
         ("fuse fusion=text_only graph=umls", "graph has no effect with fusion.concepts=none"),
         ("distill student=sft keywords.share=0.5", "keywords.share has no effect with student.context=none"),
+        ("distill student=sft teacher.max_tokens=9", "with student.context=none and teacher.kind!=imported"),
         ("export edit=a out=b backbone.path=c", "backbone.path has no effect with format=peft"),
         ("trace prompt=a isolation=sever window=3", "window has no effect with isolation=sever"),
         ("status /no/such/folder", "is not a run folder"),
@@ -96,7 +97,7 @@ def test_the_table_of_unused_settings_names_only_real_ones():
         with hydra.initialize_config_dir(str(CONF)):
             configs = [hydra.compose(primary, [*extra, *each.split()]) for each in presets.get(primary, [""])]
         names = [f"{name}." for config in configs for name in flatten(OmegaConf.to_container(config))]
-        tested = [re.split("!?=", each)[0] for listed in table.values() for each in listed if "=" in each]
+        tested = re.findall(r"([\w.]+)!?=", str(table))
         for key in [*table, *tested]:
             assert any(name.startswith(f"{key}.") for name in names), (primary, key)
 

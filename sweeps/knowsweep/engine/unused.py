@@ -100,6 +100,8 @@ def _is_ours(key: str, config: Config) -> bool:
 
 
 def _holds(condition: str, config: Config, submitted: bool) -> bool:
+    if len(parts := condition.split(" and ")) > 1:
+        return all(_holds(part, config, submitted) for part in parts)
     if not (found := re.fullmatch(r"([\w.]+)(!?)=(.*)", condition)):
         return {"in this command": True, "without submit": not submitted}[condition]
     key, negated, value = found.groups()
