@@ -142,7 +142,8 @@ def test_a_submitted_edit_brings_its_data_and_its_results_come_back(tmp_path, cl
 
 
 def test_doctor_sees_that_logical_gpus_are_not_real(tmp_path, cluster):
-    report = knowsweep(tmp_path, "doctor", *cluster.attach, code=1, environment=cluster.environment).stdout
+    patient = [*cluster.attach, "seconds=360"]  # three imports of torch, on a machine that may be busy
+    report = knowsweep(tmp_path, "doctor", *patient, code=1, environment=cluster.environment).stdout
     assert report.count("ok   versions") == 3
     assert report.count("FAIL edit on a GPU: Ray granted 1 GPUs, but torch") == 2
     assert report.count("FAIL edit on two GPUs") == 1
