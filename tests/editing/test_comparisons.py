@@ -20,7 +20,7 @@ from knowsweep_editing.general import PASSAGES
 from knowsweep_editing.task import EditingTask
 from tests.commands import rows
 from tests.harness import Experiment
-from tests.inline import edit_sweep, run_inline
+from tests.inline import command_line, edit_sweep, run_inline
 
 QUICK = ["metrics.fluency=false", "metrics.generation=false", "wandb.mode=disabled"]
 NO_DRIFT = ["drift.passages=0", "drift.question_limit=0"]
@@ -111,6 +111,11 @@ def test_tuned_settings_stay_with_their_model(llama, tmp_path):
     assert rates(f"backbone.path={llama}", "tuned@editor=gpt2-ft") == gpt2
     for model in (load(path=llama), load("gpt2", path=llama)):
         assert {model.edit("What treats gout?", "rest", editor="ft", steps=1).editor.lr} == untuned
+
+
+def test_the_config_that_is_shown_is_the_one_that_runs(llama, capsys):
+    command_line("edit", "editor=ft", f"backbone.path={llama}", "--cfg", "job")
+    assert yaml.safe_load(capsys.readouterr().out)["editor"] == preset("editor", "ft")
 
 
 def test_the_format_follows_the_model_and_a_saved_edit_keeps_its_own(llama, teacher, tmp_path):

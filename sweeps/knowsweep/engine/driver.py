@@ -152,7 +152,7 @@ class _Driver:
             status="failed" if error is not None else "pruned" if leg.pruned else "complete",
             swept=dict(leg.trial.swept),
             protocol=dict(leg.trial.plan.protocol),
-            cases=len(records) - running.stages_done,
+            cases=max(0, len(records) - running.stages_done - leg.trial.plan.protocol.get("unanswered", 0)),
             stages=running.stages_done,
             seconds=sum(outcome.seconds for outcome in outcomes),
             metrics=metrics,

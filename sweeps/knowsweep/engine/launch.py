@@ -13,6 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from knowsweep.command import Command
+from knowsweep.engine.defaults import untuning
 from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.manifest import stored_keys
 from knowsweep.engine.misspellings import CONFIG_ERRORS, in_one_line
@@ -75,6 +76,12 @@ def start(name: str, command: Command, arguments: Sequence[str], instead: Instea
             if not (folder := ours.config_dir.expanduser().resolve()).is_dir():
                 raise InputError(f"The config folder {folder} does not exist.")
             sys.argv.insert(1, f"--config-dir={folder}")
+        is_own = any(each.startswith(("--config-name", "-cn")) for each in rest)
+        if only_shows and command.config == "edit" and not is_own:  # what `Sweep` would add
+            typed = [each for each in rest if "=" in each and not each.startswith("-")]
+            if typed and not any(each.is_sweep_override() for each in parsed(typed)):
+                place = sys.argv.index(typed[0])
+                sys.argv[place:place] = untuning(typed)
         hydra.main(str(CONF), command.config)(run)()
 
 

@@ -48,7 +48,7 @@ def refuse_hydra_section(section: DictConfig) -> None:
 def refuse_stray_keys(sweep: Sweep, primary: str) -> None:
     """Our tasks pass over top-level keys that they do not know, since the engine's lie beside theirs."""
     usual = hydra.compose(primary)
-    known = {*map(str, usual), "search", "experiment", VARIANT}
+    known = {*map(str, usual), "search", "experiment", "protocol_version", VARIANT}
     for base in sweep.bases.values():
         if str(base.composed.get("task")) != OmegaConf.select(usual, "task"):
             continue

@@ -3,9 +3,11 @@
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from knowsweep.cluster.pool import RayPool
 from knowsweep.engine.own_code import code_digests
 from knowsweep.engine.reporting import report
 from knowsweep.errors import InputError
@@ -67,6 +69,13 @@ def test_a_mended_trial_keeps_no_shard_of_the_faulty_code(sweeps, save):
     assert not sweeps.run(*MINE)
     save("own_task.py", TASK + run.format("5"))
     assert sweeps.run(*MINE) and sweeps.rows("score") == [("5.0",)]
+
+
+def test_a_worker_that_starts_after_a_change_gets_no_job(save):
+    pool = RayPool(None, None, [], None, print, code_digests(["own_task.Mine"]))
+    save("own_value.py", "VALUE = 7")
+    with pytest.raises(InputError, match="changed since the sweep began"):
+        pool.submit(SimpleNamespace(has_worked=False), None)
 
 
 def test_a_folder_without_a_hash_resumes_and_is_bound_from_then_on(sweeps, save):
