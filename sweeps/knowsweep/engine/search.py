@@ -88,7 +88,8 @@ class Search:
                 study.unfinished.remove(number)
                 study.tell(number, run.result(name))
         left = len(study.unfinished) + max(0, study.budget - len(study.points))
-        final = not self._final_asked and (left > 0 or self._final_due())
+        # A winner that has its final score may well stay the winner.
+        final = not self._final_asked and (self._final_due() or (left > 0 and study.winner is None))
         return 0 if self.is_endless else left + final
 
     def ask(self) -> Leg | None:
