@@ -41,8 +41,8 @@ def search(tiny_folders, tmp_path_factory):
         }
         for start in (0, 28, 44)
     ]
-    for split in ("valid", "test"):
-        (folder / f"{split}.json").write_text(json.dumps(rows))
+    (folder / "valid.json").write_text(json.dumps(rows))
+    (folder / "test.json").write_text(json.dumps([rows[0] | {"prompt": "What treats pain?"}]))
     settings = (
         "search=medlasa search.trials=4 search.prune=0 editor.steps=3 editor.tracing=fast editor.window=2"
     )
@@ -58,9 +58,9 @@ def test_an_editing_search_has_every_panel_and_users_text_stays_text(search):
     assert "trial" in page.labels("Search history")
     assert f"{HOSTILE[44:84]} 44" in page.labels("Causal traces")
     assert len(page["The importance of each setting"]["rows"]) > 2
-    header, *ranked = page["dataset medcf, split valid"]["rows"]
+    header, *ranked = page["dataset own, split valid"]["rows"]
     assert header[5:7] == ["avg", "from the best"] and len(ranked) == 4
-    assert [row[0] for row in page["dataset medcf, split test"]["rows"][1:]] == [f"{ranked[0][0]}-final"]
+    assert [row[0] for row in page["dataset own, split test"]["rows"][1:]] == [f"{ranked[0][0]}-final"]
 
     shown = {row[1]: row[3:5] for row in page["The worst cases"]["rows"][1:]}
     cases = records(search, ranked[0][0])
