@@ -18,7 +18,7 @@ training:
   weight_decay: 0.0
 dry_run: false       # show what the teacher would be sent, and stop there
 demonstrations: medical  # medical, general or a JSON file
-screen:
+screen:              # the gate's second layer, behind the vocabulary
   enabled: true
   path: dslim/bert-base-NER
   dtype: fp32

@@ -7,6 +7,7 @@ experiment:
     - student=sft,ftc
     - backbone=t5-base
     - demonstrations=general
+    - keywords.vocabulary=general
     - seed=0,1,2
   variants:
     commonsenseqa: [dataset=commonsenseqa]

@@ -15,9 +15,11 @@ from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_sa
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.llm.settings import EndpointTeacher
 from knowsweep.toolkit.model_files import BackboneSettings, find_model
+from knowsweep_distill.briefing import demonstrations_in, read_demonstrations
 from knowsweep_distill.material import Material
 from knowsweep_distill.parsing import Context, parse_imported
 from knowsweep_distill.preparing import prepare
+from knowsweep_distill.privacy.vocabulary import VERSION, vocabulary_artefact
 from knowsweep_distill.replies import fetch
 from knowsweep_distill.running import examples_of
 from knowsweep_distill.saving import GRAPH, LABEL, StudentManifest
@@ -58,15 +60,14 @@ class Student:
                 material, imported=[parse_imported(context, each.options) for each in questions]
             )
         elif tutor := self._tutor:
-            material = replace(material, replies=[tutor.reply(tutor.payload(each)) for each in questions])
+            material = replace(material, replies=tutor.replies(questions))
         elif self._settings.context != "none":
             raise InputError(
                 "This student learnt from imported contexts, so it has no teacher. Give context=."
             )
         items = ArtefactCache().resolve(material.needs, self._prepare)
         found = self._model.probabilities(examples_of(self._workshop.student, material, items))
-        sent: list[str | None] = [payload.query for payload in material.payloads(items)]
-        sent = sent or [None] * len(questions)
+        sent = material.queries(items) or [None] * len(questions)
         return list(
             map(Answer, [each.tolist() for each in found], sent, material.contexts(items), strict=True)
         )
@@ -94,7 +95,18 @@ def _tutor(manifest: StudentManifest, saved: Item, url: str | None, dollars: flo
         graph = Artefact("graph", {"saved": digest([each.tobytes().hex() for each in arrays.values()])})
         ArtefactCache().get(graph, lambda: Item({}, arrays))
     models = {role: find_model(settings, role) for role, settings in manifest.models.items()}
-    return Tutor(teacher, manifest.briefing, manifest.keywords, models, graph)
+    briefing, keywords = manifest.briefing, manifest.keywords
+    if manifest.gate == 1 and briefing.system == read_demonstrations("general").role:
+        keywords = keywords.model_copy(update={"vocabulary": "general"})
+    vocabulary = vocabulary_artefact(keywords.vocabulary, graph)
+    if manifest.gate == VERSION:
+        passed = Artefact("briefing", {"saved": briefing.model_dump()})
+        ArtefactCache().get(passed, lambda: Item(briefing.model_dump()))
+    else:
+        # Another gate made it. Its keywords have been thinned or replaced already.
+        whole = keywords.model_copy(update={"send": "keywords", "share": 1.0})
+        passed = Tutor(teacher, demonstrations_in(briefing), whole, models, graph, vocabulary).briefing
+    return Tutor(teacher, passed, keywords, models, graph, vocabulary)
 
 
 class _Ask(Asked):

@@ -1,17 +1,28 @@
 """The instruction and demonstrations that open every request."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.choice.questions import LETTERS
 from knowsweep.toolkit.llm.chat import Briefing
+from knowsweep.toolkit.words import Span
 from knowsweep_distill.keywords import phrases
-from knowsweep_distill.privacy.gate import KEYWORDS_LABEL, admit
-from knowsweep_distill.privacy.patterns import shaped_identifiers
+from knowsweep_distill.parsing import parse_decision
+from knowsweep_distill.privacy.gate import KEYWORDS_LABEL, Flagged, admit, admit_prose
+from knowsweep_distill.privacy.text import plain
+from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings
 
 _SHIPPED = Path(__file__).parent / "demonstrations"
+_NAMES = ("medical", "general")
+_VERDICT = "Therefore, the answer is"
+_EXAMPLE = re.compile(
+    rf"{KEYWORDS_LABEL} ([^\n]*)\nCandidate Answers: ([^\n]*)\nContext: (.*?)\n{_VERDICT} (.*?)\.\n\n",
+    re.DOTALL,
+)
 NO_RELATION = "No relationship can be found."
 _INSTRUCTION = (
     "Each item below gives the keywords of a question and its candidate answers. First write a short context "
@@ -34,25 +45,72 @@ class Demonstrations(Settings):
     role: str
     examples: list[Demonstration]
 
+    def contents(self) -> list[list[str]]:
+        """As the gate reads them: each example's texts, and then the role."""
+        texts = [[each.question, *each.options, each.overall, *each.specific] for each in self.examples]
+        return [list(map(plain, each)) for each in (*texts, [self.role])]
+
+    def prose(self) -> list[str]:
+        return [self.role, *(text for each in self.examples for text in (each.overall, *each.specific))]
+
 
 def read_demonstrations(name: str) -> Demonstrations:
-    path = _SHIPPED / f"{name}.json" if name in ("medical", "general") else Path(name).expanduser()
+    path = _SHIPPED / f"{name}.json" if name in _NAMES else Path(name).expanduser()
     try:
-        return Demonstrations.model_validate_json(path.read_text("utf-8-sig"))
+        written = Demonstrations.model_validate_json(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(
             f"demonstrations={name} is not medical, general or a JSON file like them: {error}"
         ) from None
+    for number, each in enumerate(written.examples, 1):
+        if parse_decision(each.answer, each.options) is None:
+            raise InputError(
+                f"demonstrations={name}: the answer of example {number} must be like (a), or None."
+            )
+    return written
 
 
-def briefing_of(demonstrations: Demonstrations, keywords: KeywordSettings, max_tokens: int) -> Briefing:
+def briefing_of(
+    demonstrations: Demonstrations,
+    flagged: Sequence[Flagged],
+    keywords: KeywordSettings,
+    vocabulary: Vocabulary,
+    max_tokens: int,
+) -> Briefing:
+    """`flagged` is what the screen found in each of their `contents`."""
+    public = {text for name in _NAMES for text in read_demonstrations(name).prose()}
+
+    def prose(text: str, spans: Sequence[Span]) -> str:
+        return text if text in public else admit_prose(plain(text), spans, vocabulary)
+
     parts = [_INSTRUCTION]
-    for each in demonstrations.examples:
-        content = [each.question, *each.options]
-        payload = admit(content, phrases([each.question])[0], shaped_identifiers(content), keywords)
-        lines = [f"({letter}): {text}" for letter, text in zip(LETTERS, each.specific, strict=False)]
-        parts.append(
-            "\n".join([f"{payload.query} {each.overall}", *lines, f"Therefore, the answer is {each.answer}."])
+    for each, content, found in zip(
+        demonstrations.examples, demonstrations.contents(), flagged, strict=False
+    ):
+        asked = 1 + len(each.options)
+        payload = admit(content[:asked], phrases(content[:1])[0], found[:asked], keywords, vocabulary)
+        overall, *specific = map(prose, [each.overall, *each.specific], found[asked:], strict=True)
+        lines = [f"({letter}): {text}" for letter, text in zip(LETTERS, specific, strict=False)]
+        chosen = sorted(parse_decision(each.answer, each.options) or ())
+        answer = " and ".join(f"({LETTERS[place]})" for place in chosen) or "None"
+        parts.append("\n".join([f"{payload.query} {overall}", *lines, f"{_VERDICT} {answer}."]))
+    return Briefing(
+        system=prose(demonstrations.role, flagged[-1][0]),
+        opening="\n\n".join(parts) + "\n\n",
+        max_tokens=max_tokens,
+        stop=KEYWORDS_LABEL,
+    )
+
+
+def demonstrations_in(briefing: Briefing) -> Demonstrations:
+    """Those that a briefing was made of, with their keywords in place of their questions."""
+    examples = []
+    for keywords, options, reply, answer in _EXAMPLE.findall(briefing.opening):
+        overall, *specific = re.split(r"\n\([a-z]\): ", reply)
+        choices = re.split(r"(?:^| )\([a-z]\) ", options)[1:]
+        examples.append(
+            Demonstration(
+                question=keywords, options=choices, overall=overall, specific=specific, answer=answer
+            )
         )
-    opening = "\n\n".join(parts) + "\n\n"
-    return Briefing(system=demonstrations.role, opening=opening, max_tokens=max_tokens, stop=KEYWORDS_LABEL)
+    return Demonstrations(author="", role=briefing.system, examples=examples)

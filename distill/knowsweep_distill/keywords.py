@@ -4,17 +4,19 @@ import math
 import random
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from knowsweep.toolkit.words import (
     FUNCTION_WORDS,
     NARRATIVE_WORDS,
     NEGATIONS,
     Span,
-    longest_first,
     word_spans,
 )
+from knowsweep_distill.privacy.recognising import Piece
 from knowsweep_distill.settings import KeywordSettings
 
+NEGATION_CUES = NEGATIONS | {"denies", "denied", "except"}
 _FILLERS = FUNCTION_WORDS | NARRATIVE_WORDS
 _CLOSE = re.compile(
     r" ?|[-/.,:°^\u2010-\u2013]| ?[<>=] ?|% "
@@ -27,12 +29,8 @@ def phrases(texts: Sequence[str]) -> list[list[Span]]:
 
 
 def _is_filler(text: str, start: int, end: int) -> bool:
-    word = text[start:end]
-    is_label = word.isupper() and (
-        len(word) > 1 or re.search(r"\w $", text[max(0, start - 2) : start])
-    )  # vitamin A
     is_joined = "-" in (text[start - 1 : start], text[end : end + 1])
-    return word.lower() in _FILLERS and not (is_label or is_joined)
+    return text[start:end].lower() in _FILLERS and not is_joined
 
 
 def runs(text: str, words: Sequence[Span]) -> list[Span]:
@@ -46,26 +44,32 @@ def runs(text: str, words: Sequence[Span]) -> list[Span]:
     return joined
 
 
-def with_negations(text: str, spans: Sequence[Span]) -> list[Span]:
-    """Without them, a finding that is denied would read as present. Overlaps go to the longest."""
-    cues = NEGATIONS | {"denies", "denied", "except"}
-    return longest_first([*spans, *(span for span in word_spans(text) if text[slice(*span)].lower() in cues)])
-
-
 def count_words(texts: Sequence[str]) -> int:
     return sum(len(text.split()) for text in texts)
 
 
 def represent(
-    text: str, keywords: Sequence[Span], allowed: Sequence[Span], settings: KeywordSettings, seed: int
-) -> list[Span]:
+    keywords: Sequence[list[Piece]], allowed: Sequence[Piece], settings: KeywordSettings, seed: int
+) -> list[list[Piece]]:
     """A share of the keywords; or as many words as that has, drawn from the `allowed` ones."""
     draw = random.Random(seed)
-    kept = sorted(draw.sample(list(keywords), math.ceil(settings.share * len(keywords))))
-    count = min(len(allowed), count_words([text[slice(*span)] for span in kept]))
-    if settings.send == "keywords" or not count:
+    places = sorted(draw.sample(range(len(keywords)), math.ceil(settings.share * len(keywords))))
+    kept = [keywords[place] for place in places]
+    budget = count_words([piece.spelling for each in kept for piece in each])
+    if settings.send == "keywords" or not budget:
         return kept
     if settings.send == "random_words":
-        return sorted(draw.sample(list(allowed), count))
-    first = draw.randrange(len(allowed) - count + 1)
-    return [(allowed[first][0], allowed[first + count - 1][1])]
+        drawn = _within(budget, draw.sample(allowed, len(allowed)))
+        return [[piece] for piece in allowed if piece in drawn]
+    left = list(accumulate(count_words([piece.spelling]) for piece in reversed(allowed)))
+    return [_within(budget, allowed[draw.randrange(sum(each >= budget for each in left)) :])]
+
+
+def _within(budget: int, pieces: Sequence[Piece]) -> list[Piece]:
+    """A piece is never split, so one that would overrun the budget is passed over."""
+    taken = []
+    for piece in pieces:
+        if (size := count_words([piece.spelling])) <= budget:
+            taken.append(piece)
+            budget -= size
+    return taken

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact
 from knowsweep.toolkit.choice.questions import Question
+from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep_distill.parsing import Context, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import Payload
 from knowsweep_distill.settings import StudentSettings
@@ -23,7 +24,12 @@ class Material:
 
     @property
     def needs(self) -> list[Artefact]:
-        return [*self.replies, *(reply.needs[0] for reply in self.replies)]
+        return [*self.replies, *self.requests]
+
+    @property
+    def requests(self) -> list[Artefact]:
+        """The payloads and the briefing."""
+        return list(dict.fromkeys(need for reply in self.replies for need in reply.needs))
 
     @property
     def exam_needs(self) -> list[Artefact]:
@@ -31,6 +37,13 @@ class Material:
 
     def payloads(self, items: Items) -> list[Payload]:
         return [Payload.parse(items[reply.needs[0].key].facts) for reply in self.replies]
+
+    def briefing(self, items: Items) -> Briefing:
+        return Briefing.parse(items[self.replies[0].needs[1].key].facts)
+
+    def queries(self, items: Items) -> list[str | None]:
+        """None where the gate left nothing to ask about."""
+        return [None if payload.is_empty else payload.query for payload in self.payloads(items)]
 
     def contexts(self, items: Items) -> Sequence[Context | None]:
         """None where the teacher gave no whole reply, or was not asked."""
@@ -68,4 +81,4 @@ class DryRun:
 
     @property
     def needs(self) -> list[Artefact]:
-        return [reply.needs[0] for reply in self.material.replies]
+        return self.material.requests

@@ -80,7 +80,8 @@ def _privacy(cases: Sequence[Record]) -> Summary:
 
 
 def _dry_run(cases: Sequence[Record]) -> Summary:
-    metrics = {"requests": len(cases), "prompt_tokens": sum(case["prompt_tokens"] for case in cases)}
+    tokens = [case["prompt_tokens"] for case in cases]
+    metrics = {"requests": sum(map(bool, tokens)), "prompt_tokens": sum(tokens)}
     if "dollars" in cases[0]:
         metrics["dollars_at_full_length"] = sum(case["dollars"] for case in cases)
     shown = "\n\n".join(case["query"] for case in cases[:_QUERIES_SHOWN])

@@ -12,16 +12,18 @@ from knowsweep.toolkit.decoder import Decoder
 from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep.toolkit.linking.aliases import AliasLinker
 from knowsweep.toolkit.linking.scispacy import spacy_pipeline
-from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep.toolkit.llm.local import LocalChat
 from knowsweep.toolkit.model_files import ModelFiles
 from knowsweep.toolkit.packing import Pack
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep.toolkit.words import Span, word_spans
+from knowsweep_distill.briefing import Demonstrations, briefing_of
 from knowsweep_distill.keywords import phrases, runs
-from knowsweep_distill.privacy.gate import Payload, admit
+from knowsweep_distill.privacy.gate import Flagged, Payload, admit
+from knowsweep_distill.privacy.recognising import recased
 from knowsweep_distill.privacy.screen import screen
-from knowsweep_distill.replies import as_item, queries_of
+from knowsweep_distill.privacy.vocabulary import Vocabulary
+from knowsweep_distill.replies import replies_of
 from knowsweep_distill.settings import KeywordSettings
 from knowsweep_distill.tagging import tag
 from knowsweep_distill.workshop import Workshop
@@ -30,22 +32,39 @@ from knowsweep_distill.workshop import Workshop
 def prepare(workshop: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
     """Those of one job come from one trial, and so differ only in their questions."""
     first = artefacts[0]
-    if first.kind == "screening":
-        tagger = workshop.helper("screen", first.means, _tagger)
-        return [
-            Item({"flagged": each}) for each in screen(tagger, [each.spec["content"] for each in artefacts])
-        ]
-    if first.kind == "payload":
-        keywords = _extract(workshop, first, [each.spec["content"][0] for each in artefacts], items)
-        return [_payload(each, spans, items) for each, spans in zip(artefacts, keywords, strict=True)]
+    if first.kind in ("screening", "briefing", "payload"):
+        return _gate(workshop, artefacts, items)
     decoder = workshop.helper("decoder", first.means, lambda files: LocalChat(Decoder(files.on_this_node())))
     if first.kind == "context":
-        return list(
-            map(
-                as_item, decoder.replies(Briefing.parse(first.spec["briefing"]), queries_of(artefacts, items))
-            )
-        )
+        return replies_of(decoder.replies, artefacts, items)
     return [_bits(decoder.decoder, each, items) for each in artefacts]
+
+
+def _gate(workshop: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    first = artefacts[0]
+    vocabulary = Vocabulary.from_item(items[first.needs[0].key])
+    if first.kind == "screening":
+        tagger = workshop.helper("screen", first.means, _tagger)
+        found = screen(tagger, [each.spec["content"] for each in artefacts], vocabulary)
+        return [Item({"flagged": each}) for each in found]
+    settings = KeywordSettings.model_construct(**first.spec["keywords"])
+    if first.kind == "briefing":
+        written = Demonstrations.parse(first.spec["demonstrations"])
+        flagged = _flagged(first, written.contents(), items)
+        return [
+            Item(briefing_of(written, flagged, settings, vocabulary, first.spec["max_tokens"]).model_dump())
+        ]
+    contents = [each.spec["content"] for each in artefacts]
+    keywords = _extract(workshop, first, [recased(content[0], vocabulary) for content in contents], items)
+    return [
+        Item(admit(content, spans, _flagged(each, [content], items)[0], settings, vocabulary).model_dump())
+        for each, content, spans in zip(artefacts, contents, keywords, strict=True)
+    ]
+
+
+def _flagged(artefact: Artefact, contents: Sequence[Sequence[str]], items: Items) -> list[Flagged]:
+    screenings = [items[need.key].facts["flagged"] for need in artefact.needs if need.kind == "screening"]
+    return screenings or [[[]] * len(each) for each in contents]
 
 
 def _tagger(files: ModelFiles) -> Pretrained:
@@ -76,15 +95,6 @@ def _extract(workshop: Workshop, payload: Artefact, texts: Sequence[str], items:
             documents = workshop.helper("scispacy", settings["pipeline"], spacy_pipeline).pipe(texts)
             return [[(entity.start_char, entity.end_char) for entity in each.ents] for each in documents]
     return phrases(texts)
-
-
-def _payload(artefact: Artefact, keywords: Sequence[Span], items: Items) -> Item:
-    content = artefact.spec["content"]
-    screenings = [items[need.key].facts["flagged"] for need in artefact.needs if need.kind == "screening"]
-    settings = KeywordSettings.model_construct(**artefact.spec["keywords"])
-    return Item(
-        admit(content, keywords, screenings[0] if screenings else [[]] * len(content), settings).model_dump()
-    )
 
 
 @torch.inference_mode()

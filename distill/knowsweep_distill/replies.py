@@ -1,6 +1,6 @@
 """Replies as cached items, and fetching those of an endpoint, which the driver does without torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from knowsweep.task import Items
@@ -10,18 +10,19 @@ from knowsweep.toolkit.llm.endpoint import LOG, Endpoint
 from knowsweep_distill.privacy.gate import Payload
 
 
-def queries_of(replies: Sequence[Artefact], items: Items) -> list[str]:
-    return [Payload.parse(items[reply.needs[0].key].facts).query for reply in replies]
-
-
-def as_item(reply: Reply) -> Item:
-    """Of a reply that was cut off, only that fact is kept."""
-    return Item({"text": reply.text * reply.complete, "complete": reply.complete})
+def replies_of(
+    ask: Callable[[Briefing, Sequence[str]], Sequence[Reply]], artefacts: Sequence[Artefact], items: Items
+) -> list[Item]:
+    """The only way to a teacher. Of a reply that was cut off, only that fact is kept."""
+    payloads = [Payload.parse(items[reply.needs[0].key].facts) for reply in artefacts]
+    queries = [payload.query for payload in payloads if not payload.is_empty]
+    briefing = Briefing.parse(items[artefacts[0].needs[1].key].facts)
+    given = iter(ask(briefing, queries) if queries else ())
+    replies = [Reply("", False) if payload.is_empty else next(given) for payload in payloads]
+    return [Item({"text": reply.text * reply.complete, "complete": reply.complete}) for reply in replies]
 
 
 def fetch(artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Item]:
     first = artefacts[0]
     endpoint = Endpoint(**first.spec["endpoint"], limits=first.means, log=folder / LOG)
-    return list(
-        map(as_item, endpoint.replies(Briefing.parse(first.spec["briefing"]), queries_of(artefacts, items)))
-    )
+    return replies_of(endpoint.replies, artefacts, items)

@@ -72,12 +72,13 @@ def dry_run(student: Pretrained, shard: DryRun, items: Items) -> list[Record]:
         else student.tokenizer
     )
     records: list[Record] = []
+    briefing = material.briefing(items)
     for question, payload in zip(material.questions, material.payloads(items), strict=True):
-        tokens = len(prompt_tokens(tokenizer, tutor.briefing, payload.query))
+        tokens = 0 if payload.is_empty else len(prompt_tokens(tokenizer, briefing, payload.query))
         records.append({"case": question.id, "query": payload.query, "prompt_tokens": tokens})
         records[-1]["words"] = disclosure(question, payload)
         if isinstance(tutor.teacher, EndpointTeacher):
-            records[-1]["dollars"] = tutor.teacher.limits.cost(tokens, tutor.briefing.max_tokens)
+            records[-1]["dollars"] = tutor.teacher.limits.cost(tokens, briefing.max_tokens) if tokens else 0
     records[0]["files"] = _payload_log("all", material, items)
     return records
 
@@ -86,9 +87,7 @@ def _payload_log(name: str, material: Material, items: Items) -> dict[str, bytes
     """A request is the briefing, with one query added to its opening."""
     if not material.tutor:
         return {}
-    pairs = zip(material.questions, material.payloads(items), strict=True)
-    lines = "".join(
-        json.dumps({"case": question.id, "query": payload.query}) + "\n" for question, payload in pairs
-    )
-    briefing = material.tutor.briefing.model_dump_json(indent=2)
+    pairs = zip(material.questions, material.queries(items), strict=True)
+    lines = "".join(json.dumps({"case": question.id, "query": query}) + "\n" for question, query in pairs)
+    briefing = material.briefing(items).model_dump_json(indent=2)
     return {f"payloads/{name}.jsonl": lines.encode(), "payloads/briefing.json": briefing.encode()}

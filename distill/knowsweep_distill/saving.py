@@ -11,6 +11,7 @@ from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import BackboneSettings, ModelFiles
 from knowsweep_distill.material import Material
+from knowsweep_distill.privacy.vocabulary import VERSION
 from knowsweep_distill.settings import KeywordSettings, StudentSettings
 
 LABEL = "knowsweep_student"
@@ -22,6 +23,7 @@ class StudentManifest(Manifest):
     # Absent if the student reads no context, or imported ones.
     teacher: LocalTeacher | EndpointTeacher | None = None
     briefing: Briefing | None = None
+    gate: int = 1  # the version that the briefing passed
     keywords: KeywordSettings | None = None
     models: dict[str, BackboneSettings] = {}  # noqa: RUF012
 
@@ -37,7 +39,8 @@ def saved_bytes(
         models = {role: files.reference() for role, files in tutor.models.items()}
         parts = {
             "teacher": tutor.teacher,
-            "briefing": tutor.briefing,
+            "briefing": material.briefing(items),
+            "gate": VERSION,
             "keywords": tutor.keywords,
             "models": models,
         }

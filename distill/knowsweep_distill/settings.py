@@ -21,6 +21,7 @@ class KeywordSettings(Settings):
     send: Literal["keywords", "random_words", "random_span"]
     share: Annotated[float, Field(gt=0, le=1)]
     seed: NonNegativeInt
+    vocabulary: Literal["medical", "general"] = "medical"
 
     @model_validator(mode="after")
     def _has_its_model(self) -> Self:
@@ -67,3 +68,8 @@ class DistillSettings(ChoiceSettings):
     screen: ScreenSettings
     bits: BitsSettings
     dry_run: bool
+
+    @property
+    def uses_graph(self) -> bool:
+        """A user's own graph adds to the gate's vocabulary, whichever the extractor."""
+        return self.keywords.extractor == "graph" or self.graph.path is not None

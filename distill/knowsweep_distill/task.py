@@ -18,10 +18,11 @@ from knowsweep.toolkit.graphs.sources import graph_artefact
 from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import Helper, ModelFiles, find_model, remembered_digest
 from knowsweep_distill import replies
-from knowsweep_distill.briefing import briefing_of, read_demonstrations
+from knowsweep_distill.briefing import read_demonstrations
 from knowsweep_distill.imported import Imports
 from knowsweep_distill.material import DryRun, Material
 from knowsweep_distill.metrics import summarise
+from knowsweep_distill.privacy.vocabulary import vocabulary_artefact
 from knowsweep_distill.settings import DistillSettings, ImportedTeacher
 from knowsweep_distill.tutor import Tutor, by_model
 
@@ -70,12 +71,13 @@ class DistillTask:
         if tutor:
             name = tutor.teacher.model if isinstance(tutor.teacher, EndpointTeacher) else tutor.teacher.path
             public["teacher"] = {"kind": teacher.kind, "name": name.rpartition("/")[2]}
-            public["keywords"] = settings.keywords.model_dump(include={"extractor", "send", "share", "seed"})
+            public["keywords"] = settings.keywords.model_dump(exclude={"tagger", "pipeline"})
             data |= {name: value for each in tutor.models.values() for name, value in each.checksum.items()}
             data[f"demonstrations {settings.demonstrations}"] = digest(
                 read_demonstrations(settings.demonstrations).model_dump()
             )
             data |= {f"graph {settings.graph.name}": tutor.graph.key} if tutor.graph else {}
+            data["vocabulary"] = tutor.vocabulary.key
         if isinstance(teacher, ImportedTeacher):
             protocol["contexts"] = "imported, not privacy-preserving"
             if student.context != "none":
@@ -89,11 +91,7 @@ class DistillTask:
         settings = DistillSettings.parse(config)
         own = [settings.demonstrations] if settings.demonstrations.endswith(".json") else []
         own += [str(settings.teacher.path)] if isinstance(settings.teacher, ImportedTeacher) else []
-        return (
-            question_files(config)
-            + own
-            + (settings.graph.uploads() if settings.keywords.extractor == "graph" else [])
-        )
+        return question_files(config) + own + (settings.graph.uploads() if settings.uses_graph else [])
 
     def reduce(self, records: Sequence[Record]) -> Summary:
         return summarise(records)
@@ -135,12 +133,14 @@ class DistillTask:
             "tagger": keywords.tagger if keywords.extractor == "tagger" else None,
             "teacher": teacher if isinstance(teacher, LocalTeacher) else None,
         }
+        graph = graph_artefact(settings.graph) if settings.uses_graph else None
         return Tutor(
             teacher,
-            briefing_of(read_demonstrations(settings.demonstrations), keywords, teacher.max_tokens),
+            read_demonstrations(settings.demonstrations),
             keywords,
             {role: self._helper(settings, role, helper) for role, helper in helpers.items() if helper},
-            graph_artefact(settings.graph) if keywords.extractor == "graph" else None,
+            graph,
+            vocabulary_artefact(keywords.vocabulary, graph),
         )
 
     def _helper(self, settings: DistillSettings, role: str, helper: Helper) -> ModelFiles:
@@ -158,7 +158,7 @@ class DistillTask:
                 "surprisal",
                 self._helper(settings, "bits", settings.bits),
                 {"text": question.text},
-                reply.needs,
+                reply.needs[:1],
             )
             for question, reply in zip(split.questions[: settings.bits.questions], asked, strict=False)
         ]
@@ -166,7 +166,7 @@ class DistillTask:
 
 
 def _replies(tutor: Tutor, split: Split) -> list[Artefact]:
-    return [tutor.reply(tutor.payload(question)) for question in split.questions]
+    return tutor.replies(split.questions)
 
 
 def _as_dry_run(plan: Plan, settings: DistillSettings) -> Plan:

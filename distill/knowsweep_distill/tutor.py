@@ -1,44 +1,68 @@
 """The artefacts that lead from a question to its context. Naming them takes no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from knowsweep.toolkit.artefacts import Artefact
+from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
 from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.toolkit.model_files import ModelFiles
+from knowsweep_distill.briefing import Demonstrations
+from knowsweep_distill.privacy.gate import refuse_if_little_passes
+from knowsweep_distill.privacy.text import plain
+from knowsweep_distill.privacy.vocabulary import VERSION, Vocabulary
 from knowsweep_distill.settings import KeywordSettings
-
-VERSION = 1  # raise it with any change to the screen, the gate or what an artefact holds
 
 
 @dataclass(frozen=True)
 class Tutor:
-    """A reply's only input is a payload, so a teacher gets nothing that has not passed the gate."""
+    """A reply's only inputs are a payload and the briefing, and both have passed the gate."""
 
     teacher: LocalTeacher | EndpointTeacher
-    briefing: Briefing
+    demonstrations: Demonstrations | Artefact  # or the briefing that this gate has made of them
     keywords: KeywordSettings
     models: dict[str, ModelFiles]  # those in use, of screen, tagger and teacher
     graph: Artefact | None
+    vocabulary: Artefact
 
     def __hash__(self) -> int:
         return hash((self.teacher, self.briefing, self.keywords))
 
-    def payload(self, question: Question) -> Artefact:
-        needs = [self.graph] if self.graph else []
-        if screen := self.models.get("screen"):
-            needs.insert(0, by_model("screening", screen, {"content": question.content}))
-        spec = {"content": question.content, "keywords": self.keywords.model_dump(exclude={"tagger"})}
-        return by_model("payload", self.models.get("tagger"), spec, tuple(needs), together=256)
+    @cached_property
+    def briefing(self) -> Artefact:
+        if isinstance(written := self.demonstrations, Artefact):
+            return written
+        spec = {
+            "demonstrations": written.model_dump(),
+            "keywords": self.keywords.model_dump(exclude={"tagger"}),
+            "max_tokens": self.teacher.max_tokens,
+        }
+        screenings = [each for content in written.contents() for each in self._screening(content)]
+        return by_model("briefing", None, spec, (self.vocabulary, *screenings))
 
-    def reply(self, payload: Artefact) -> Artefact:
-        teacher, spec = self.teacher, {"briefing": vars(self.briefing)}
+    def replies(self, questions: Sequence[Question]) -> list[Artefact]:
+        refuse_if_little_passes(questions, Vocabulary.from_item(ArtefactCache()[self.vocabulary]))
+        return [self._reply(self._payload(question)) for question in questions]
+
+    def _payload(self, question: Question) -> Artefact:
+        content = list(map(plain, question.content))
+        lexicon = [self.graph] if self.graph and self.keywords.extractor == "graph" else []
+        needs = (self.vocabulary, *self._screening(content), *lexicon)
+        spec = {"content": content, "keywords": self.keywords.model_dump(exclude={"tagger"})}
+        return by_model("payload", self.models.get("tagger"), spec, needs, together=256)
+
+    def _reply(self, payload: Artefact) -> Artefact:
+        teacher, needs = self.teacher, (payload, self.briefing)
         if isinstance(teacher, LocalTeacher):
-            return by_model("context", self.models["teacher"], spec, (payload,), teacher.batch)
-        spec |= {"endpoint": {"url": teacher.url, "model": teacher.model}}
-        return Artefact("remote context", spec, (payload,), 100_000, on_driver=True, means=teacher.limits)
+            return by_model("context", self.models["teacher"], {}, needs, teacher.batch)
+        spec = {"endpoint": {"url": teacher.url, "model": teacher.model}}
+        return Artefact("remote context", spec, needs, 100_000, on_driver=True, means=teacher.limits)
+
+    def _screening(self, content: Sequence[str]) -> list[Artefact]:
+        screen = self.models.get("screen")
+        return [by_model("screening", screen, {"content": content}, (self.vocabulary,))] if screen else []
 
 
 def by_model(

@@ -2,86 +2,144 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
+from knowsweep.errors import InputError
 from knowsweep.settings import Settings
-from knowsweep.toolkit.choice.questions import LETTERS
+from knowsweep.toolkit.choice.questions import LETTERS, Question
 from knowsweep.toolkit.files import seed_from
 from knowsweep.toolkit.words import Span, word_spans
-from knowsweep_distill.keywords import count_words, represent, with_negations
+from knowsweep_distill.keywords import NEGATION_CUES, count_words, represent
+from knowsweep_distill.privacy.numbers import age_bands
+from knowsweep_distill.privacy.recognising import Piece, hidden, recognise, term_spans
+from knowsweep_distill.privacy.text import plain
+from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings
 
 KEYWORDS_LABEL = "Question Keywords:"
 WITHHELD = "[withheld]"
+_FOREIGN_SIGN = re.compile(r"""[^\s.,;:?!'"()/%+=<>\u2191\u2192\u2193\u2264\u2265-]""")
+_ALSO_NAMES = ("a", "an", "do", "he", "i", "I", "so", "to")  # beside a withheld word, as in Wu An
+_SAMPLED = 64
+_LEAST_KNOWN = 0.1  # of a question's characters; a few Latin abbreviations in Chinese text stay below it
+
+type Flagged = Sequence[Sequence[Span]]  # by the screen: in a question's text, then in each of its options
 
 
 class Payload(Settings):
     keywords: list[str]
     options: list[str]
-    withheld_words: int  # of the keywords, by the screen
+    withheld_words: int  # of the keywords
 
     @property
     def query(self) -> str:
         options = " ".join(f"({letter}) {text}" for letter, text in zip(LETTERS, self.options, strict=False))
         return f"{KEYWORDS_LABEL} {', '.join(self.keywords)}\nCandidate Answers: {options}\nContext:"
 
+    @property
+    def is_empty(self) -> bool:
+        """No teacher is asked about such a question."""
+        return not (self.keywords or any(word_spans(each.replace(WITHHELD, "")) for each in self.options))
+
 
 def admit(
     content: Sequence[str],
     keywords: Sequence[Span],
-    flagged: Sequence[Sequence[Span]],
+    flagged: Flagged,
     settings: KeywordSettings,
+    vocabulary: Vocabulary,
 ) -> Payload:
-    """`content` is the question's text and then its options, and `flagged` holds the identifiers in each."""
-    text, *options = content
-    hidden, *hidden_in_options = map(_marked, content, flagged, strict=True)
-    offered = with_negations(text, keywords)
-    safe = _outside(text, offered, hidden)
-    allowed = [
-        found.span() for found in re.finditer(r"\S+", text) if 1 not in hidden[found.start() : found.end()]
-    ]
-    # Cut once more, since a random span may reach across an identifier.
-    sent = _outside(
-        text, represent(text, safe, allowed, settings, seed_from(settings.seed, list(content))), hidden
-    )
-    words = word_spans(text)
-    if sum(len(word_spans(text[slice(*span)])) for span in sent) >= len(words) > 0:
+    """`content` is the question's `plain` text and then its options."""
+    (text, *options), (in_text, *in_options) = content, flagged
+    pieces = _pieces(text, in_text, vocabulary)
+    found = _keywords(text, keywords, pieces, vocabulary)
+    sent = represent(found, pieces, settings, seed_from(settings.seed, list(content)))
+    flat = [piece for each in sent for piece in each]
+    if flat and all(any(each.start <= at < each.end for each in flat) for at, _ in word_spans(text)):
         # A terse question may be all keywords, and the whole of one is never sent.
-        sent = _outside(text, sent, _marked(text, [min(words, key=lambda span: span[1] - span[0])]))
+        shortest = min(flat, key=lambda piece: piece.end - piece.start)
+        sent = [[piece for piece in each if piece != shortest] for each in sent]
+    offered = count_words([text[slice(*span)] for span in keywords])
     return Payload(
-        keywords=_texts(text, sent),
-        options=list(map(_masked, options, hidden_in_options, strict=True)),
-        withheld_words=max(0, count_words(_texts(text, offered)) - count_words(_texts(text, safe))),
+        keywords=[_joined(text, run) for each in sent for run in _runs(text, each)],
+        options=[admit_prose(*pair, vocabulary) for pair in zip(options, in_options, strict=True)],
+        withheld_words=max(0, offered - count_words([_joined(text, each) for each in found])),
     )
 
 
-def _marked(text: str, spans: Sequence[Span]) -> bytearray:
-    """A one for each character to hide. A word or a code goes whole, so that no end of it is left."""
-    marks = bytearray(len(text))
-    for start, end in spans:
-        marks[start:end] = b"\x01" * (end - start)
-    codes = [found.span() for found in re.finditer(r"\w+(?:[-/:]\w+)*", text) if re.search(r"\d", found[0])]
-    for start, end in [*word_spans(text), *codes] if spans else ():
-        if 1 in marks[start:end]:
-            marks[start:end] = b"\x01" * (end - start)
-    return marks
+def admit_prose(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> str:
+    """Word by word, with a mark for each run that is withheld."""
+    pieces = _pieces(text, flagged, vocabulary)
+    edges = [0, *(at for piece in pieces for at in (piece.start, piece.end)), len(text)]
+    gaps = [_gap(text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    spellings = [
+        WITHHELD if piece.spelling in _ALSO_NAMES and WITHHELD in before + after else piece.spelling
+        for piece, (before, after) in zip(pieces, pairwise(gaps), strict=True)
+    ]
+    prose = "".join(part for pair in zip(gaps, [*spellings, ""], strict=True) for part in pair)
+    prose = re.sub(rf"({re.escape(WITHHELD)})(?:\W?{re.escape(WITHHELD)})+", r"\1", " ".join(prose.split()))
+    return re.sub(r"(?:^|(?<=\w\w[.?!] ))[a-z]+\b", lambda word: word[0].capitalize(), prose)
 
 
-def _outside(text: str, spans: Sequence[Span], hidden: bytearray) -> list[Span]:
-    """What is left of the spans, trimmed to its words."""
-    left = []
-    for start, end in spans:
-        for piece in re.finditer(b"\x00+", hidden[start:end]):
-            at = start + piece.start()
-            if words := word_spans(text[at : start + piece.end()]):
-                left.append((at + words[0][0], end if start + piece.end() == end else at + words[-1][1]))
-    return left
+def refuse_if_little_passes(questions: Sequence[Question], vocabulary: Vocabulary) -> None:
+    """Judged on the first few, before any request is paid for."""
+    sample = questions[:_SAMPLED]
+    mute = []
+    for question in sample:
+        text = plain(" ; ".join(question.content))
+        known = sum(piece.end - piece.start for piece in recognise(text, vocabulary) if piece.is_medical)
+        mute += [question.id] * (known < _LEAST_KNOWN * len(text))
+    if 2 * len(mute) > len(sample):
+        raise InputError(
+            f"The privacy gate would send next to nothing of {len(mute)} of the first {len(sample)} "
+            f"questions, such as "
+            f"{mute[0]}, so the teacher was not asked. Its vocabulary is medical English. Add your own terms "
+            "as graph.path, or everyday English as keywords.vocabulary=general; or supply the contexts."
+        )
 
 
-def _masked(option: str, hidden: bytearray) -> str:
-    pieces = re.finditer(b"\x00+|\x01+", hidden)
-    text = "".join(WITHHELD if piece[0][0] else option[slice(*piece.span())] for piece in pieces)
-    return " ".join(re.sub(rf"({re.escape(WITHHELD)})(?:\W?{re.escape(WITHHELD)})+", r"\1", text).split())
+def _pieces(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> list[Piece]:
+    """What the screen found is hidden first, so that no word passes on the strength of a hidden one."""
+    bands = [Piece(*span, band, True) for span, band in age_bands(text)]
+    rest = hidden(text, [*flagged, *((band.start, band.end) for band in bands)])
+    return sorted(recognise(rest, vocabulary) + bands, key=lambda piece: piece.start)
 
 
-def _texts(text: str, spans: Sequence[Span]) -> list[str]:
-    return [" ".join(text[slice(*span)].split()) for span in spans]
+def _keywords(
+    text: str, offered: Sequence[Span], pieces: Sequence[Piece], vocabulary: Vocabulary
+) -> list[list[Piece]]:
+    """The terms that the extractor touched, whole, with the medical words that adjoin them."""
+    chosen = {at for span in offered for at in range(*span)}
+    for span in term_spans(text, vocabulary):
+        chosen.update(() if chosen.isdisjoint(range(*span)) else range(*span))
+    # Without its negation, a finding that is denied would read as present.
+    cues = [replace(piece, is_term=True) for piece in pieces if piece.spelling in NEGATION_CUES]
+    touched = [
+        each for each in pieces if each.is_medical and not chosen.isdisjoint(range(each.start, each.end))
+    ]
+    kept = {piece.start: piece for piece in (*touched, *cues)}
+    runs = _runs(text, [kept[start] for start in sorted(kept)])
+    found = [run for run in runs if any(piece.is_term for piece in run)]
+    return found if any(piece.is_term for piece in touched) else []
+
+
+def _runs(text: str, pieces: Sequence[Piece]) -> list[list[Piece]]:
+    runs: list[list[Piece]] = []
+    for piece in pieces:
+        if runs and re.fullmatch(r"'? ?|[-/]|: | ?[<>=] ?", text[runs[-1][-1].end : piece.start]):
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    return runs
+
+
+def _joined(text: str, run: Sequence[Piece]) -> str:
+    return run[0].spelling + "".join(text[a.end : b.start] + b.spelling for a, b in pairwise(run))
+
+
+def _gap(text: str) -> str:
+    """Between two pieces. Its words are withheld, with whatever lies among them."""
+    if words := word_spans(text):
+        return _gap(text[: words[0][0]]) + WITHHELD + _gap(text[words[-1][1] :])
+    return _FOREIGN_SIGN.sub(" ", text)

@@ -1,49 +1,112 @@
-"""Numbers that nothing shows to be clinical. No list of shapes could cover every way to give an age."""
+"""The only numbers that may be sent: values of measures, doses and durations, and ages as bands."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 
-from knowsweep.toolkit.words import Span, word_spans
+from knowsweep.toolkit.words import Span
 
-_SPELT = r"(?:(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
-_ONE = rf"(?:\d{{1,3}}(?:[, ]\d{{3}}){{1,2}}|\d{{1,6}}(?:\.\d{{1,4}})?|{_SPELT}(?:-[a-z]{{3,5}})?)"
-_AMOUNT = rf"(?<![\w.]){_ONE}(?: ?(?:[-\u2013/x\u00d7]|to|by|or) ?{_ONE}){{0,2}}"
+_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SPELT = dict(zip(f"{_SMALL} seventeen eighteen nineteen".split(), range(1, 20), strict=True))
+_SPELT |= zip(_TENS.split(), range(20, 100, 10), strict=True)
+_IN_WORDS = "|".join(sorted(_SPELT, key=len, reverse=True))
+_FEW = "one|two|three|four|five|six|seven|eight|nine|ten|twelve"
+
+# Neither end may be part of a longer number, such as a date or a telephone number.
+_START = r"(?<![\w.#@])(?<!\d[-/:,])"
+_END = r"(?![\w@]|[-/:.,]\d)"
+_ONE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,2}|(?:0|[1-9]\d{0,5})(?:\.\d{1,4})?)"
+_AMOUNT = rf"{_ONE}(?: ?(?:-|x|\u00d7|to) ?{_ONE}){{0,2}}"
+_SHORT = r"(?:0|[1-9]\d{0,2})(?:\.\d{1,3})?"
+_COUNT = rf"(?:(?:[1-9]\d?(?:-| to ))?[1-9]\d?(?:\.5)?|(?<!ty[- ])(?:{_FEW}))"
+_YEARS = (
+    rf"(?:(?:[1-9](?:-| to ))?(?:50|[1-4]?\d)(?:\.5)?|(?<!ty[- ])(?:{_FEW}))"  # more would give an age away
+)
+_PER = r"(?: ?/ ?(?:[mdμu]?l|mm\^?3|m\^?2|kg|g|min(?:ute)?|h(?:r|our)?|24 ?h|day|hpf|s(?:ec)?|cell))"
 _UNIT = (
-    r"(?:%|°|\u00ba|/ ?(?:min|mm|[\u00b5\u03bcumd]?l|hpf|hr?)|[mkdnp\u00b5\u03bcu]?(?:g|l|mol|eq|iu|osm)\b"
-    r"|[cmk]m|mcg|(?:kcal|cc|ms|msec|mv|hz|oz|lbs?|ft|in(?=[ ]*[).,])|bpm|mmhg|fl|u|cfu"
-    r"|percent|degrees?|units?|per"
-    r"|(?:st|nd|rd|th) (?:percentile|rib|intercostal|cranial|trimester|digit|degree|week|day)|fold|pack"
-    r"|second|minute|hour|day|week|month)s?\b)"
+    r"(?:%|° ?[cf]?|deg [cf]|(?:[mnpμuk]|mc)g|[mdμ]l|[mμunp]?mol|meq|[mμ]?iu|[mμ]u|mosm(?:ol)?|mm ?hg"
+    r"|[cm]m ?h2o|[cmμn]m[23]?|kcal|msec|mv|hz|oz|lbs?|bpm|fl|kpa|units|percent|degrees|pounds|grams?"
+    rf"|lit(?:er|re)s?|(?:[gul]|million|cells|breaths|beats|cfu|copies)?{_PER}){_PER}{{0,2}}"
 )
 _MEASURE = (
-    r"(?:type|stage|grade|class|phase|factor|trisomy|chromosome|gravida|para|ph|bmi|inr|score|pulse|pressure|rate"
-    r"|day|week|lead|level|count|scale|index|gravity|sodium|potassium|chloride|glucose|ratio|complex|receptor"
-    r"|serotype|interleukin|respirations|temperature|creatinine|hemoglobin|apgar|bp|hr|rr|gcs)s?"
+    "ph|bmi|inr|score|pulse|rate|respirations|temperature|temp|hr|rr|gcs|apgar|gravity|ratio|gap|sodium|potassium"
+    "|chloride|bicarbonate|calcium|glucose|creatinine|bun|urea|hemoglobin|haemoglobin|hb|hgb|hematocrit|hba1c|wbc"
+    "|platelets|bilirubin|albumin|lactate|troponin|alt|ast|tsh|crp|esr|mcv|spo2|saturation|pa?co2|pa?o2"
 )
-_CLINICAL = re.compile(
-    "|".join(
-        [
-            rf"{_AMOUNT}[ -]?{_UNIT}",
-            rf"\b{_MEASURE}(?: (?:is|are|was|of)){{0,2}}[ :=-]{{1,3}}{_AMOUNT}[a-c]?\b",
-            # Years are a duration only where the wording says so.
-            rf"\b(?:for|past|last|over|every|within|after|in) (?:about |nearly )?{_AMOUNT} years\b",
-            rf"{_AMOUNT}[ -]years?(?= (?:ago|history|earlier|later|prior|before|survival|risk)\b)",
-            r"(?<![\w.])\d\d?(?= (?!years|yrs|[hw]as\b|is\b|as\b)(?-i:[a-z]{3,}s)\b)",  # 3 episodes
-            r"(?<![\w./])(?:\d{1,3}\.\d{1,3}|\d\d?/(?:[2-6]|10)|[1-4]\+)(?![\w/]|\.\d)",  # 7.35, 3/6, 2+
-            r"\b[^\W\d]{1,8}-?\d{1,3}(?:[a-z]\d?)?\b(?![-/]\d)|\b\d\d?(?:,\d\d?)?-[^\W\d]{2,}",  # B12, 5-HT
-            r"\bg\d\d?p\d{1,4}\b|\bt\(\d\d?[;:]\d\d?\)|\b4[5-7], ?x[xy0o]{0,2}\b",
-        ]
-    ),
-    re.IGNORECASE,
+_RANKED = (
+    "type|stage|grade|class|phase|factor|trisomy|chromosome|gravida|para|leads?|nerves?|cn|complex|interleukin"
+    "|il|angiotensin|caspase|serotype|collagen|topoisomerase|polymerase|mhc|men|hpv|hsv|hhv|hiv|cox|glut|zone"
 )
-_ARITHMETIC = re.compile(r"[\d\s.,/*+=<>()%:x\u00d7\u2013-]{1,30}|\d\d? years")
+_PERIOD = rf"(?:{_COUNT}[ -](?:day|week|month)|{_YEARS}[ -]year)s?(?![ -](?:old|of age|of life))"
+_IS = r"(?: (?:is|are|was|of))?[ :=]{1,3}"
+_PRESSURE = r"(?:[4-9]|[12]\d)\d/(?:[2-9]|1\d)\d(?: ?mm ?hg)?"
+_SINCE = "ago|history|earlier|later|prior|before|after|of|gestation|pregnant"
+# Each value, with the wording that must come before it.
+_VALUES = [
+    # These measures' own names could be initials, and pass only with a value.
+    ("", rf"bp:? {_PRESSURE}|(?:hr|rr|hb):? {_SHORT}(?: ?{_UNIT})?"),
+    ("", rf"[1-9]\d\d?/[1-9]\d\d? ?mm ?hg|{_AMOUNT}[ -]?{_UNIT}"),
+    # These units have other readings, as in "94 m", so only likely amounts pass.
+    ("", r"1?\d(?:\.\d\d?)?[ -]?[gl]|\d{3,4}[ -]?(?:g|ms|cc)|[12]\.\d\d? m|[1-7] ft(?: 1?\d in)?"),
+    ("", rf"{_COUNT}[ -](?:(?:second|minute|hour|pack[ -]year|pack|drink|dose|episode|time)s?|min)"),
+    ("", r"[1-9]\d?(?:st|nd|rd|th) (?:percentile|rib|intercostal|cranial|trimester|digit)"),
+    ("", r"[1-6]/6(?=(?: \w+)? (?:\w*systolic|\w*diastolic|murmur))|[1-4]\+"),
+    ("", r"g\d\d?p\d{1,4}|t\(\d\d?;\d\d?\)|4[5-7], ?x[xy0o]{0,2}"),
+    # A stretch of the calendar is a duration, and no age, only where the wording says so.
+    (r"\b(?:for|past|last|next|over|every|within|after|in) (?:about |nearly )?", _PERIOD),
+    ("", rf"{_PERIOD}(?='? (?:{_SINCE})\b)"),
+    ("^", rf"{_COUNT} (?:day|week|month)s?$"),
+    (rf"\b(?:bp|pressure){_IS}", _PRESSURE),
+    (rf"\b(?:strength|power){_IS}", "[0-5]/5"),
+    (rf"\bpain{_IS}", r"(?:10|\d)/10"),
+    (rf"\b(?:{_MEASURE}){_IS}", rf"{_SHORT}(?![ -]?(?:{_UNIT}|y|mo|week|day))"),
+    ("", rf"(?:{_RANKED})[ -]?(?:[12]?\d|[ivx]{{1,4}})[a-c]?"),
+]
+_VALUE = re.compile(
+    "|".join(f"{before}{_START}(?P<value{at}>{value}){_END}" for at, (before, value) in enumerate(_VALUES))
+)
+_CAPITALS = "mL dL L μL mEq IU mIU μIU mU μU U mOsm Hg mmHg H2O mV Hz fL kPa C F BP HR RR Hb"
+_SPELLINGS = {each.lower(): each for each in f"{_CAPITALS} CN IL MHC HPV HSV HHV HIV".split()}
+
+_NUMBER = rf"\d{{1,3}}(?:\.\d)?|(?:{_IN_WORDS})(?:[- ](?:{_IN_WORDS}))?"
+_AGE = re.compile(
+    rf"{_START}(?<!hundred )(?<!hundred and )(?P<label>aged?(?: of|:)? )?(?P<number>{_NUMBER})"
+    r"(?:[- ]?(?P<unit>y(?:ea)?r|mo(?:nth)?|w(?:ee)?k|day|hour)s?)?"
+    rf"(?P<old>[- ]?(?:old|of age|y\.?/?o))?{_END}"
+)
+_IN_YEARS = {"y": 1, "m": 1 / 12, "w": 7 / 365, "d": 1 / 365, "h": 1 / 8760}
+# MeSH's age groups, each with the age in years at which it begins.
+_BANDS = {
+    0: "newborn",
+    1 / 12: "infant",
+    2: "preschool child",
+    6: "child",
+    13: "adolescent",
+    19: "young adult",
+    25: "adult",
+    45: "middle-aged",
+    65: "elderly",
+    80: "very elderly",
+}
 
 
-def unexplained_numbers(text: str, is_option: bool) -> list[Span]:
-    """An option may be a bare number or a sum, since many questions ask for one."""
-    if is_option and _ARITHMETIC.fullmatch(text):
-        return []
-    clinical = {at for found in _CLINICAL.finditer(text) for at in range(*found.span())}
-    spans = [span for span in word_spans(text) if span[0] not in clinical]
-    digits = [span for span in spans if re.search(r"\d", text[slice(*span)])]
-    spelt = re.finditer(rf"\b{_SPELT}(?:[- ](?:one|two|three|four|five|six|seven|eight|nine))?\b", text, re.I)
-    return digits + [found.span() for found in spelt if found.start() not in clinical]
+def values(text: str) -> Iterator[tuple[Span, str]]:
+    """In `plain` text, with their usual spelling."""
+    for found in _VALUE.finditer(text):
+        assert found.lastgroup
+        yield found.span(found.lastgroup), re.sub(r"h2o|[a-zμ]+", _spelt, found[found.lastgroup])
+
+
+def _spelt(found: re.Match[str]) -> str:
+    is_code = re.fullmatch(r"[ivx]{2,4}|[iv]|x[xy]{1,2}", found[0])
+    return found[0].upper() if is_code else _SPELLINGS.get(found[0], found[0])
+
+
+def age_bands(text: str) -> Iterator[tuple[Span, str]]:
+    for found in _AGE.finditer(text):
+        is_gestational = text.endswith("gestational ", 0, found.start())
+        if (found["label"] or found["old"]) and not is_gestational:
+            number = sum(_SPELT.get(each) or float(each) for each in re.split("[- ]", found["number"]))
+            years = number * _IN_YEARS[(found["unit"] or "y")[0]]
+            yield found.span(), list(_BANDS.values())[bisect_right(list(_BANDS), years) - 1]
