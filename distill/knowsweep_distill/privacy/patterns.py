@@ -71,7 +71,7 @@ _CONTACTS = [
 _PLACES = [
     rf"\b\d{{1,6}}[a-z]?,? (?:[a-z][\w'-]{{0,30}} ){{1,3}}{_STREET}\b",
     r"\b(?:address(?: is| was|:)|(?:lives|living|resides|residing) at(?= \d))(?:[^.\n]|\.(?= ?\d)){1,120}",
-    rf"\b[a-z]{{1,2}}\d[a-z\d]? ?\d[a-z]{{2}}\b|\b[a-z]\d[a-z] ?\d[a-z]\d\b",
+    r"\b[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}\b|\b[a-z]\d[a-z] ?\d[a-z]\d\b",
     rf"\b[a-z]{{2}},? \d{{5}}\b{_NO_UNIT}",
     r"-?\b\d{1,3}\.\d{4,}°? ?[nsew]?\b",
 ]
