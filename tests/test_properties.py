@@ -15,7 +15,7 @@ from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.graphs.sources import GraphSettings, read_graph
 from knowsweep.toolkit.rows.objects import MAX_NESTING
-from knowsweep_distill.imported import Imports
+from knowsweep_distill.imported import read_imports
 from knowsweep_distill.parsing import parse_imported, parse_reply
 from knowsweep_editing.reader import read_cases
 from knowsweep_editing.subjects import find_subject
@@ -39,7 +39,7 @@ def graph(path, format="triples"):
 
 
 def contexts(path):
-    return [[key, text] for key, (text, _) in Imports(path)._written.items()]
+    return [[row.id, row.context] for row in read_imports(path)]
 
 
 # Each reader's header, the row that two texts make, and its result as such rows.

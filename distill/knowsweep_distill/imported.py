@@ -3,9 +3,11 @@
 import json
 import re
 import tarfile
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.questions import Question
@@ -18,17 +20,55 @@ _ALIASES = {
     **dict.fromkeys(("rationale", "explanation", "reply", "step_by_step_thinking"), "context"),
     "answer_choice": "decision",
 }
+_SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
 _IN_BROKEN_JSON = r'"{}"\s*:\s*"(.*?)"\s*(?:,\s*"\w+"\s*:|\}})'
 
 
+class Row(NamedTuple):
+    """An empty `id`, `question` or `split` says nothing about whose context it is."""
+
+    id: str
+    question: str  # folded
+    split: str
+    context: str
+    decision: str
+
+
+def read_imports(path: Path) -> list[Row]:
+    return (
+        _from_archive(path) if path.name.lower().endswith((".tar", ".tar.gz", ".tgz")) else _from_table(path)
+    )
+
+
 class Imports:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        is_archive = path.name.lower().endswith((".tar", ".tar.gz", ".tgz"))
-        self._written = _from_archive(path) if is_archive else _from_table(path)
+    """`files` are all the questions of a trial's datasets, each file's with the name of its split.
+
+    Ids often restart in each file, so only all of them together show whether a row's question is certain.
+    """
+
+    def __init__(self, path: Path, files: Sequence[tuple[str, Sequence[Question]]]) -> None:
+        by_id, by_text = defaultdict(list), defaultdict(list)
+        for row in dict.fromkeys(read_imports(path)):
+            by_id[row.id].append(row)
+            by_text[row.question].append(row)
+        self._path, splits = path, {split for split, _ in files}
+        ids = {question.id for _, questions in files for question in questions}
+        self._rows: dict[Question, Row] = {}
+        owners: dict[Row, Question] = {}
+        for split, questions in files:
+            for question in questions:
+                text, others = folded(question.text), splits - {split}
+                named = [
+                    row for name in _names(question) for row in by_id[name] if row.question in ("", text)
+                ]
+                named, worded = (
+                    [row for row in rows if row.split not in others] for rows in (named, by_text[text])
+                )
+                # Ids that the dataset does not have are another program's, and the text decides.
+                for row in named or [row for row in worded if row.id not in ids]:
+                    self._attach(row, question, owners.setdefault(row, question))
 
     def contexts(self, questions: Sequence[Question]) -> list[Context | None]:
-        """By a question's id, or else by its text."""
         found = [self._context(question) for question in questions]
         if not any(found):
             raise InputError(
@@ -36,41 +76,57 @@ class Imports:
             )
         return found
 
+    def _attach(self, row: Row, question: Question, owner: Question) -> None:
+        remedy = "Give each row its split, or both its id and its question."
+        if owner.content != question.content:
+            raise InputError(
+                f"{self._path}: one context fits two questions, with the ids {owner.id} and {question.id}. "
+                + remedy
+            )
+        earlier = self._rows.setdefault(question, row)
+        if (earlier.context, earlier.decision) != (row.context, row.decision):
+            raise InputError(f"{self._path} has two contexts for the question {question.id}. {remedy}")
+
     def _context(self, question: Question) -> Context | None:
-        keys = [question.id]
-        if by_row := re.fullmatch(r".*(train|dev|test).*:(\d+)", question.id):
-            # how an archive names a question without an id
-            keys.append(f"{by_row[1]}_{int(by_row[2]) - 1:04}")
-        if not (key := next(filter(self._written.__contains__, [*keys, folded(question.text)]), None)):
+        if not ((row := self._rows.get(question)) and row.context):
             return None
-        text, decision = self._written[key]
-        if not text:
-            return None
-        context = parse_imported(text, question.options)
-        return replace(context, decision=parse_decision(decision, question.options)) if decision else context
+        context = parse_imported(row.context, question.options)
+        if row.decision:
+            return replace(context, decision=parse_decision(row.decision, question.options))
+        return context
 
 
-def _from_table(path: Path) -> dict[str, tuple[str, str]]:
-    written: dict[str, tuple[str, str]] = {}
+def _names(question: Question) -> list[str]:
+    """An archive names a question without an id by its file's split and its place from 0: test_0007."""
+    by_row = re.fullmatch(r".*(train|dev|test).*:(\d+)", question.id)
+    return [question.id, *([f"{by_row[1]}_{int(by_row[2]) - 1:04}"] if by_row else [])]
 
-    def add(fields: Fields) -> None:
-        key = fields.text("id") if "id" in fields else folded(fields.text("question"))
-        entry = fields.text("context", False), fields.text("decision", False)
-        if written.setdefault(key, entry) != entry:
-            raise ValueError("an earlier row gives this question another context. Tell them apart by id")
+
+def _from_table(path: Path) -> list[Row]:
+    def parse(fields: Fields) -> Row:
+        split = fields.text("split", False).lower()
+        if split and split not in _SPLITS:
+            raise ValueError(f"field split: must be train, valid or test, not {split}")
+        return Row(
+            fields.text("id", False),
+            folded(fields.text("question", "id" not in fields)),
+            _SPLITS.get(split, ""),
+            fields.text("context", False),
+            fields.text("decision", False),
+        )
 
     def is_header(names: Sequence[str]) -> bool:
         return "context" in (_ALIASES.get(name, name) for name in names) and bool(
             {"id", "question"} & set(names)
         )
 
-    parse_rows(path, read_rows(path, is_header, "the columns context, and id or question"), add, _ALIASES)
-    return written
+    rows = read_rows(path, is_header, "the columns context, and id or question")
+    return list(parse_rows(path, rows, parse, _ALIASES).values())
 
 
-def _from_archive(path: Path) -> dict[str, tuple[str, str]]:
+def _from_archive(path: Path) -> list[Row]:
     """As MIRAGE (Xiong et al. 2024) publishes them: `<split>_<id>.json`, a list that holds the reply."""
-    written, size = {}, 0
+    written, size = [], 0
     try:
         with tarfile.open(path) as archive:
             for member in archive:
@@ -80,11 +136,11 @@ def _from_archive(path: Path) -> dict[str, tuple[str, str]]:
                     stream := member.isfile() and archive.extractfile(member)
                 ):
                     name, reply = Path(member.name).stem, text_of((json.load(stream) or [""])[0])
-                    key = name if re.fullmatch(r"[a-z]+_\d{4}", name) else name.partition("_")[2]
-                    written[key] = (
-                        _field(reply, "step_by_step_thinking") or reply,
-                        _field(reply, "answer_choice"),
-                    )
+                    split, _, number = name.partition("_")
+                    said = _field(reply, "step_by_step_thinking") or reply, _field(reply, "answer_choice")
+                    written.append(Row(number, "", _SPLITS.get(split, ""), *said))
+                    if re.fullmatch(r"\d{4}", number):
+                        written.append(Row(name, "", "", *said))
     except (OSError, EOFError, tarfile.TarError, ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"{path} is not an archive of replies, each a JSON list of one text: {error}"

@@ -10,18 +10,23 @@ from knowsweep.toolkit.choice.questions import LETTERS
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\n"
 )
+_PRAISE = r"(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))"
 _ANNOUNCES = re.compile(
-    r"\banswers?(?: choices?| options?)?(?: to \w+ question| here)?\s*"
-    r"(?:is\b|are\b|(?:would|should|must|will) be\b|[:=-])"
-    r"|\b(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))"
-    r"\s+(?:answers?|options?|choices?)\b"
-    r"|\b(?:is|as|be) the answer\b|^\W*ans\b"
+    r"(?<!\bhis )(?<!\bher )(?<!\btheir )(?<!['\u2019]s )\banswers?(?: choices?| options?)?"
+    r"(?: to \w+ question| here)?\**\s*(?:is\b|are\b|(?:would|should|must|will) be\b|[:=-])"
+    rf"|\b{_PRAISE}\s+answers?\b|\b(?:is|as|be) the answer\b(?! (?:for|to|in|when)\b(?! \w+ question))"
+    r"|^\W*ans(?: ?[.:=-]| is\b| \(?[a-z]\b)"
     r"|\b(?:option|choice) \(?[a-z]\)? is (?:the )?(?:correct|right|best)\b",
     re.IGNORECASE,
 )
+# A verdict only if it points at an option and says no more: a drug may be "the best choice for gout".
+_PREFERS = re.compile(rf"\b{_PRAISE}\s+(?:options?|choices?)\b(?: here| for th\w+ question)?", re.IGNORECASE)
+_MARKER = re.compile(r"^[-* ]*(?:\([a-z]\):|[a-z]\))", re.IGNORECASE)
+_NAMED = re.compile(r"\([a-zA-Z]\)|\b(?i:option|choice) [A-Z]\b|^[A-Z] is\b")
+_REASON = re.compile(r"(.{12,}?)[,;] (?:and )?(?:so|thus|therefore|hence)\b", re.IGNORECASE)
 # Free prose also gives its verdict without the word "answer".
 _CONCLUDES = re.compile(
-    r"^(?:therefore|thus|hence|so|consequently|overall|in conclusion|in summary)[, ]"
+    r"^(?:(?:therefore|thus|hence|consequently|in conclusion|in summary)[, ]|(?:so|overall),|so the )"
     r"|^based on (?:this|these|the (?:above|analysis|explanations?|information|(?:given )?options))\b"
     r"|^(?:among|of|out of|from) (?:the|these)(?: \w+)? (?:options|choices)\b"
     r"|\b(?:is|be):? (?:option (?-i:[A-Z])\b|(?-i:[A-E])[.:)])"
@@ -94,15 +99,27 @@ def _without_decision(reply: str, options: Sequence[str]) -> tuple[str, frozense
     """The last sentence that announces an answer is the decision. None of them is kept."""
     kept, decision = [], None
     for sentence in sentences(reply):
-        if not (cue := _ANNOUNCES.search(sentence)):
+        if not (cue := _verdict(sentence, options)):
             kept.append(sentence)
             continue
         after = re.sub(r"^\s*(?:is|are|would be)\b", "", sentence[cue.end() :])
         readings = (parse_decision(after, options), parse_decision(sentence[: cue.end()], options), decision)
         decision = next((each for each in readings if each is not None), None)
-        # A marker before the cue opens an option's part, which must not join the part before it.
-        kept += re.findall(r"^\([a-z]\):", sentence)
+        if reason := _REASON.match(sentence, 0, cue.end()):
+            kept.append(f"{reason[1]}.")
+        elif marker := _MARKER.match(sentence):
+            kept.append(marker[0])  # it opens an option's part, which must not join the part before it
     return "\n".join(kept), decision
+
+
+def _verdict(sentence: str, options: Sequence[str]) -> re.Match[str] | None:
+    """The words by which a sentence announces the answer, if it does."""
+    if (cue := _ANNOUNCES.search(sentence)) or not (cue := _PREFERS.search(sentence)):
+        return cue
+    after = re.sub(r"^\W*(?:is|are|would be)\b", "", sentence[cue.end() :]).strip(" .:!*")
+    is_option = after.casefold() in {option.strip(" .").casefold() for option in options}
+    is_letter = re.match(r"[a-zA-Z](?:$|[.:)]| (?:and|or) [a-zA-Z]$)", after)
+    return cue if not after or is_option or is_letter or _NAMED.search(_MARKER.sub("", sentence, 1)) else None
 
 
 def _markers(text: str, options: int) -> dict[int, tuple[int, int]]:

@@ -10,9 +10,11 @@ from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
 from knowsweep.toolkit.artefacts import Artefact, Item
+from knowsweep.toolkit.choice.answers import AnswerStyle
 from knowsweep.toolkit.choice.datasets import Library, Split
 from knowsweep.toolkit.choice.metrics import learning_curves
 from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
+from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.files import digest
 from knowsweep.toolkit.graphs.sources import graph_artefact
 from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
@@ -47,8 +49,8 @@ class DistillTask:
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
         self._find, self._library, self._replies = cache(find_model), Library(), cache(_replies)
-        imports = cache(Imports)
-        self._imported = cache(lambda path, split: imports(path).contexts(split.questions))
+        imports = cache(_imports)
+        self._imported = cache(lambda path, files, split: imports(path, files).contexts(split.questions))
 
     def plan(self, config: Config) -> Plan:
         settings = DistillSettings.parse(config)
@@ -149,7 +151,12 @@ class DistillTask:
     def _material(self, settings: DistillSettings, tutor: Tutor | None, split: Split) -> Material:
         material = Material(split.questions, settings.student)
         if isinstance(settings.teacher, ImportedTeacher) and settings.student.context != "none":
-            return replace(material, imported=self._imported(settings.teacher.path.expanduser(), split))
+            path, datasets = (
+                settings.teacher.path.expanduser(),
+                (settings.dataset, *settings.transfer.values()),
+            )
+            files = tuple((*named, each.answers) for each in datasets for named in each.split_files().items())
+            return replace(material, imported=self._imported(path, files, split))
         if not tutor:
             return material
         asked = self._replies(tutor, split)
@@ -163,6 +170,10 @@ class DistillTask:
             for question, reply in zip(split.questions[: settings.bits.questions], asked, strict=False)
         ]
         return replace(material, tutor=tutor, replies=asked, bits=bits)
+
+
+def _imports(path: Path, files: Sequence[tuple[str, Path, AnswerStyle | None]]) -> Imports:
+    return Imports(path, [(split, read_questions(file, style)) for split, file, style in files])
 
 
 def _replies(tutor: Tutor, split: Split) -> list[Artefact]:

@@ -18,6 +18,7 @@ from knowsweep.toolkit.linking.aliases import AliasLinker
 from knowsweep.toolkit.model_files import BackboneSettings, find_model
 from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep.toolkit.words import COMMON_WORDS, stems
+from knowsweep_distill.briefing import briefing_of, read_demonstrations
 from knowsweep_distill.keywords import count_words, phrases
 from knowsweep_distill.privacy.gate import WITHHELD, admit
 from knowsweep_distill.privacy.screen import screen
@@ -44,6 +45,12 @@ def payloads(contents, vocabulary, tagger=None, **changes):
         flagged = screen(tagger, batch, vocabulary) if tagger else [[[]] * len(each) for each in batch]
         for content, spans in zip(batch, flagged, strict=True):
             yield admit(content, phrases(content[:1])[0], spans, settings, vocabulary)
+
+
+def shipped_briefing(name, max_tokens):
+    written = read_demonstrations(name)
+    unscreened = [[[]] * len(each) for each in written.contents()]
+    return briefing_of(written, unscreened, KEYWORDS, load_vocabulary(name), max_tokens)
 
 
 def spaced(text):

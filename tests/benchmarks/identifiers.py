@@ -67,7 +67,7 @@ def received(rows, folder, settings):
         KEYWORDS_LABEL + each["messages"][-1]["content"].rpartition(KEYWORDS_LABEL)[2]
         for each in server.bodies
     }
-    logs = [file for file in (folder / "out/trials/0/payloads").glob("*.jsonl")]
+    logs = (folder / "out/trials/0/payloads").glob("*.jsonl")
     logged = {
         row["case"]: row["query"] for file in logs for row in map(json.loads, file.read_text().splitlines())
     }

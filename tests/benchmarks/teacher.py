@@ -9,9 +9,8 @@ from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.decoder import Decoder
 from knowsweep.toolkit.llm.local import LocalChat
 from knowsweep.toolkit.model_files import BackboneSettings, find_model
-from knowsweep_distill.briefing import briefing_of, read_demonstrations
 from tests.benchmarks.common import hardware, timed
-from tests.benchmarks.identifiers import KEYWORDS, payloads
+from tests.benchmarks.gate import load_vocabulary, payloads, shipped_briefing
 from tests.reference.plain_teacher import plain_reply
 
 if __name__ == "__main__":
@@ -25,8 +24,8 @@ if __name__ == "__main__":
     parser.add_argument("--max-tokens", type=int, default=400)
     given = parser.parse_args()
     contents = [each.content for each in read_questions(given.questions)[: given.batch]]
-    queries = [each.query for each in payloads(contents, [[[]] * len(each) for each in contents])]
-    briefing = briefing_of(read_demonstrations("medical"), KEYWORDS, given.max_tokens)
+    queries = [each.query for each in payloads(contents, load_vocabulary())]
+    briefing = shipped_briefing("medical", given.max_tokens)
     decoder = Decoder(files := find_model(BackboneSettings(path=given.teacher)))
     replies, ours = timed(LocalChat(decoder).replies, briefing, queries)
 

@@ -7,12 +7,12 @@ import pytest
 
 from knowsweep.errors import InputError
 from knowsweep.toolkit.choice.questions import Question
-from knowsweep_distill.briefing import briefing_of, read_demonstrations
+from knowsweep_distill.briefing import read_demonstrations
 from knowsweep_distill.imported import Imports
 from knowsweep_distill.metrics import teaching
 from knowsweep_distill.parsing import Context, parse_imported, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL
-from tests.benchmarks.identifiers import KEYWORDS
+from tests.benchmarks.gate import shipped_briefing
 
 OPTIONS = ("Iron", "Folate", "None")
 PARTS = Context(
@@ -45,6 +45,9 @@ def test_layouts(reply):
         ("Therefore, the answer is None.", set()),
         ("Therefore, the answer is (c) None.", {2}),
         ("So the answer is B. Folate.", {1}),
+        ("The best choice is Folate.", {1}),
+        ("The most appropriate option here is B.", {1}),
+        ("Thus (b) is the best choice for her.", {1}),
         ("Option B is the correct answer.", {1}),
         ("The answer is a matter of debate.", None),
         ("Therefore, the answer is (e).", None),
@@ -52,6 +55,29 @@ def test_layouts(reply):
 )
 def test_decisions_are_read_and_never_kept(sentence, decision):
     assert parse_reply(f"Fact. {sentence}", OPTIONS) == Context("Fact.", ("", "", ""), decision)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Allopurinol lowers urate and is the best choice for long-term prevention.",
+        "The most appropriate option is surgery once drugs have failed.",
+        "A statin is the right choice in vitamin D deficiency with high lipids.",
+        "His answers are slow and his speech is slurred.",
+        "Surgery is the answer for large tumours.",
+        "ANS dysfunction causes fainting.",
+        "Overall survival is poor.",
+        "So far no vaccine exists.",
+    ],
+)
+def test_an_ordinary_sentence_is_kept(sentence):
+    assert parse_reply(f"(a): {sentence}", OPTIONS) == Context("", (sentence, "", ""))
+    assert parse_imported(sentence, OPTIONS) == Context(sentence, ("", "", ""))
+
+
+def test_a_reason_outlives_the_verdict_that_it_leads_to():
+    reply = "(a): This is not the best choice.\n(b): Folate makes DNA, so the answer is (b)."
+    assert parse_reply(reply, OPTIONS) == Context("", ("", "Folate makes DNA.", ""), frozenset({1}))
 
 
 def test_a_passing_mention_is_no_marker_and_gaps_are_counted():
@@ -95,7 +121,7 @@ def test_any_laid_out_reply_comes_back_and_no_text_raises():
 @pytest.mark.parametrize(("name", "count"), [("medical", 5), ("general", 7)])
 def test_the_demonstrations_parse_as_written(name, count):
     written = read_demonstrations(name)
-    shown = briefing_of(written, KEYWORDS, 100).opening.split(KEYWORDS_LABEL)[1:]
+    shown = shipped_briefing(name, 100).opening.split(KEYWORDS_LABEL)[1:]
     parsed = [
         parse_reply(text.partition("Context:")[2], each.options)
         for text, each in zip(shown, written.examples, strict=True)
@@ -121,20 +147,32 @@ QUESTIONS = [
 ]
 
 
+FILES = [("valid", QUESTIONS)]
+
+
 def test_imports_from_a_table_as_people_save_it(write):
     text = (
         f'Notes\r\n\r\nID;Question; Rationale;Decision\r\n;large cells?;"{PROSE}";A/C\r\n;;;\r\n'
         f"x_test:2;;(a): 1 (b): 2 (c): 007;\r\n"
     )
-    assert Imports(write("c.csv", text, "utf-8-sig")).contexts(QUESTIONS) == [
+    assert Imports(write("c.csv", text, "utf-8-sig"), FILES).contexts(QUESTIONS) == [
         Context(KEPT, ("", "", ""), frozenset({0, 2})),
         Context("", ("1", "2", "007")),
         None,
     ]
     with pytest.raises(InputError, match="has no context for 3"):
-        Imports(write("c.csv", text)).contexts(QUESTIONS[2:])
-    with pytest.raises(InputError, match="row 3, an earlier row"):
-        Imports(write("c.csv", "id,context\n1,a\n1,b\n"))
+        Imports(write("c.csv", text), FILES).contexts(QUESTIONS[2:])
+    with pytest.raises(InputError, match="two contexts for the question 3"):
+        Imports(write("c.csv", "id,context\n3,a\n3,b\n"), FILES)
+
+
+def archived(path, replies):
+    with tarfile.open(path, "w:gz") as archive:
+        for name, reply in replies.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content := json.dumps([reply]).encode())
+            archive.addfile(member, io.BytesIO(content))
+    return path
 
 
 def test_imports_from_an_archive_of_broken_json(tmp_path):
@@ -142,10 +180,23 @@ def test_imports_from_an_archive_of_broken_json(tmp_path):
         "a/dev_u-1.json": json.dumps({"step_by_step_thinking": PROSE, "answer_choice": "B"}),
         "a/test_0001.json": '{"step_by_step_thinking": "So-called "iron".",\n "answer_choice": "A. Iron"}',
     }
-    with tarfile.open(tmp_path / "r.tar.gz", "w:gz") as archive:
-        for name, reply in replies.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content := json.dumps([reply]).encode())
-            archive.addfile(member, io.BytesIO(content))
-    found = Imports(tmp_path / "r.tar.gz").contexts(QUESTIONS[:2])
+    found = Imports(archived(tmp_path / "r.tar.gz", replies), FILES).contexts(QUESTIONS[:2])
     assert [(each.overall, each.decision) for each in found] == [(KEPT, {1}), ('So-called "iron".', {0})]
+
+
+def test_ids_that_restart_in_each_split(write, tmp_path):
+    learnt, scored = Question("1", "Gout?", OPTIONS), Question("1", "Asthma?", OPTIONS)
+    files = [("train", [learnt]), ("test", [scored])]
+    for path in (
+        write("a.csv", "id,question,context\n1,Asthma?,Lungs.\n1,Gout?,Toes.\n"),
+        write("b.csv", "id,split,context\n1,test,Lungs.\n1,train,Toes.\n"),
+        archived(tmp_path / "c.tgz", {"test_1.json": "Lungs.", "train_1.json": "Toes."}),
+    ):
+        assert [each.overall for each in Imports(path, files).contexts([learnt, scored])] == [
+            "Toes.",
+            "Lungs.",
+        ]
+    only_one = Imports(write("d.csv", "id,question,context\n1,Asthma?,Lungs.\n"), files)
+    assert only_one.contexts([learnt, scored])[0] is None
+    with pytest.raises(InputError, match="one context fits two questions"):
+        Imports(write("e.csv", "id,context\n1,Lungs.\n"), files)
