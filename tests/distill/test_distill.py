@@ -12,10 +12,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsweep.errors import InputError
 from knowsweep.presets import presets
+from knowsweep.settings import preset
+from knowsweep.toolkit.artefacts import Item
 from knowsweep.toolkit.choice.datasets import SAMPLE
 from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep_distill.api import Student
+from knowsweep_distill.saving import LABEL
 from knowsweep_distill.task import DistillTask
 from tests import commands
 from tests.inline import ask, sweep_of
@@ -73,21 +76,25 @@ def test_a_stored_student_of_format_1_still_answers():
 
 
 def test_what_reaches_an_endpoint_is_what_the_dry_run_showed_and_nothing_else(distill, write_rows, capsys):
-    secret = "The zebra keeper, Mrs Hale, was seen on 03/14/2019 with the gout. Which is it?"
+    secret = "The zebra keeper, Mrs Hale, was seen on 03/14/2019 with the gout of {}. Which is it?"
     rows = [
-        {"question": f"{secret} {n}", "options": ["Ring 555-010-4477", "b", "c", "d"], "answer": "A"}
-        for n in "qwertyuiopxz"
+        {
+            "question": secret.format(f"{n} hours"),
+            "options": ["Ring 555-010-4477", "b", "c", "d"],
+            "answer": "A",
+        }
+        for n in range(2, 14)
     ]
     with scripted(lambda *_: completion(REPLY)) as server:
         settings = [*remote(server), f"dataset.path={write_rows(rows)}", "screen.enabled=true"]
         dry = distill(*settings, "dry_run=true", "dataset.split=test", out="dry")
-        assert not server.bodies and "zebra keeper" in capsys.readouterr().out
+        assert not server.bodies and "gout" in capsys.readouterr().out
         out = distill(*settings, "dataset.split=test", "wandb.mode=offline", "wandb.cases=true")
         briefing = Briefing.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
         shown = {str(briefing.messages(record["query"])) for record in commands.records(dry, 0)}
         assert shown == {str(body["messages"]) for body in server.bodies} and len(server.bodies) == len(shown)
         assert int(commands.rows(dry)[0]["prompt_tokens"]) > 12 * 100
-        assert not re.search("Hale|2019|4477", str(server.bodies) + (out / "sent.jsonl").read_text())
+        assert not re.search("zebra|Hale|2019|4477", str(server.bodies) + (out / "sent.jsonl").read_text())
         everything = [file.read_text(errors="ignore") for file in out.rglob("*") if file.is_file()]
         assert not any("was seen" in each for each in [*everything, *capsys.readouterr()])
         assert "probabilities" in str(everything) and "zebra" not in str(commands.wandb_logs(out))
@@ -97,9 +104,63 @@ def test_what_reaches_an_endpoint_is_what_the_dry_run_showed_and_nothing_else(di
         with pytest.raises(InputError, match=r"teacher\.url"):
             Student(file)
         assert (
-            Student(file, server.url).ask("Has Mr Pike a new rash?", list("abcd")).context.overall == "All."
+            Student(file, server.url).ask("Has Mr Bone a new rash?", list("abcd")).context.overall == "All."
         )
-        assert "Pike" not in str(server.bodies[-1]) and "new rash" in str(server.bodies[-1])
+        assert "bone" not in str(server.bodies[-1]).lower() and "new rash" in str(server.bodies[-1])
+
+
+def test_a_users_demonstrations_pass_the_gate_and_an_empty_question_is_not_asked(distill, write, write_rows):
+    example = {
+        "question": "Hope has gout. Why?",
+        "options": ["Ask Wilson", "Aspirin"],
+        "overall": "Mrs Rash has gout.",
+        "specific": ["Seen at NYU.", "It inhibits platelets."],
+        "answer": "(b), says Priya",
+    }
+    own = write("own.json", json.dumps({"author": "", "role": "You help Tanaka.", "examples": [example]}))
+    rows = [
+        {"question": text, "options": ["x", "y"], "answer": "a"} for text in ("Is it gout?", "最可能的诊断是")
+    ]
+    with scripted(lambda *_: completion(REPLY)) as server:
+        few = ["dataset.train_limit=1", "dataset.valid_limit=1", "dataset.split=test", "screen.enabled=true"]
+        out = distill(
+            *remote(server), *few, f"demonstrations={own}", f"dataset.files.test={write_rows(rows)}"
+        )
+    assert len(server.bodies) == 3 and commands.rows(out)[0]["missing_context"] == "1"
+    assert not re.search("hope|wilson|mrs|rash|nyu|priya|tanaka", str(server.bodies), re.IGNORECASE)
+    assert "(b): It inhibits platelets.\\nTherefore, the answer is (b)." in str(server.bodies[0])
+
+
+def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tmp_path):
+    saved = Item.read(STORED / "student-1.safetensors", LABEL)
+    opening = (
+        "Each item.\n\nQuestion Keywords: Tanaka, gout\nCandidate Answers: (a) Naproxen (b) Ask Hope\nContext: "
+        "Tanaka has gout.\n(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\n"
+        "Therefore, the answer is (a).\n\n"
+    )
+    with scripted(lambda *_: completion(REPLY)) as server:
+        teacher = preset("teacher", "endpoint") | {"url": server.url, "model": uuid.uuid4().hex}
+        facts = saved.facts | {
+            "teacher": teacher,
+            "briefing": {
+                "system": "Help.",
+                "opening": opening,
+                "max_tokens": 9,
+                "stop": "Question Keywords:",
+            },
+            "keywords": {"extractor": "phrases", "send": "keywords", "share": 1.0, "seed": 0},
+        }
+        (file := tmp_path / "old.safetensors").write_bytes(Item(facts, saved.arrays).to_bytes(LABEL))
+        student = Student(file, server.url, path=str(STORED / "bert"))
+        answer = student.ask("Has Wilson a wheeze?", ["Salbutamol", "Metformin"])
+        with pytest.raises(InputError, match="next to nothing"):
+            student.ask("最可能的诊断是", ["肺炎", "哮喘"])
+    (body,) = server.bodies
+    assert answer.context.overall == "All." and body["messages"][-1]["content"].endswith(
+        "Question Keywords: gout\nCandidate Answers: (a) Naproxen (b) Ask [withheld]\nContext: [withheld] has "
+        "gout.\n(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\nTherefore, the "
+        "answer is (a).\n\nQuestion Keywords: wheeze\nCandidate Answers: (a) Salbutamol (b) Metformin\nContext:"
+    )
 
 
 def test_the_cap_stops_a_trial_and_a_higher_one_resumes_it(distill):

@@ -11,6 +11,7 @@ from knowsweep.toolkit.choice.questions import LETTERS, Question
 from knowsweep.toolkit.files import seed_from
 from knowsweep.toolkit.words import Span, word_spans
 from knowsweep_distill.keywords import NEGATION_CUES, count_words, represent
+from knowsweep_distill.privacy.neighbours import apart_from_names
 from knowsweep_distill.privacy.numbers import age_bands
 from knowsweep_distill.privacy.recognising import Piece, hidden, recognise, term_spans
 from knowsweep_distill.privacy.text import plain
@@ -103,7 +104,9 @@ def _pieces(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> list[
     """What the screen found is hidden first, so that no word passes on the strength of a hidden one."""
     bands = [Piece(*span, band, True) for span, band in age_bands(text)]
     rest = hidden(text, [*flagged, *((band.start, band.end) for band in bands)])
-    return sorted(recognise(rest, vocabulary) + bands, key=lambda piece: piece.start)
+    pieces = sorted(recognise(rest, vocabulary) + bands, key=lambda piece: piece.start)
+    kept = {*apart_from_names(text, pieces, vocabulary), *bands}
+    return [piece for piece in pieces if piece in kept]
 
 
 def _keywords(

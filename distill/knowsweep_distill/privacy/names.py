@@ -29,7 +29,12 @@ _SURE = [
 ]
 _LIKELY = [
     rf"\b(?:{_PEOPLE}|called|known as|(?:spoke|talked) (?:to|with))(?: |, | ?[(\"])({_SHORT})",
-    rf"\b(?!(?:{_SPEAKERS})\b)({_SHORT}) (?:says|said|states|denies|complains|lives|works|smokes|phoned)\b",
+    rf"\b(?!(?:{_SPEAKERS})\b)({_SHORT}) (?:says|said|states|denies|complains|lives|works|smokes|phoned"
+    r"|reports|presents|called|arrived|refuse[sd]|wants|asks|asked|signed|takes|agree[sd]|drinks|admits|c/o"
+    r"|(?:was|is) (?:admitted|brought|discharged|referred)|and (?:his|her) (?:wife|husband|son|daughter))\b",
+    rf"\b(?:ask|tell|inform|call|ring|page|thanks?|met) (?!(?:{_SPEAKERS})s?\b)({_SHORT})",
+    rf"\b({_RUN}) (?:employee|(?:co-?)?worker|driver|pilot|retiree|manager|engineer|executive|student"
+    r"|cashier|clerk|salesman|analyst|graduate|native)s?\b",
     r"\b(?:(?:work(?:s|ed|ing|er)?|job|employed|employee|retired|stud(?:ies|ying|ent)|enrolled|teach(?:es|er)"
     r"|driver|manager|engineer|clerk|cashier|volunteers?|insured) (?:at|for|by|from|with|in)"
     r"|(?:liv(?:es|ed|ing)|resid(?:es|ing|ent)|born|raised|grew up|stay(?:s|ed|ing)) (?:in|at|on|near|of)"
@@ -37,7 +42,8 @@ _LIKELY = [
     rf"|attends|(?:employer|insurer|address|town|school)(?: is|:)) (?:the )?({_RUN})",
     rf"\b({_RUN}) (?:hospital|clinic|infirmary|hospice|medical cent(?:er|re)|university|college|academy"
     r"|school|street|road|avenue|lane|county|city|village|creek|park|inc|ltd|llc|corp|corporation|company|airlines"
-    r"|motors|industries|church|hotel|residence|household|family(?! (?:history|members?)))\b",
+    r"|motors|industries|church|hotel|residence|household|family(?! (?:history|members?))"
+    r"|associates|partners|foundation|institute|elementary|lake|valley|river|island|bay|heights|farm|estate)\b",
 ]
 _CUES = [(re.compile(each), each in _SURE) for each in (*_SURE, *_LIKELY)]
 

@@ -55,7 +55,7 @@ _VALUES = [
     ("", r"g\d\d?p\d{1,4}|t\(\d\d?;\d\d?\)|4[5-7], ?x[xy0o]{0,2}"),
     # A stretch of the calendar is a duration, and no age, only where the wording says so.
     (r"\b(?:for|past|last|next|over|every|within|after|in) (?:about |nearly )?", _PERIOD),
-    ("", rf"{_PERIOD}(?='? (?:{_SINCE})\b)"),
+    ("(?<!born )", rf"{_PERIOD}(?='? (?:{_SINCE})\b)"),
     ("^", rf"{_COUNT} (?:day|week|month)s?$"),
     (rf"\b(?:bp|pressure){_IS}", _PRESSURE),
     (rf"\b(?:strength|power){_IS}", "[0-5]/5"),

@@ -56,7 +56,7 @@ class Vocabulary:
     def from_item(item: Item) -> Vocabulary:
         return _parsed(item.arrays["text"].tobytes())
 
-    def with_terms(self, terms: Iterable[str]) -> Vocabulary:
+    def with_terms(self, terms: Iterable[str], may_hold_places: bool = False) -> Vocabulary:
         """A word that is known keeps its standing, so no list can turn a name into a medical word."""
         spellings, words, phrases = dict(self.spellings), set(self.words), []
         for term in dict.fromkeys(terms):
@@ -74,12 +74,14 @@ class Vocabulary:
                     words.add(word)
             if 0 < len(phrase) <= LONGEST_TERM and not _NO_TERM.search(term):
                 phrases.append(phrase)
+        # A graph such as UMLS has "New York" too, so there an everyday word does not make a term of a name.
+        medical = words - {each for each in self.words if may_hold_places and key([each]) not in self.terms}
         whole = {
             key(phrase)
             for phrase in phrases
             if phrase[0] not in COMMON_WORDS
             and (phrase[-1] not in COMMON_WORDS or len(phrase[-1]) == 1)
-            and (len(phrase) == 1 or not words.isdisjoint(phrase))
+            and (len(phrase) == 1 or words.issuperset(phrase) or not medical.isdisjoint(phrase))
         }
         spellings |= {word: word for word in words - self.words if spellings.get(word, "").istitle()}
         return replace(self, spellings=spellings, words=frozenset(words), terms=self.terms | whole)
@@ -105,7 +107,7 @@ def vocabulary_artefact(scope: Scope, graph: Artefact | None = None) -> Artefact
             concepts = Graph.from_item(store[graph])
             aliases = (alias for each in concepts.aliases for alias in each)
             public = Vocabulary.from_item(store[vocabulary_artefact(scope)])
-            vocabulary = public.with_terms([*concepts.names, *aliases])
+            vocabulary = public.with_terms([*concepts.names, *aliases], may_hold_places=True)
         else:
             vocabulary = public_vocabulary(scope)
         store[artefact] = vocabulary.to_item()
@@ -129,7 +131,7 @@ def public_vocabulary(scope: Scope) -> Vocabulary:
     cased = [text for each in found if each.has_case for text in (*each.terms, *each.labels)]
     cased = _clauses([*cased, *(text for each in found for text in each.definitions)])
     labels = " ".join(text for each in found for text in (*each.terms, *each.labels))
-    spellings, words = _words(cased, set(_WORD.findall(labels.lower())), sources.english_words())
+    spellings, words = _words(cased, set(_WORD.findall(labels.lower())), sources.english_words() - names)
     generic = {name for name in drugs if name.isalpha() and len(name) >= _SHORTEST_UNCASED}
     generic |= {word for word in re.findall(r"\b[a-z]{10,}\b", " ".join(drugs)) if word not in spellings}
     symbols = {each.lower(): each for each in sources.gene_symbols() if _SYMBOL.fullmatch(each.lower())}
