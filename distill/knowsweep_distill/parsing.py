@@ -29,6 +29,7 @@ _CONCLUDES = re.compile(
     r"^(?:(?:therefore|thus|hence|consequently|in conclusion|in summary)[, ]|(?:so|overall),|so the )"
     r"|^based on (?:this|these|the (?:above|analysis|explanations?|information|(?:given )?options))\b"
     r"|^(?:among|of|out of|from) (?:the|these)(?: \w+)? (?:options|choices)\b"
+    rf"|\bthe {_PRAISE} (?:option|choice)\b.{{0,120}}\bwould be\b"
     r"|\b(?:is|be):? (?:option (?-i:[A-Z])\b|(?-i:[A-E])[.:)])"
     r"|\b(?:most|least) (?:likely|probable|appropriate)\b.{0,200}\((?:option )?[a-z]\)",
     re.IGNORECASE,

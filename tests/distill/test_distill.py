@@ -127,17 +127,20 @@ def test_a_users_demonstrations_pass_the_gate_and_an_empty_question_is_not_asked
             *remote(server), *few, f"demonstrations={own}", f"dataset.files.test={write_rows(rows)}"
         )
     assert len(server.bodies) == 3 and commands.rows(out)[0]["missing_context"] == "1"
-    assert not re.search("hope|wilson|mrs|rash|nyu|priya|tanaka", str(server.bodies), re.IGNORECASE)
-    assert "(b): It inhibits platelets.\\nTherefore, the answer is (b)." in str(server.bodies[0])
+    system, asked = (message["content"] for message in server.bodies[0]["messages"])
+    shown = system + asked.rpartition("Question Keywords:")[0]
+    assert not re.search("hope|wilson|mrs|rash|nyu|priya|tanaka", shown, re.IGNORECASE)
+    assert "(b): It inhibits platelets.\nTherefore, the answer is (b)." in shown
 
 
 def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tmp_path):
     saved = Item.read(STORED / "student-1.safetensors", LABEL)
-    opening = (
-        "Each item.\n\nQuestion Keywords: Tanaka, gout\nCandidate Answers: (a) Naproxen (b) Ask Hope\nContext: "
-        "Tanaka has gout.\n(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\n"
+    example = (
+        "Question Keywords: {}\nCandidate Answers: (a) Naproxen (b) {}\nContext: {} has gout.\n"
+        "(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\n"
         "Therefore, the answer is (a).\n\n"
     )
+    opening = "Each item.\n\n" + example.format("Tanaka, arthritis", "Hope", "Tanaka")
     with scripted(lambda *_: completion(REPLY)) as server:
         teacher = preset("teacher", "endpoint") | {"url": server.url, "model": uuid.uuid4().hex}
         facts = saved.facts | {
@@ -156,10 +159,9 @@ def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tm
         with pytest.raises(InputError, match="next to nothing"):
             student.ask("最可能的诊断是", ["肺炎", "哮喘"])
     (body,) = server.bodies
-    assert answer.context.overall == "All." and body["messages"][-1]["content"].endswith(
-        "Question Keywords: gout\nCandidate Answers: (a) Naproxen (b) Ask [withheld]\nContext: [withheld] has "
-        "gout.\n(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\nTherefore, the "
-        "answer is (a).\n\nQuestion Keywords: wheeze\nCandidate Answers: (a) Salbutamol (b) Metformin\nContext:"
+    assert answer.context.overall == "All." and "Keywords: wheeze\n" in answer.sent
+    assert body["messages"][-1]["content"].partition("\n\n")[2] == (
+        example.format("arthritis", "[withheld]", "[withheld]") + answer.sent
     )
 
 

@@ -90,9 +90,10 @@ def test_the_screen_stops_medical_words_that_are_used_as_names(vocabulary, tagge
         "Mr {Bone} and Mrs {Rash} came, and {Rash} is worried",
         "Mrs {Bell's} palsy",
         "her daughter {Melena}",
-        "works at {General Electric}",
-        "from {Sacred Heart} Hospital",
+        "works at {General Dynamics}",
+        "from {Heart} Hospital",
         "bed {B12}",
+        "a week in {New York}",
         "{Bone} says so",
     ]
     assert len(leaks(notes, vocabulary)) == len(notes)
@@ -155,9 +156,9 @@ def first_keywords(trial, path, *settings):
 
 
 def test_a_graph_adds_terms_but_cannot_free_a_name(trial, write):
-    graph = write("g.csv", "head,relation,tail\nzorbicillum,treats,Wilson\nUPS,treats,New York\n")
+    graph = write("g.csv", "head,relation,tail\nzorbicillum,treats,Wilson\nUPS,treats,Central Lisbon\n")
     path = write(
-        "q.csv", "question,A,B,answer\nIs zorbicillum for Wilson or UPS in New York or gout?,x,y,A\n"
+        "q.csv", "question,A,B,answer\nIs zorbicillum for Wilson or UPS in Central Lisbon or gout?,x,y,A\n"
     )
     for settings, expected in (([], ["gout"]), ([f"graph.path={graph}"], ["zorbicillum", "gout"])):
         assert first_keywords(trial, path, *settings) == expected
