@@ -74,17 +74,27 @@ class Vocabulary:
                     words.add(word)
             if 0 < len(phrase) <= LONGEST_TERM and not _NO_TERM.search(term):
                 phrases.append(phrase)
-        # A graph such as UMLS has "New York" too, so there an everyday word does not make a term of a name.
-        medical = words - {each for each in self.words if may_hold_places and key([each]) not in self.terms}
+        if may_hold_places:
+            harmless = words | COMMON_WORDS
+            phrases = [
+                phrase
+                for phrase in phrases
+                if all(len(word) < 3 or word in harmless for word in phrase) or self._is_eponym(phrase)
+            ]
         whole = {
             key(phrase)
             for phrase in phrases
             if phrase[0] not in COMMON_WORDS
             and (phrase[-1] not in COMMON_WORDS or len(phrase[-1]) == 1)
-            and (len(phrase) == 1 or words.issuperset(phrase) or not medical.isdisjoint(phrase))
+            and (len(phrase) == 1 or not words.isdisjoint(phrase))
         }
         spellings |= {word: word for word in words - self.words if spellings.get(word, "").istitle()}
         return replace(self, spellings=spellings, words=frozenset(words), terms=self.terms | whole)
+
+    def _is_eponym(self, phrase: list[str]) -> bool:
+        """By its head noun: "Wilson disease" and "loop of Henle" are, and UMLS's "New York" is not."""
+        head = phrase[phrase.index("of") - 1] if "of" in phrase else phrase[-1]
+        return head in self.words and key([head]) in self.terms
 
 
 @lru_cache(maxsize=1)  # every job of a trial comes with the same one
@@ -119,17 +129,17 @@ def public_vocabulary(scope: Scope) -> Vocabulary:
     if scope == "general":
         medical = public_vocabulary("medical")
         english = {word for word in sources.english_words() if word.islower() and len(word) > 2}
-        words = medical.words | (english - medical.names - COMMON_WORDS)
-        spellings = {word: word for word in words} | medical.spellings
-        return replace(medical, spellings=spellings, words=words, terms=medical.terms | _keys(words))
+        known = medical.words | (english - medical.names - COMMON_WORDS)
+        spellings = {word: word for word in known} | medical.spellings
+        return replace(medical, spellings=spellings, words=known, terms=medical.terms | _keys(known))
     found, own, drugs = list(sources.medical_sources()), _listed("terms"), sources.drugs()
     # The project's own lists overrule the rest, but only for the words that they hold alone.
     alone = {plain(term): term for term in own if _WORD.fullmatch(term)}
     ordinary = {plain(each): each for each in _listed("ordinary")}
     names = {plain(name) for name in (*sources.names_and_places(), *_listed("names")) if " " not in name}
     names -= {*alone, *ordinary}
-    cased = [text for each in found if each.has_case for text in (*each.terms, *each.labels)]
-    cased = _clauses([*cased, *(text for each in found for text in each.definitions)])
+    texts = [text for each in found if each.has_case for text in (*each.terms, *each.labels)]
+    cased = _clauses([*texts, *(text for each in found for text in each.definitions)])
     labels = " ".join(text for each in found for text in (*each.terms, *each.labels))
     spellings, words = _words(cased, set(_WORD.findall(labels.lower())), sources.english_words() - names)
     generic = {name for name in drugs if name.isalpha() and len(name) >= _SHORTEST_UNCASED}
