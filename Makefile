@@ -1,27 +1,49 @@
-PYTHON ?= python3
 BIN := .venv/bin
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+# Many tests wait on processes, so two run at a time.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 
-.PHONY: sweep test lint release-check
+.PHONY: install sweep test lint release-check gpu-check
 
-sweep: .venv/installed
+install: .venv/installed
+
+sweep: install
 	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
 		search.startup_trials=4 editor.tracing=fast editor.profile_cases=4 editor.steps=15
 
-# Many tests wait on processes, so two run at a time. In their own order, the slowest files do not come last.
-test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+# In their own order, the slowest files do not come last.
+test: install
+	$(PYTEST) --dist=loadfile --no-loadscope-reorder
 
 # The manual's commands, and the built wheel in an environment of its own.
-release-check: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 -m release
+release-check: install
+	$(PYTEST) -m release
 
-lint: .venv/installed
+# Every editor, mode and model family against the CPU, then LoRA's speed on 7B-shaped random weights.
+# GPUS=pretend makes the comparisons on imitated GPUs, and times nothing.
+gpu-check: install
+ifeq ($(GPUS),pretend)
+	$(PYTEST) tests/devices -m ''
+else
+	$(BIN)/pytest tests/devices -m '' --real-gpus
+	$(BIN)/python -m tests.benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4
+endif
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed: pyproject.toml constraints.txt .venv/pyvenv.cfg
+	$(UV) pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# uv finds the Python that .python-version names, and downloads it if the machine has none.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear --seed .venv
+
+# From outside the checkout: in it, pyenv's python3 fails unless pyenv itself has that version.
+.uv/bin/uv:
+	cd / && python3 -m venv '$(CURDIR)/.uv'
+	.uv/bin/pip install --quiet uv

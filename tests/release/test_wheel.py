@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from uv import find_uv_bin
 
 from tests.commands import ROOT, rows
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.release
 
 
 def test_an_installed_wheel_sweeps_each_task(tmp_path, llama, bert, teacher):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 
     def run(program, *arguments):
         done = subprocess.run(
@@ -24,12 +25,12 @@ def test_an_installed_wheel_sweeps_each_task(tmp_path, llama, bert, teacher):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    run(sys.executable, "-m", "venv", "clean")
-    pip, knowsweep = (tmp_path / "clean/bin" / name for name in ("pip", "knowsweep"))
+    uv, knowsweep = find_uv_bin(), tmp_path / "clean/bin/knowsweep"
+    run(uv, "venv", "--python", sys.executable, "clean")
     if not (source := os.environ.get("KNOWSWEEP_SOURCE")):
-        run(pip, "wheel", "--no-deps", "--wheel-dir=dist", ROOT)
+        run(uv, "build", "--wheel", "--out-dir=dist", ROOT)
         (source,) = tmp_path.glob("dist/*.whl")
-    run(pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source)
+    run(uv, "pip", "install", "--python=clean", "--constraint", ROOT / "constraints.txt", source)
     assert "medlasa*" in run(knowsweep, "--help")
 
     training = [f"backbone.path={bert}", "training.epochs=1", "dataset.train_limit=8", "dataset.limit=2"]
