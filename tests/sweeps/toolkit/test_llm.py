@@ -104,6 +104,24 @@ def test_a_real_server_gives_the_local_replies(teacher, endpoint, tmp_path):
     assert client.replies(BRIEFING, QUERIES) == replies  # with the server gone
 
 
+def test_a_reasoning_model_is_asked_in_its_own_terms(endpoint, tmp_path):
+    def answer(number, _):
+        for name in server.bodies[number].keys() & {"max_tokens", "stop", "temperature", "top_p"}:
+            code = "unsupported_value" if name == "temperature" else "unsupported_parameter"
+            return 400, {}, {"error": {"message": "No.", "param": name, "code": code}}
+        return completion("fine q and on")
+
+    with scripted(answer) as server:
+        for _ in range(2):
+            assert (
+                endpoint(server.url, concurrency=1).replies(BRIEFING, QUERIES) == [Reply("fine ", True)] * 6
+            )
+    assert len(server.bodies) == 4 + 6 and server.bodies[-1]["max_completion_tokens"] == 4020
+    log = [json.loads(line) for line in (tmp_path / "sent.jsonl").read_text().splitlines()]
+    assert max(each["dollars"] for each in log) > 4020 * 30 / 1e6
+    assert sum(each["dollars"] for each in log) == pytest.approx(6 * (100 * 10 + 10 * 30) / 1e6)
+
+
 def test_retry_after_is_honoured(endpoint):
     with scripted(
         lambda number, _: completion("fine") if number else (429, {"Retry-After": "1"}, {})

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +21,7 @@ from knowsweep.toolkit.llm.ledger import Ledger
 
 LOG = "sent.jsonl"
 _TEMPLATE_TOKENS = 100  # more than a chat template adds
+_REASONING_TOKENS = 4000  # hidden reasoning counts against a reply's limit, and would leave it empty
 
 
 class Limits(Settings):
@@ -42,12 +43,17 @@ def most_tokens(briefing: Briefing, query: str) -> int:
     return len((briefing.system + briefing.opening + query).encode()) + _TEMPLATE_TOKENS
 
 
+def _reply_limit(body: dict[str, Any]) -> int:
+    return int(body.get("max_tokens") or body["max_completion_tokens"])
+
+
 class Endpoint:
     def __init__(self, url: str, model: str, limits: Limits, log: Path) -> None:
         self._url, self._model, self._limits = url, model, limits
         self._ledger, self._cache = Ledger(log, limits.dollars), ArtefactCache()
         self._turn, self._next_start = threading.Lock(), 0.0
         self._stopping = threading.Event()
+        self._refused: frozenset[str] = frozenset()  # the sampling parameters that this model does not take
 
     def replies(self, briefing: Briefing, queries: Sequence[str]) -> list[Reply]:
         """After a failure or an interruption nothing more is sent, and replies on their way are kept."""
@@ -84,10 +90,23 @@ class Endpoint:
             raise
 
     def _complete(self, client: Any, briefing: Briefing, query: str) -> Reply:
+        """OpenAI's reasoning models name a parameter that they refuse, and are asked again without it."""
+        from openai import BadRequestError
+
+        while True:
+            body = self._body(briefing, query, self._refused)
+            try:
+                return self._send(client, briefing, query, body)
+            except BadRequestError as error:
+                refusable = body.keys() & {"max_tokens", "stop", "temperature", "top_p"}
+                if error.param not in refusable or "unsupported" not in f"{error.code} {error}".lower():
+                    raise
+                self._refused |= {error.param}
+
+    def _send(self, client: Any, briefing: Briefing, query: str, body: dict[str, Any]) -> Reply:
         from openai import APIConnectionError, APIStatusError, APITimeoutError
 
-        body = self._body(briefing, query)
-        cost = most = self._limits.cost(most_tokens(briefing, query), briefing.max_tokens)
+        cost = most = self._limits.cost(most_tokens(briefing, query), _reply_limit(body))
         self._ledger.send(most, {"url": self._url, "body": body})
         try:
             response = client.chat.completions.create(**body)
@@ -104,8 +123,11 @@ class Endpoint:
         text = (choice.message.content or "").partition(briefing.stop)[0]
         return Reply(text, choice.finish_reason == "stop" and bool(text.strip()))
 
-    def _body(self, briefing: Briefing, query: str) -> dict[str, Any]:
+    def _body(self, briefing: Briefing, query: str, refused: Collection[str] = ()) -> dict[str, Any]:
         sampling = {"temperature": 0, "top_p": 1, "max_tokens": briefing.max_tokens, "stop": [briefing.stop]}
+        sampling = {name: value for name, value in sampling.items() if name not in refused}
+        if "max_tokens" in refused:
+            sampling["max_completion_tokens"] = briefing.max_tokens + _REASONING_TOKENS
         return {"model": self._model, "messages": briefing.messages(query), **sampling}
 
     def _paid(self, briefing: Briefing, query: str) -> Artefact:
@@ -114,7 +136,7 @@ class Endpoint:
     def _wait_turn(self, request: Any) -> None:
         """Spaces requests evenly. Providers reckon a request's tokens from its size and its limit, too."""
         limits = self._limits
-        tokens = len(request.content) / 4 + json.loads(request.content)["max_tokens"]
+        tokens = len(request.content) / 4 + _reply_limit(json.loads(request.content))
         gap = 60 * max(1 / limits.requests_per_minute, tokens / (limits.tokens_per_minute or math.inf))
         with self._turn:
             time.sleep(max(0, self._next_start - time.monotonic()))
