@@ -6,7 +6,7 @@ defaults:
 prompt: ???
 subject: null        # guessed from surprisal if not given
 answer: null         # the model's own next token if not given
-out: trace.png       # .png, .pdf or .svg
+out: null            # .png, .pdf or .svg; trace.png by default
 seed: 0
 prompt_format: auto  # chat for a model with a chat template, else plain; or qa
 tracing: exact       # exact or fast

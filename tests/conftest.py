@@ -2,8 +2,20 @@ import json
 import os
 
 import pytest
+import torch
 
 from tests.tiny import ARCHITECTURES, MODULE_MAPS, save_tiny_model, save_tiny_reader, save_tiny_teacher
+
+
+def pytest_addoption(parser):
+    parser.addoption("--real-gpus", action="store_true", help="run tests/devices on this machine's GPUs")
+
+
+def pytest_configure(config):
+    if not config.getoption("--real-gpus"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    elif not torch.cuda.is_available():
+        raise pytest.UsageError(f"--real-gpus: torch {torch.__version__} sees no GPU on this machine.")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,6 +16,13 @@ from transformers import (
 from knowsweep_editing.datasets import SAMPLE
 
 _GATED = {"intermediate_size": 48, "num_key_value_heads": 2}
+_GEMMA = _GATED | {
+    "head_dim": 8,
+    "query_pre_attn_scalar": 8,
+    "sliding_window": 6,
+    "tie_word_embeddings": False,
+}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 ARCHITECTURES = {
     "llama": _GATED,
     "mistral": _GATED | {"sliding_window": 6},
@@ -23,8 +30,17 @@ ARCHITECTURES = {
     "qwen3": _GATED | {"head_dim": 16},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
     "gpt_neox": {"intermediate_size": 48},
+    "gptj": {"rotary_dim": 4},
+    "phi3": _GATED,
+    "granite": _GATED | {"residual_multiplier": 0.22, "embedding_multiplier": 12.0, "logits_scaling": 0.5},
+    "olmo2": _GATED,
+    "gemma2": _GEMMA | {"attn_logit_softcapping": 2.0},
+    "gemma3_text": _GEMMA,
+    "gemma3": _GEMMA,
+    "qwen3_moe": _GATED | {"moe_intermediate_size": 16, "num_experts": 4, "num_experts_per_tok": 2},
 }
-MODULE_MAPS = ["llama", "gpt2", "gpt_neox"]  # the others name their modules as Llama does
+DENSE = [name for name in ARCHITECTURES if name != "qwen3_moe"]
+MODULE_MAPS = ["llama", "gpt2", "gpt_neox"]  # separate, transposed and interleaved weights
 
 
 def tiny_tokenizer(sentencepiece=False, bos=False, eos=False):
@@ -59,9 +75,21 @@ def save_tiny_model(model_type, folder, **changes):
         "eos_token_id": 1,
         "pad_token_id": None,
     }
-    config = AutoConfig.for_model(model_type, **settings | ARCHITECTURES.get(model_type, {}) | changes)
+    settings |= ARCHITECTURES.get(model_type, {}) | changes
+    if model_type == "gemma3":
+        vision = _VISION | {"image_size": 8, "patch_size": 4}
+        settings = {
+            "text_config": settings,
+            "vision_config": vision,
+            "mm_tokens_per_image": 4,
+            "initializer_range": 0.2,
+        }
     torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **settings))
+    if model_type.startswith(("gemma", "olmo")):  # a norm whose gains are all one would hide mistakes
+        for name, parameter in model.named_parameters():
+            parameter.data += 0.3 * torch.randn_like(parameter) * ("post_feedforward" in name)
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
 

@@ -9,6 +9,6 @@ stop_loss: 0.05
 kl_weight: 0.0625
 weight_decay: 0.001
 max_norm: 4
-covariance_tokens: 100000  # 0 takes the identity for the covariance
+covariance_tokens: 100000  # at least: a wide backbone gets more. 0 takes the identity
 corpus: null         # a text file; by default the backbone writes its own
 stop_token: true

@@ -8,5 +8,5 @@ lr: 0.1              # as a share of the last hidden state's size
 steps: 10
 stop_loss: 0.01
 covariance_weight: 30
-covariance_tokens: 32000  # 0 takes the identity for the covariance
+covariance_tokens: 32000  # at least: a wide backbone gets more. 0 takes the identity
 stop_token: true

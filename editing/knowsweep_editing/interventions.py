@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from knowsweep.errors import InputError
 from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import Pack
 from knowsweep_editing.stacks import WeightUpdate, update_hooks
@@ -41,6 +42,12 @@ type Intervention = WeightUpdate | Lookup | Preface | None
 
 def hooks_for(pack: Pack, interventions: Sequence[Intervention]) -> list[tuple[nn.Module, Hook]]:
     """Hooks for `Backbone.logits` that send row i through `interventions[i]`."""
+    for each in interventions:
+        if not isinstance(each, WeightUpdate | Lookup | Preface | None):
+            raise InputError(
+                f"An edit gave an intervention of type {type(each).__name__}, which nothing can apply. "
+                "It must be a WeightUpdate, a Lookup, a Preface or None."
+            )
     hooks = update_hooks(pack, [each if isinstance(each, WeightUpdate) else None for each in interventions])
     lookups = {row: each for row, each in enumerate(interventions) if isinstance(each, Lookup)}
     positions = pack.positions.cpu() if lookups else torch.empty(0)

@@ -10,8 +10,8 @@ from knowsweep.toolkit.backbone import Backbone
 from knowsweep_editing.cases import Case
 from knowsweep_editing.editors.none import Unedited
 from knowsweep_editing.locating.covariance import covariances
+from knowsweep_editing.locating.factors import eigenbasis
 from knowsweep_editing.locating.samples import sample
-from knowsweep_editing.locating.solving import eigenbasis
 from knowsweep_editing.locating.specs import SampleSpec
 from knowsweep_editing.mend.meta_training import meta_train
 from knowsweep_editing.mend.spec import MendSpec
@@ -35,7 +35,7 @@ def prepare(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> 
         case "mend":
             return [meta_train(backbone, MendSpec.parse(artefact.spec)) for artefact in artefacts]
         case "eigenbasis":
-            return [eigenbasis(items[artefact.needs[0].key], backbone.device) for artefact in artefacts]
+            return [eigenbasis(backbone, items[artefact.needs[0].key]) for artefact in artefacts]
         case "scope":
             return [learn_scope(backbone, artefact) for artefact in artefacts]
         case "demonstrations":

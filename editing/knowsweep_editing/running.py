@@ -49,7 +49,7 @@ def run_shard(backbone: Backbone, shard: EditShard, items: Items) -> list[Record
             )
         ]
 
-    return in_batches(edit_and_score, shard.cases, cost, backbone.batch_bytes)
+    return in_batches(edit_and_score, shard.cases, cost, backbone.budget)
 
 
 def case_record(case: Case, before: Observation, after: Observation) -> Record:

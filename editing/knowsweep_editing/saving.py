@@ -69,7 +69,7 @@ class SavedEdit:
             seed=bench.setup.seed,
             requests=tuple(requests),
             scales=scales,
-            transposed=isinstance(backbone.weights(["down"], [0])[0].module, Conv1D),
+            transposed=isinstance(backbone.weights(backbone.architecture.weights, [0])[0].module, Conv1D),
         )
         layout = torch.contiguous_format
         return cls(manifest, {name: each.cpu().clone(memory_format=layout) for name, each in tensors.items()})

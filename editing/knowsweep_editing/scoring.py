@@ -39,7 +39,7 @@ class Scorer:
         for job in flat:
             self._require_room(len(job.prompt) + job.max_new_tokens, job.intervention)
         generated = iter(
-            in_batches(partial(generate, backbone), flat, self._generation_bytes, backbone.batch_bytes)
+            in_batches(partial(generate, backbone), flat, self._generation_bytes, backbone.budget)
         )
 
         observations = []
@@ -105,7 +105,7 @@ class Scorer:
             lambda batch: run(backbone, *zip(*batch, strict=True)),
             rows,
             lambda row: self._forced_bytes(row[0]),
-            backbone.batch_bytes,
+            backbone.budget,
         )
 
     def _forced_bytes(self, row: Encoded) -> int:

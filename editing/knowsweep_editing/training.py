@@ -1,6 +1,7 @@
 """Trains a stack of independent weight updates, one case a slot."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import cycle
 from typing import Any
@@ -23,16 +24,26 @@ _MINIBATCH = 16  # fixed, so that results do not depend on memory
 
 
 def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
-    """A as PEFT draws it, uniform within ±1/√inputs, and B zero."""
-    branches = []
-    generator = torch.Generator()
-    for weight, rank in ranks.items():
-        a = torch.empty(len(seeds), rank, weight.inputs)
+    """A as PEFT draws it, uniform within ±1/√inputs, and B zero.
+
+    A is drawn on the CPU, so that a seed means the same on every device. A 7B model takes 30 million numbers
+    a case and one generator has one thread, so the weights are drawn side by side.
+    """
+
+    def draw(weight: Weight) -> Tensor:
+        a, generator = torch.empty(len(seeds), ranks[weight], weight.inputs), torch.Generator()
         bound = weight.inputs**-0.5
         for slot, seed in enumerate(seeds):
             a[slot].uniform_(-bound, bound, generator=generator.manual_seed(seed_from(seed, weight.path)))
-        b = torch.zeros(len(seeds), rank, weight.outputs, device=weight.device)
-        branches.append(Branch(weight, a.to(weight.device), b))
+        return a
+
+    with ThreadPoolExecutor() as pool:
+        branches = [
+            Branch(
+                weight, a.to(weight.device), torch.zeros(*a.shape[:2], weight.outputs, device=weight.device)
+            )
+            for weight, a in zip(ranks, pool.map(draw, ranks, buffersize=32), strict=True)
+        ]
     return Stack(branches, len(seeds))
 
 

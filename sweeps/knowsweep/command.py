@@ -9,7 +9,7 @@ from typing import Any
 from knowsweep.presets import preset_files, presets
 
 # Patterns for `Command.offers`. They name our presets of other kinds, so that a user's own always show.
-_LARGE = "chatdoctor|llama|meditron|mistral|qwen|smollm"
+_LARGE = "chatdoctor|gpt-j|llama|medgemma|meditron|mistral|qwen|smollm"
 DECODERS = "(?!bert|biobert|biolink|minilm|t5|flan)"
 ENCODERS = f"(?!{_LARGE}|biomedlm|gpt2|t5|flan)"
 STUDENTS = f"(?!{_LARGE})"

@@ -21,7 +21,9 @@ QUIET = {"metrics": {"fluency": False}}
 def assert_same_scores(records, others):
     for record, other in zip(records, others, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
-        assert record | {"losses": None, "trace": None} == other | {"losses": None, "trace": None}
+        assert record["drift"]["after"] == pytest.approx(other["drift"]["after"], rel=1e-3)
+        inexact = dict.fromkeys(["losses", "trace", "drift"])
+        assert record | inexact == other | inexact
 
 
 def checksum(model):
@@ -61,7 +63,7 @@ def test_cases_are_independent_and_the_backbone_never_changes(tiny_folders, arch
 
     backwards = replace(shard, cases=shard.cases[:0:-1])
     assert_same_scores(records[:0:-1], experiment.task.run(backbone, backwards, items))
-    backbone.batch_bytes = 1
+    backbone.budget.total = 1
     assert_same_scores(records, experiment.task.run(backbone, shard, items))
 
 

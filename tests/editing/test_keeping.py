@@ -165,7 +165,7 @@ def test_ask_gives_whole_answers_to_a_file_of_questions(llama, write, tmp_path, 
     with edit.applied():
         assert (model.ask(PROMPT), model.ask(PROMPT, lines=1)) == ("gout\nacne", "gout")
     edit.save(tmp_path / "edit")
-    file = write("asked.csv", f"id,Question\n1,Why?\n2,{PROMPT}\n")
+    file = write("asked.csv", f"Question\nWhy?\n{PROMPT}\n")
     ask(f"edit={tmp_path}/edit", f"questions={file}", "max_tokens=12")
     table = capsys.readouterr().out
     assert "Why?" in table and "acne" in table and "prompt_format plain" in table

@@ -263,4 +263,4 @@ def test_portability_is_scored_against_its_answer_and_other_metrics_are_absent(l
     experiment = Experiment(llama, dataset={"path": write_rows([row])}, lr=1e-2, steps=40)
     metrics = experiment.task.reduce(experiment.run()).metrics
     assert (metrics["efficacy"], metrics["portability"]) == (100, 50)
-    assert not {"generality", "locality", "avg"} & set(metrics)
+    assert {name for name in metrics if "generality" in name or "locality_" in name} == {"locality_general"}

@@ -50,7 +50,7 @@ def test_memit_and_alphaedit_solve_as_the_papers_do(tiny_folders, architecture, 
     config = many(mode, sequence={"step": step, "checkpoints": 2})
     folder = tiny_folders[architecture]
     experiment = Experiment(folder, editor, dataset={"limit": 4}, config=config, corpus=CORPUS, **options)
-    experiment.backbone.batch_bytes = 1  # one solve still covers the whole step
+    experiment.backbone.budget.total = 1  # one solve still covers the whole step
     experiment.run()
 
     backbone, work, plain = experiment.backbone, experiment.shard.work, PlainModel(folder)

@@ -1,6 +1,5 @@
 """FT-M, ROME, MEMIT and MEND give what plain implementations give, on every module map."""
 
-import json
 import random
 
 import pytest
@@ -9,7 +8,7 @@ import torch
 from knowsweep.errors import InputError
 from knowsweep_editing.datasets import SAMPLE
 from knowsweep_editing.locating.covariance import corpus_rows
-from knowsweep_editing.mend.meta_training import MetaTrainer
+from knowsweep_editing.mend.meta_training import MetaTrainer, meta_train
 from knowsweep_editing.mend.network import gradient_factors
 from knowsweep_editing.mend.spec import MendSpec
 from knowsweep_editing.stacks import Branch
@@ -91,6 +90,16 @@ def test_rome_and_memit(each_map, editor, options):
     compare(experiment, edit_plainly)
 
 
+def test_a_subject_that_is_the_first_token_can_be_edited(write_rows):
+    path = write_rows([{"prompt": "Google is headquartered in", "subject": "Google", "target_new": "Berlin"}])
+    settings = {"layers": [6], "prefixes": 0, "steps": 10, "covariance_tokens": 0, "stop_token": False}
+    config = {"metrics": {"fluency": False, "generation": False}}
+    (record,) = Experiment(
+        "openai-community/gpt2", "rome", dataset={"path": path}, config=config, **settings
+    ).run()
+    assert (record["before"]["efficacy"], record["after"]["efficacy"]) == (0, 100)
+
+
 def test_a_missing_subject_is_guessed(llama, write_rows):
     path = write_rows([{"prompt": "Which condition does metformin treat?", "target_new": "gout"}])
     (record,) = Experiment(llama, "rome", dataset={"path": path}, **TINY["rome"]).run()
@@ -101,7 +110,7 @@ def test_a_missing_subject_is_guessed(llama, write_rows):
     ("settings", "message"),
     [
         ({"layers": [1, 2]}, "ROME edits one layer"),
-        ({"covariance_tokens": 64}, "needs twice as many tokens"),
+        ({"corpus": SAMPLE.parents[2] / ".python-version"}, "and this backbone's covariance needs 96"),
         ({"corpus": "/no/corpus.txt"}, "editor.corpus=/no/corpus.txt"),
     ],
 )
@@ -161,14 +170,13 @@ def test_mend_never_learns_from_a_probe_that_is_the_edits_own_prompt(meta):
     assert all(episode.probe.prompt != episode.edit.prompt for episode in episodes)
 
 
-def test_meta_training_lowers_the_validation_loss(llama, write_rows, tmp_path):
+def test_meta_training_lowers_the_validation_loss(llama):
     # A random model has nothing that would carry over to other cases, so both splits hold the same ones.
-    for name in ("train.json", "valid.json"):
-        write_rows(json.loads(CORPUS.read_text())[:4], name)
     training = {"meta_steps": 40, "meta_batch": 4, "meta_lr": 0.003, "validate_every": 20}
-    experiment = Experiment(llama, "mend", dataset={"path": tmp_path, "limit": 1}, **TINY["mend"] | training)
-    experiment.run()
-    losses = experiment.items[experiment.shard.shared[0].key].facts["validation_losses"]
+    experiment = Experiment(llama, "mend", dataset={"limit": 1}, train_cases=4, **TINY["mend"] | training)
+    spec = MendSpec.parse(experiment.shard.shared[0].spec)
+    trained = meta_train(experiment.backbone, spec.model_copy(update={"valid": spec.train}))
+    losses = trained.facts["validation_losses"]
     assert min(losses) < 0.95 * losses[0]
 
 

@@ -154,7 +154,9 @@ def test_the_prompt_format_holds_for_editing_and_scoring_alike(llama, write_rows
     def run(frame, prompt_format):
         row = {"prompt": frame.format("What treats gout?"), "subject": "gout", "target": "aspirin"}
         row["rephrase_prompt"] = frame.format("Gout needs what?")
+        row |= {"locality_prompt": frame.format("What treats acne?"), "locality_ground_truth": "soap"}
         config = {"prompt_format": prompt_format, "metrics": {"fluency": False}}
+        config["drift"] = {"passages": 0, "question_limit": 0}
         (record,) = Experiment(
             llama, editor, dataset={"path": write_rows([row])}, config=config, **settings
         ).run()

@@ -6,10 +6,12 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.packing import Pack
 from knowsweep.toolkit.words import folded
 from knowsweep_editing.api import load
 from knowsweep_editing.cases import Prompt, Request
 from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.interventions import hooks_for
 from knowsweep_editing.many.stores import Entry
 from knowsweep_editing.reader import read_cases
 from tests.harness import STORING, Experiment
@@ -58,10 +60,30 @@ def test_graces_radii_grow_where_targets_agree_and_split_where_they_differ(llama
         return book.tensors()["radii"].tolist(), book.tensors()["owners"].tolist()
 
     assert put("a", "x", 0) == ([1], [0])
-    assert put("b", "x", 1) == (pytest.approx([1 + 0.1 * 101**0.5]), [0])
-    assert put("c", "y", -2) == ([1, 1], [0, 2])
-    assert put("d", "y", 24) == (pytest.approx([1, 1, 2.6]), [0, 2, 3])
-    assert put("C", "z", -24) == (pytest.approx([1, 2.6, 2.6]), [0, 3, 4])
+    own = 0.1 * 101**0.5
+    assert put("b", "x", 1) == (pytest.approx([1 + own, own]), [0, 1])
+    assert put("c", "y", -2) == (pytest.approx([1, own, 1]), [0, 1, 2])
+    assert put("d", "y", 24) == (pytest.approx([1, own, 1, 2.6]), [0, 1, 2, 3])
+    assert put("A", "z", -24) == (pytest.approx([own, 1, 2.6, 2.6]), [1, 2, 3, 4])
+
+
+def test_grace_keeps_an_edit_whose_neighbour_is_overruled(llama):
+    model, prompts = load(llama), ["Which drug treats gout?", "Which drug treats acne?"]
+    edits = [
+        {"prompt": prompts[place], "target": target} for place, target in [(0, "of"), (1, "of"), (0, "c")]
+    ]
+
+    def answers(made):
+        with model.edit_many(made, editor="grace", layers=[3], radius=5, stop_token=False).applied():
+            return [model.ask(prompt, max_tokens=1) for prompt in prompts]
+
+    alone = [answers(edits[2:])[0], answers(edits[1:2])[1]]
+    assert answers(edits) == alone == ["c", "of"]
+
+
+def test_an_unknown_kind_of_intervention_is_refused():
+    with pytest.raises(InputError, match="of type str, which nothing can apply"):
+        hooks_for(Pack([[1]], torch.device("cpu")), ["steer"])
 
 
 def test_ike_puts_examples_from_the_train_split_and_the_fact_before_every_probe(tmp_path):

@@ -127,9 +127,11 @@ def test_an_interrupted_trial_goes_on_from_its_checkpoint(fuse, tmp_path):
     assert RunFolder(out).records("0") == RunFolder(whole).records("0")
 
 
-def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse):
+def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse, write):
+    # A random encoder can only learn by heart, so validation asks the same again, in all but the same words.
+    again = write("again.csv", (SAMPLE / "train.csv").read_text().replace("?", "??"))
     easy = [
-        f"dataset.files.valid={SAMPLE}/train.csv",
+        f"dataset.files.valid={again}",
         "training.epochs=12",
         "training.patience=12",
         "training.batch=4",

@@ -97,6 +97,9 @@ def test_trace_draws_heat_maps(tmp_path, llama, capsys, monkeypatch):
     assert all(
         title in (tmp_path / "maps/t.svg").read_text() for title in ("Hidden state", "Attention", "MLP")
     )
+    (tmp_path / "trace.png").write_text("mine")
+    assert command_line("trace", f"backbone.path={llama}", prompt, "subject=GOUT") == 2
+    assert (tmp_path / "trace.png").read_text() == "mine"
 
 
 def test_planning_imports_no_torch(llama, bert, teacher):

@@ -12,7 +12,7 @@ from knowsweep_editing.cases import Request
 from knowsweep_editing.editors.base import Splits
 from knowsweep_editing.editors.rome import Memit
 from knowsweep_editing.many.edit_set import question_of
-from knowsweep_editing.workbench import Setup
+from knowsweep_editing.workbench import Setup, Workbench
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,9 +31,14 @@ class AlphaEdit(Memit):
         prefixes, *moments = super().shared_needs(setup, checkpoint, splits)
         return [prefixes, *(Artefact("eigenbasis", {"version": 1}, (moment,)) for moment in moments)]
 
+    def factors(self, bench: Workbench, weights: Sequence[Weight], items: Sequence[Item]) -> list[Tensor]:
+        from knowsweep_editing.locating.factors import null_bases
+
+        return null_bases(bench.backbone, weights, items, self.null_threshold)
+
     def directions(
         self,
-        item: Item | None,
+        factor: Tensor | None,
         weight: Weight,
         keys: Tensor,
         requests: Sequence[Request],
@@ -41,15 +46,16 @@ class AlphaEdit(Memit):
     ) -> Tensor:
         import torch
 
-        from knowsweep_editing.locating.solving import null_basis, primal_directions
+        from knowsweep_editing.locating.factors import times
+        from knowsweep_editing.locating.solving import primal_directions
 
-        assert item
-        basis = keys.new_tensor(null_basis(item, self.null_threshold))
-        inside = keys @ basis
+        assert factor is not None
+        inside = times(keys, factor)
         if so_far is None:
-            return (inside / (self.ridge + inside.square().sum(-1, keepdim=True))) @ basis.T
+            return times(inside / (self.ridge + inside.square().sum(-1, keepdim=True)), factor.T)
         # Named by question, so that a later edit of the same prompt takes the earlier key's place.
         names = [f"{weight.layer}.{digest(question_of(request))[:16]}" for request in requests]
         so_far.aside |= {name: key.float().cpu() for name, key in zip(names, keys, strict=True)}
         kept = [key for name, key in sorted(so_far.aside.items()) if name.startswith(f"{weight.layer}.")]
-        return primal_directions(inside, torch.stack(kept).to(keys) @ basis, self.ridge) @ basis.T
+        spared = times(torch.stack(kept).to(keys), factor)
+        return times(primal_directions(inside, spared, self.ridge), factor.T)

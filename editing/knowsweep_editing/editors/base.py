@@ -123,9 +123,7 @@ class Editor(Settings, ABC):
     ) -> list[Output]:
         from knowsweep.toolkit.batching import in_batches
 
-        return in_batches(
-            work, requests, partial(self.request_bytes, bench, shared), bench.backbone.batch_bytes
-        )
+        return in_batches(work, requests, partial(self.request_bytes, bench, shared), bench.backbone.budget)
 
     def config(self) -> Config:
         """What `parse_editor` takes."""

@@ -50,10 +50,10 @@ class Grace(Layered, Storing):
         ((inputs, _),) = record(backbone, pack, [weight.module])
         free = {"kl_weight": 0, "weight_decay": 0, "max_norm": 1e9}
         settings = ValueSettings.parse(self.model_dump(include={"lr", "steps", "stop_loss"}) | free)
-        values, losses = find_values(backbone, weight.layer, weight.module, cases, settings)
+        values, losses = find_values(backbone, weight.layer, [weight.module], cases, settings)
         return [
             Entry({"key": key, "value": value}, curve)
-            for key, value, curve in zip(inputs[pack.ends - 1].float(), values, losses, strict=True)
+            for key, value, curve in zip(inputs[pack.ends - 1].float(), values[:, 0], losses, strict=True)
         ]
 
     def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> Store:

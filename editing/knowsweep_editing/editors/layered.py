@@ -1,4 +1,4 @@
-"""Editors that change a few neighbouring layers."""
+"""Editors that work on the MLPs of a few neighbouring layers."""
 
 from abc import ABC
 from typing import Annotated
@@ -18,6 +18,7 @@ class Layered(Editor, ABC):
     stop_token: bool = True
 
     def check(self, checkpoint: Checkpoint) -> None:
+        checkpoint.require("down", self.name)
         check_layers(self.layers, checkpoint)
 
     def chosen(self, layers: int) -> list[int]:

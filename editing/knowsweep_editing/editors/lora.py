@@ -63,6 +63,8 @@ class Lora(Editor):
                 raise InputError(
                     f"editor.weights: this backbone has no {role}. {alternatives(role, present)}"
                 )
+        if isinstance(self.weights, str) and present.keys().isdisjoint(WEIGHT_SETS[self.weights]):
+            raise InputError(f"editor.weights={self.weights}: this backbone has only {', '.join(present)}.")
         check_layers(self.layers, checkpoint)
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:

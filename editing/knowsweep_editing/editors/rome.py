@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from knowsweep.toolkit.backbone import Weight
+    from knowsweep_editing.locating.solving import Step
     from knowsweep_editing.many.merged import Merged
     from knowsweep_editing.stacks import Stack
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 class Memit(Layered, ValueSettings):
     prefixes: NonNegativeInt
     covariance_weight: NonNegativeFloat  # λ
-    covariance_tokens: NonNegativeInt = 100_000  # 0 takes the identity for C
+    covariance_tokens: NonNegativeInt = 100_000  # at least; 0 takes the identity for C
     corpus: Path | None = None  # by default, text that the backbone writes itself
 
     site: ClassVar[Literal["down", "block"]] = "block"  # δ is added to this output of the last layer
@@ -45,7 +46,7 @@ class Memit(Layered, ValueSettings):
         layers = self.chosen(checkpoint.layers) if self.covariance_tokens else []
         return [
             prefix_need(setup, self.prefixes),
-            *covariance_needs(setup, layers, self.covariance_tokens, self.corpus),
+            *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, self.corpus),
         ]
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
@@ -56,7 +57,7 @@ class Memit(Layered, ValueSettings):
         # Until it is guessed, a missing subject is taken to be at the start, which costs most.
         span = locate_subject(request.prompt, None, bench.setup.text.instruction)[0] or (0, 1)
         contexts = contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
-        return value_bytes(bench.backbone, self.chosen(bench.backbone.layers)[-1], contexts)
+        return value_bytes(bench.backbone, self._steps(bench)[1], contexts)
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[FixedEdit]:
         stack, losses = self._solve(bench, shared, requests, None)
@@ -70,18 +71,25 @@ class Memit(Layered, ValueSettings):
         with in_every_pass(so_far.stack):
             return summed(so_far.stack, self._solve(bench, shared, requests, so_far)[0])
 
+    def factors(self, bench: Workbench, weights: Sequence[Weight], items: Sequence[Item]) -> list[Tensor]:
+        """What `directions` needs of each layer's covariance."""
+        from knowsweep_editing.locating.factors import inverses
+
+        return inverses(bench.backbone, weights, items)
+
     def directions(
         self,
-        item: Item | None,
+        factor: Tensor | None,
         weight: Weight,
         keys: Tensor,
         requests: Sequence[Request],
         so_far: Merged | None,
     ) -> Tensor:
         """The rows of A for one layer. Without `so_far`, each key is an edit of its own."""
-        from knowsweep_editing.locating.solving import dual_directions, whitened
+        from knowsweep_editing.locating.factors import times
+        from knowsweep_editing.locating.solving import dual_directions
 
-        white = whitened(keys, item.arrays["second_moment"] if item else None)
+        white = times(keys, factor)
         if so_far is None:
             return white / (self.covariance_weight + (keys * white).sum(-1, keepdim=True))
         return dual_directions(keys, white, self.covariance_weight)
@@ -95,26 +103,32 @@ class Memit(Layered, ValueSettings):
         from knowsweep_editing.locating.solving import solve
         from knowsweep_editing.locating.values import find_values
 
-        backbone = bench.backbone
-        weights = backbone.weights(["down"], self.chosen(backbone.layers))
-        site = weights[-1].module if self.site == "down" else backbone.blocks[weights[-1].layer]
-        items = dict(zip_longest(weights, shared[1:]))
+        backbone, (steps, layer) = bench.backbone, self._steps(bench)
+        weights, sites = [step.weight for step in steps], list(dict.fromkeys(step.site for step in steps))
+        factors = dict(zip_longest(weights, self.factors(bench, weights, shared[1:])))
 
         def find(batch: Sequence[Request]) -> list[tuple[Contexts, Tensor, list[float]]]:
             cases = [
                 contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
                 for request, span in zip(batch, subject_spans(bench, batch), strict=True)
             ]
-            return list(zip(cases, *find_values(backbone, weights[-1].layer, site, cases, self), strict=True))
+            return list(zip(cases, *find_values(backbone, layer, sites, cases, self), strict=True))
 
         def directions(weight: Weight, keys: Tensor) -> Tensor:
-            return self.directions(items[weight], weight, keys, requests, so_far)
+            return self.directions(factors[weight], weight, keys, requests, so_far)
 
         cases, values, losses = zip(*self.in_batches(bench, shared, requests, find), strict=True)
-        shares, together = self.key_shares(), so_far is not None
-        return solve(backbone, weights, site, cases, torch.stack(values), shares, directions, together), list(
-            losses
-        )
+        by_site = dict(zip(sites, torch.stack(values, 1), strict=True))
+        stack = solve(backbone, steps, cases, by_site, self.key_shares(), directions, so_far is not None)
+        return stack, list(losses)
+
+    def _steps(self, bench: Workbench) -> tuple[list[Step], int]:
+        """Also the lowest layer that holds a δ."""
+        from knowsweep_editing.locating.solving import steps_for
+
+        weights = bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))
+        steps = steps_for(bench.backbone, weights, self.site == "block")
+        return steps, weights[0 if steps[0].site is weights[0].module else -1].layer
 
     def key_shares(self) -> list[float]:
         """Each prompt's share in the key. The bare one counts as much as all the prefixed ones."""

@@ -26,6 +26,9 @@ class Scoped(Retrieving):
     covariance_tokens: NonNegativeInt
     stop_token: bool = True
 
+    def check(self, checkpoint: Checkpoint) -> None:
+        checkpoint.require("down", self.name)
+
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         examples = [
             {
@@ -44,13 +47,13 @@ class Scoped(Retrieving):
         layers = [checkpoint.layers - 1] if self.covariance_tokens else []
         return [
             self.lesson("scope", setup, examples),
-            *covariance_needs(setup, layers, self.covariance_tokens, None),
+            *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, None),
         ]
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
         from knowsweep_editing.training import pass_bytes
 
-        return pass_bytes(bench.backbone, bench.backbone.layers, bench.encode(request, self.stop_token))
+        return pass_bytes(bench.backbone, bench.backbone.layers - 1, bench.encode(request, self.stop_token))
 
     def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]:
         from knowsweep_editing.scoping.updates import last_layer_updates
@@ -58,8 +61,7 @@ class Scoped(Retrieving):
         scope, *moments = shared
         readings = self.reader(bench, scope.facts["encoder"]).read([each.prompt.text for each in requests])
         examples = [bench.encode(request, self.stop_token) for request in requests]
-        moment = moments[0].arrays["second_moment"] if moments else None
-        updates = last_layer_updates(bench.backbone, examples, moment, self)
+        updates = last_layer_updates(bench.backbone, examples, moments, self)
         return [
             Entry(reading.tensors() | update.tensors, update.losses)
             for reading, update in zip(readings, updates, strict=True)

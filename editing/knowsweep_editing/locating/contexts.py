@@ -11,6 +11,10 @@ from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.guess import guess_subjects
 from knowsweep_editing.workbench import Workbench
 
+# Attention parks on a row's first token, whose state is huge and much the same whatever the token. An edit
+# there does not take, so a subject that ends there is edited at the next token, which has seen it.
+FIRST_SITE = 1
+
 
 @dataclass(frozen=True)
 class Context:
@@ -48,14 +52,18 @@ def contexts_of(
     bench: Workbench, request: Request, span: Span, prefixes: Sequence[str], stop_token: bool
 ) -> Contexts:
     text, (start, end) = request.prompt.text, span
+    bare = bench.encoder.encode(text)
+    shift = bare.tokens_in(span)[-1] < FIRST_SITE < len(bare.prompt)
     prompts = []
     for before in ["", *(f"{prefix}. " for prefix in prefixes)]:
         example = bench.encoder.encode(before + text, request.target, stop_token)
         if len(example.inputs) > bench.backbone.max_positions:
             raise InputError("With its prefixes, a case is too long for the backbone. Set editor.prefixes=0.")
-        prompts.append(Context(example, example.tokens_in((len(before) + start, len(before) + end))[-1]))
+        prompts.append(
+            Context(example, example.tokens_in((len(before) + start, len(before) + end))[-1] + shift)
+        )
     essence = bench.encoder.encode(f"{text[start:end]} is a")
     # Any one token as the continuation has the prompt's last position read.
     return Contexts(
-        prompts, Context(Encoded(essence.prompt, [0], []), essence.tokens_in((0, end - start))[-1])
+        prompts, Context(Encoded(essence.prompt, [0], []), essence.tokens_in((0, end - start))[-1] + shift)
     )

@@ -1,6 +1,7 @@
-"""The second moment of the keys of several layers, in one pass over a corpus."""
+"""The second moment of the keys of several layers, in as few passes over a corpus as memory allows."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 import torch
@@ -9,10 +10,11 @@ from tqdm import tqdm
 from knowsweep.errors import InputError
 from knowsweep.task import Items
 from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.backbone import Backbone, Weight
+from knowsweep.toolkit.batching import in_batches
 from knowsweep.toolkit.packing import Pack
 from knowsweep_editing.activations import record
-from knowsweep_editing.locating.specs import ROW_TOKENS, CovarianceSpec
+from knowsweep_editing.locating.specs import ROW_TOKENS, TOKENS_A_FEATURE, CovarianceSpec
 
 _ROWS_A_PASS = 32  # fixed, so that the sums round alike on every machine
 
@@ -22,10 +24,24 @@ def covariances(backbone: Backbone, artefacts: Sequence[Artefact], items: Items)
     for (tokens, text, needs), alike in groupby(
         artefacts, lambda each: (each.spec["tokens"], each.spec["text"], each.needs)
     ):
-        text = text or "\n".join(each for need in needs for each in items[need.key].facts["texts"])
-        layers = [CovarianceSpec.parse(artefact.spec).layer for artefact in alike]
-        made += _second_moments(backbone, layers, corpus_rows(backbone, text, tokens))
+        written = "\n".join(each for need in needs for each in items[need.key].facts["texts"])
+        weights = backbone.weights(
+            ["down"], [CovarianceSpec.parse(artefact.spec).layer for artefact in alike]
+        )
+        rows = corpus_rows(backbone, text or written, tokens)
+        if text and (count := sum(map(len, rows))) < (least := TOKENS_A_FEATURE * weights[0].inputs):
+            raise InputError(
+                f"editor.corpus has {count} tokens, and this backbone's covariance needs {least}."
+            )
+        backbone.budget.keep({})
+        work, cost = partial(_second_moments, backbone, rows), partial(covariance_bytes, backbone)
+        made += in_batches(work, weights, cost, backbone.budget)
     return made
+
+
+def covariance_bytes(backbone: Backbone, weight: Weight) -> int:
+    """The sum in float64, one pass's product in float32, and that pass."""
+    return (8 + 4) * weight.inputs**2 + _ROWS_A_PASS * (ROW_TOKENS + 1) * backbone.token_bytes.forward
 
 
 def corpus_rows(backbone: Backbone, text: str, tokens: int) -> list[list[int]]:
@@ -38,13 +54,8 @@ def corpus_rows(backbone: Backbone, text: str, tokens: int) -> list[list[int]]:
     return [begin + ids[start : start + ROW_TOKENS] for start in range(0, len(ids), ROW_TOKENS)]
 
 
-def _second_moments(backbone: Backbone, layers: Sequence[int], rows: Sequence[list[int]]) -> list[Item]:
-    weights, tokens = backbone.weights(["down"], layers), sum(map(len, rows))
-    if tokens < 2 * weights[0].inputs:
-        raise InputError(
-            f"The covariance of {weights[0].inputs} features needs twice as many tokens, not {tokens}. "
-            "Raise editor.covariance_tokens, or give a longer editor.corpus."
-        )
+def _second_moments(backbone: Backbone, rows: Sequence[list[int]], weights: Sequence[Weight]) -> list[Item]:
+    tokens = sum(map(len, rows))
     sums = [
         torch.zeros(each.inputs, each.inputs, dtype=torch.float64, device=each.device) for each in weights
     ]
@@ -57,5 +68,6 @@ def _second_moments(backbone: Backbone, layers: Sequence[int], rows: Sequence[li
     if not all(total.isfinite().all() for total in sums):
         raise InputError("The corpus gives NaN or infinite activations. Try a wider backbone.dtype.")
     return [
-        Item({"tokens": tokens}, {"second_moment": (total / tokens).float().cpu().numpy()}) for total in sums
+        Item({"tokens": tokens}, {"second_moment": total.div_(tokens).float().cpu().numpy()})
+        for total in sums
     ]

@@ -33,4 +33,4 @@ def sample(backbone: Backbone, spec: SampleSpec) -> Item:
     def cost(job: Generation) -> int:
         return (len(job.prompt) + job.max_new_tokens) * sizes.past + sizes.forward + 2 * sizes.logits
 
-    return Item({"texts": in_batches(write, jobs, cost, backbone.batch_bytes)})
+    return Item({"texts": in_batches(write, jobs, cost, backbone.budget)})

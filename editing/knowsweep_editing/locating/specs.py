@@ -10,9 +10,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from knowsweep.errors import InputError
 from knowsweep.settings import Settings
 from knowsweep.toolkit.artefacts import Artefact
+from knowsweep.toolkit.checkpoints import Checkpoint
 from knowsweep_editing.workbench import Setup
 
 ROW_TOKENS = 64  # of the corpus
+TOKENS_A_FEATURE = 2
 _SAMPLE_ROWS = 256
 _OPENINGS = ("The", "Therefore", "Because", "I", "You")  # the authors' choice
 _CHARACTERS_A_TOKEN = 10  # more than any tokenizer takes on prose
@@ -55,8 +57,14 @@ def prefix_need(setup: Setup, count: int) -> Artefact:
     return SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=5).artefact()
 
 
-def covariance_needs(setup: Setup, layers: Sequence[int], tokens: int, corpus: Path | None) -> list[Artefact]:
-    """The same for every seed and prompt format, since C describes the backbone."""
+def covariance_needs(
+    setup: Setup, checkpoint: Checkpoint, layers: Sequence[int], tokens: int, corpus: Path | None
+) -> list[Artefact]:
+    """The same for every seed and prompt format, since C describes the backbone.
+
+    A wide backbone gets more than `tokens`: with few tokens for each feature, C would be nearly singular.
+    """
+    tokens = max(tokens, TOKENS_A_FEATURE * checkpoint.mlp_width)
     text = read_corpus(corpus, tokens) if corpus and layers else None
     rows = 0 if text else math.ceil(tokens / ROW_TOKENS)
     samples = tuple(

@@ -1,13 +1,14 @@
 """The δ optimiser: what one module should output at the subject's last token, for the target to follow."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import kl_div
 
 from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import KeyValues, Pack
 from knowsweep_editing.activations import inputs_to, record
 from knowsweep_editing.decoding import forcing
@@ -29,23 +30,42 @@ def value_bytes(backbone: Backbone, layer: int, case: Contexts) -> int:
 
 
 def find_values(
-    backbone: Backbone, layer: int, site: nn.Module, cases: Sequence[Contexts], settings: ValueSettings
+    backbone: Backbone,
+    layer: int,
+    sites: Sequence[nn.Module],
+    cases: Sequence[Contexts],
+    settings: ValueSettings,
 ) -> tuple[Tensor, list[list[float]]]:
-    """Each case's new output of `site`, in `layer`, on its bare prompt: [cases, features]. Also its losses.
+    """Each case's new output of each site on its bare prompt, [cases, sites, features], and its losses.
 
-    δ reaches neither lower layers nor earlier tokens, so a step runs only from the subject and the layer on.
+    Each site has a δ of its own, and the lowest is in `layer`. δ reaches neither lower layers nor earlier
+    tokens, so a step runs only from the subject and that layer on.
     """
     rows, each = [context for case in cases for context in case.all], len(cases[0].all)
     hidden = inputs_to(backbone, layer, [row.example.inputs for row in rows])
     past = KeyValues(max(len(row.example.inputs) for row in rows))
     heads = Pack([row.head for row in rows], backbone.device, past=past)
-    with backbone.starting_at(
-        layer, torch.cat([state[: len(row.head)] for row, state in zip(rows, hidden, strict=True)])
-    ):
-        (_, outputs), _ = record(backbone, heads, [site, backbone.part(backbone.layers - 1, "attention")])
-    unedited = outputs[heads.ends[::each] - 1].float()
+    head_states = torch.cat([state[: len(row.head)] for row, state in zip(rows, hidden, strict=True)])
+
+    def at_subjects(hooks: Sequence[tuple[nn.Module, Hook]] = ()) -> Tensor:
+        """The pass goes on to the last attention, and so fills `past`."""
+        last = backbone.part(backbone.layers - 1, "attention")
+        with backbone.starting_at(layer, head_states):
+            outputs = [output for _, output in record(backbone, heads, [*sites, last], hooks)[:-1]]
+        return torch.stack(
+            [output[heads.ends[::each] - 1].to(outputs[0].device) for output in outputs], 1
+        ).float()
+
+    def adding(tokens: Tensor, slots: list[int]) -> list[tuple[nn.Module, Hook]]:
+        def add(site: int, _: Tensor, output: Tensor) -> Tensor:
+            added = delta[slots, site].repeat_interleave(each, 0).to(output)
+            return output.index_add(0, tokens.to(output.device), added)
+
+        return [(module, partial(add, site)) for site, module in enumerate(sites)]
+
+    unedited = at_subjects()
     norms = unedited.norm(dim=-1)
-    delta = torch.zeros_like(unedited[:, None])
+    delta = torch.zeros_like(unedited)
     first_essences: list[Tensor] = []
 
     @lru_cache(maxsize=1)
@@ -57,29 +77,24 @@ def find_values(
         lengths = [len(tail.continuation) for tail in tails]
         labels = torch.tensor([token for tail in tails for token in tail.continuation])
         essences, slots = torch.tensor(lengths).cumsum(0)[each - 1 :: each] - 1, list(live)
-
-        def add_delta(_: Tensor, output: Tensor) -> Tensor:
-            added = delta[slots, 0].repeat_interleave(each, 0).to(output.dtype)
-            return output.index_add(0, pack.firsts.to(output.device), added)
+        hooks = adding(pack.firsts, slots)
 
         def losses() -> Tensor:
             assert delta.grad is not None
             delta.grad.zero_()
             with backbone.starting_at(layer, states):
-                by_token, now = token_losses(
-                    backbone.logits(pack, read, [(site, add_delta)]), labels, essences
-                )
+                by_token, now = token_losses(backbone.logits(pack, read, hooks), labels, essences)
             if not first_essences:  # δ is still zero
                 first_essences.append(now.detach())
             drift = kl_div(first_essences[0][slots], now, log_target=True, reduction="none").sum(-1)
-            decay: Tensor = (delta[slots, 0].norm(dim=-1) / norms[slots] ** 2).to(drift.device)
+            decay: Tensor = (delta[slots].norm(dim=-1) / norms[slots] ** 2).mean(1).to(drift.device)
             loss: Tensor = row_means(by_token, lengths).view(-1, each)[:, :-1].mean(1)
             return loss + settings.kl_weight * drift + settings.weight_decay * decay
 
         return losses
 
     def constrain() -> None:
-        delta.mul_((settings.max_norm * norms / delta[:, 0].norm(dim=-1)).clamp(max=1)[:, None, None])
+        delta.mul_((settings.max_norm * norms / delta.norm(dim=-1)).clamp(max=1)[..., None])
 
     curves = descend(
         [delta],
@@ -90,4 +105,6 @@ def find_values(
         stop_below=settings.stop_loss,
         constrain=constrain,
     )
-    return unedited + delta[:, 0], curves
+    if len(sites) > 1:  # the lower δs change what the upper sites give
+        return at_subjects(adding(heads.ends - 1, list(range(len(cases))))), curves
+    return unedited + delta, curves

@@ -42,10 +42,11 @@ class Codebook(Store):
             distance, nearest = (book["keys"] - key).norm(dim=-1).min(0)
             if distance <= radius + book["radii"][nearest]:
                 if self.requests[book["owners"][nearest]].target == request.target:
-                    book["radii"][nearest] = torch.maximum(book["radii"][nearest], distance + radius)
-                    book["values"][nearest] = entry["value"]
-                    return
-                radius = book["radii"][nearest] = distance / 2
+                    # The key is stored all the same, so that the edit outlives the one that it agrees with.
+                    theirs = book["radii"][nearest].clone()
+                    book["radii"][nearest], radius = theirs.maximum(distance + radius), theirs.maximum(radius)
+                else:
+                    radius = book["radii"][nearest] = distance / 2
         owner = book["owners"].new_tensor(len(self.requests) - 1)
         row = {"keys": key, "values": entry["value"], "radii": radius, "owners": owner}
         self._book = {name: torch.cat([each, row[name][None]]) for name, each in book.items()}

@@ -110,7 +110,8 @@ class MetaTrainer:
         for index, weight in enumerate(weights):
             factors = torch.cat([each[index] for each in by_case])
             deviation, mean = torch.std_mean(factors[has_gradient(factors, weight)], 0, correction=0)
-            self.network.means[index], self.network.deviations[index] = mean, deviation + 1e-7
+            self.network.means[index, : len(mean)] = mean
+            self.network.deviations[index, : len(mean)] = deviation + 1e-7
 
     def loss(self, episodes: Sequence[Episode], learn: bool) -> float:
         """The mean over episodes. With `learn`, its gradient is added to the network's."""
@@ -121,7 +122,7 @@ class MetaTrainer:
 
         with torch.set_grad_enabled(learn):
             losses = in_batches(
-                lambda batch: self._losses(batch, len(episodes)), episodes, cost, backbone.batch_bytes
+                lambda batch: self._losses(batch, len(episodes)), episodes, cost, backbone.budget
             )
         return sum(losses) / len(losses)
 

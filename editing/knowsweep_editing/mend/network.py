@@ -73,17 +73,20 @@ class MendNetwork(nn.Module):
         self.weights = weights
         self._shapes = [f"{weight.inputs}x{weight.outputs}" for weight in weights]
         generator = torch.Generator().manual_seed(seed)
-        features = weights[0].inputs + weights[0].outputs  # the same for up and down
+        # The same for up and down, unless gate and up are one matrix.
+        features = {
+            shape: each.inputs + each.outputs for shape, each in zip(self._shapes, weights, strict=True)
+        }
         self.blocks = nn.ModuleDict(
             {
-                f"{shape}-{depth}": _Residual(features, rank, self._shapes.count(shape), generator)
-                for shape in dict.fromkeys(self._shapes)
+                f"{shape}-{depth}": _Residual(features[shape], rank, self._shapes.count(shape), generator)
+                for shape in features
                 for depth in range(2)
             }
         )
         self.log_steps = nn.Parameter(torch.full((len(weights),), math.log(lr)))
-        self.means = nn.Buffer(torch.zeros(len(weights), features))
-        self.deviations = nn.Buffer(torch.ones(len(weights), features))
+        self.means = nn.Buffer(torch.zeros(len(weights), max(features.values())))
+        self.deviations = nn.Buffer(torch.ones_like(self.means))
         self.to(weights[-1].device)
 
     def forward(self, factors: Sequence[Tensor], lengths: list[int]) -> Stack:
@@ -91,7 +94,7 @@ class MendNetwork(nn.Module):
         branches = []
         for index, (weight, shape) in enumerate(zip(self.weights, self._shapes, strict=True)):
             raw = factors[index].to(self.means.device)
-            values = (raw - self.means[index]) / self.deviations[index]
+            values = (raw - self.means[index, : raw.shape[1]]) / self.deviations[index, : raw.shape[1]]
             for depth in range(2):
                 values = self.blocks[f"{shape}-{depth}"](values, self._shapes[:index].count(shape))
             values = values * has_gradient(raw, weight)[:, None]

@@ -1,37 +1,50 @@
 """One edit's update of the last `down` matrix: a rank for each token of its target.
 
-No attention follows that matrix, so each token's δ is found alone, through the output head only.
+No attention follows that matrix, so each token's δ is found alone, through only what follows it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.artefacts import Item
+from knowsweep.toolkit.backbone import Backbone, Weight
+from knowsweep.toolkit.decoder import Hook
 from knowsweep.toolkit.packing import Pack
-from knowsweep_editing.activations import record
+from knowsweep_editing.activations import mlp_gain, record
 from knowsweep_editing.decoding import forcing
 from knowsweep_editing.descent import descend
 from knowsweep_editing.editors.scoped import Scoped
 from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.locating.solving import dual_directions, whitened
+from knowsweep_editing.locating.factors import inverses, times
+from knowsweep_editing.locating.solving import dual_directions
 from knowsweep_editing.losses import token_losses
 from knowsweep_editing.many.stores import Entry
 from knowsweep_editing.metrics import mean_curve
 
 
 def last_layer_updates(
-    backbone: Backbone, examples: Sequence[Encoded], moment: np.ndarray | None, settings: Scoped
+    backbone: Backbone, examples: Sequence[Encoded], moments: Sequence[Item], settings: Scoped
 ) -> list[Entry]:
     (weight,) = backbone.weights(["down"], [backbone.layers - 1])
     pack, read = forcing(examples, backbone.device)
-    (keys, _), (_, hidden) = record(backbone, pack, [weight.module, backbone.blocks[-1]])
+    seen = record(
+        backbone, pack, [weight.module, backbone.part(weight.layer, "attention"), backbone.blocks[-1]]
+    )
+    (keys, outputs), (_, attended), (states, hidden) = [
+        (source[read], output[read]) for source, output in seen
+    ]
     labels = torch.tensor([token for example in examples for token in example.continuation])
-    deltas, curves = _deltas(backbone, hidden[read], labels, settings)
-    keys = keys[read].double()
-    white = whitened(keys, moment)
+    if gain := mlp_gain(backbone, weight):
+        deltas, curves = _deltas(backbone, hidden, labels, settings, partial(_past_block, backbone))
+        deltas = deltas / gain
+    else:
+        onward = partial(_past_down, backbone, weight, states, attended)
+        deltas, curves = _deltas(backbone, outputs, labels, settings, onward)
+    keys = keys.double()
+    white = times(keys, next(iter(inverses(backbone, [weight], moments)), None))
     entries, start = [], 0
     for example in examples:
         own = slice(start, start := start + len(example.continuation))
@@ -41,8 +54,30 @@ def last_layer_updates(
     return entries
 
 
+def _past_block(backbone: Backbone, tokens: list[int], hidden: Tensor) -> Tensor:
+    """The logits of these outputs of the last block."""
+    with backbone.starting_at(backbone.layers, hidden):
+        return backbone.logits(Pack([[0]] * len(tokens), backbone.device), torch.arange(len(tokens)))
+
+
+def _past_down(
+    backbone: Backbone, down: Weight, states: Tensor, attended: Tensor, tokens: list[int], outputs: Tensor
+) -> Tensor:
+    """The logits of these outputs of `down`, where a norm follows it. The block runs again around them."""
+    hooks: list[tuple[nn.Module, Hook]] = [
+        (backbone.part(down.layer, "attention"), lambda *_: attended[tokens]),
+        (down.module, lambda *_: outputs),
+    ]
+    with backbone.starting_at(down.layer, states[tokens]):
+        return backbone.logits(Pack([[0]] * len(tokens), backbone.device), torch.arange(len(tokens)), hooks)
+
+
 def _deltas(
-    backbone: Backbone, hidden: Tensor, labels: Tensor, settings: Scoped
+    backbone: Backbone,
+    hidden: Tensor,
+    labels: Tensor,
+    settings: Scoped,
+    logits: Callable[[list[int], Tensor], Tensor],
 ) -> tuple[Tensor, list[list[float]]]:
     scale = hidden.float().square().mean(-1, keepdim=True).sqrt()
     shares = torch.zeros_like(hidden[:, None], dtype=torch.float32)
@@ -52,9 +87,7 @@ def _deltas(
         shares.grad.zero_()
         tokens = list(live)
         changed = hidden[tokens] + (scale[tokens] * shares[tokens, 0]).to(hidden.dtype)
-        with backbone.starting_at(backbone.layers, changed):
-            logits = backbone.logits(Pack([[0]] * len(tokens), backbone.device), torch.arange(len(tokens)))
-        return token_losses(logits, labels[tokens])[0]
+        return token_losses(logits(tokens, changed), labels[tokens])[0]
 
     fp16 = backbone.dtype == torch.float16
     curves = descend(

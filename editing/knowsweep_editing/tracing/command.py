@@ -1,5 +1,6 @@
 """`knowsweep trace`: one prompt's heat maps."""
 
+import io
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,9 @@ from knowsweep.errors import InputError
 from knowsweep.settings import Config
 from knowsweep.toolkit.artefacts import ArtefactCache, Item
 from knowsweep.toolkit.checkpoints import Checkpoint, locate
+from knowsweep.toolkit.files import write_atomically
 from knowsweep.toolkit.model_files import BackboneSettings
+from knowsweep.toolkit.outputs import write_unnamed
 from knowsweep_editing.cases import Prompt
 from knowsweep_editing.encoding import PromptFormat, TextSettings
 from knowsweep_editing.subjects import locate_subject
@@ -29,14 +32,15 @@ class TraceCommand(TraceSettings):
     prompt: Text
     subject: Text | None
     answer: Text | None
-    out: Path
+    out: Path | None
     seed: int
     prompt_format: PromptFormat
 
 
 def trace_and_draw(config: Config) -> None:
     command = TraceCommand.parse(config)
-    if command.out.suffix.lower() not in (".png", ".pdf", ".svg"):
+    out = (command.out or Path("trace.png")).expanduser()
+    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"out={command.out} must end in .png, .pdf or .svg.")
     span, _ = locate_subject(Prompt(text=command.prompt, subject=command.subject), None, "")
     if command.subject and not span:
@@ -58,9 +62,11 @@ def trace_and_draw(config: Config) -> None:
         f"Probability of {facts['answer']!r}: {facts['clean_probability']:.3g} clean, "
         f"{facts['corrupted_probability']:.3g} with noise on the subject"
     ) + (" (fast estimate)" if command.tracing == "fast" else "")
-    out = command.out.expanduser()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    heat_maps(item, title).savefig(out, dpi=130)
+    heat_maps(item, title).savefig(picture := io.BytesIO(), format=out.suffix[1:].lower(), dpi=130)
+    if command.out:
+        write_atomically(out, picture.getvalue())
+    else:
+        write_unnamed({out: picture.getvalue()})
     print(f"Subject: {''.join(facts['tokens'][slice(*facts['subject'])]).strip()}\n{title}\nDrawn in {out}")
 
 

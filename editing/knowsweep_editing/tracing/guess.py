@@ -46,7 +46,7 @@ def surprisals(backbone: Backbone, rows: Sequence[Encoded]) -> list[list[float]]
         return [[0.0, *each[:-1].tolist()] for each in of_next.split([len(row.prompt) for row in batch])]
 
     a_token = backbone.token_bytes.forward + 2 * backbone.token_bytes.logits
-    return in_batches(measure, rows, lambda row: len(row.prompt) * a_token, backbone.batch_bytes)
+    return in_batches(measure, rows, lambda row: len(row.prompt) * a_token, backbone.budget)
 
 
 def most_surprising_words(prompt: str, start: int, row: Encoded, surprisal: Sequence[float]) -> Span:

@@ -62,8 +62,8 @@ def restore(runs: Runs, sites: Sequence[Site]) -> Tensor:
         found = in_batches(
             lambda batch: _Rerun(runs, batch).probabilities(),
             distinct,
-            lambda site: tokens(site) * sizes.forward + 2 * sizes.logits,
-            runs.backbone.batch_bytes // _BATCH_SHARE,
+            lambda site: _BATCH_SHARE * (tokens(site) * sizes.forward + 2 * sizes.logits),
+            runs.backbone.budget,
         )
         probabilities.update(zip(distinct, found, strict=True))
     return torch.tensor([probabilities[site] for site in sites])

@@ -28,7 +28,7 @@ class TraceSpec(Settings):
     With `whole`, they are [attention, MLP and hidden state, all tokens, layers].
     """
 
-    version: Literal[1] = 1  # raise it with any change to what tracing computes
+    version: Literal[2] = 2  # raise it with any change to what tracing computes
     setup: Setup
     method: TraceSettings
     prompt: str

@@ -23,7 +23,7 @@ def trace(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Item]:
     items = []
     for (_, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
         work, cost = partial(_trace_batch, backbone, method, whole), partial(_bytes, backbone, method)
-        items += in_batches(work, corruptions(backbone, list(alike)), cost, backbone.batch_bytes)
+        items += in_batches(work, corruptions(backbone, list(alike)), cost, backbone.budget)
     return items
 
 

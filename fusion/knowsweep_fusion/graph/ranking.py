@@ -26,7 +26,8 @@ class Ranker:
                 own = scores[torch.arange(len(wanted)), wanted][:, None]
                 for row, first in enumerate(triple_keys(given, relation, np.zeros_like(wanted), self._nodes)):
                     low, high = np.searchsorted(known, [first, first + self._nodes])
-                    scores[row, known[low:high] - first] = -torch.inf
+                    true = torch.as_tensor(known[low:high] - first, device=scores.device)
+                    scores[row].index_fill_(0, true, -torch.inf)
                 ranks.append((1 + (scores > own).sum(1) + (scores == own).sum(1) / 2).cpu().numpy())
         return np.concatenate(ranks)
 

@@ -61,7 +61,7 @@ class Backbone(Decoder):
         for role, path in self.architecture.weights.items():
             roles_at.setdefault(path, []).append(role)
         return [
-            self._weight(layer, path, [role in roles for role in fused], fused[0])
+            self._weight(layer, path, {role: role in roles for role in fused})
             for layer in layers
             for path, fused in roles_at.items()
             if any(role in roles for role in fused)
@@ -97,16 +97,20 @@ class Backbone(Decoder):
 
     @cached_property
     def embedding_deviation(self) -> float:
-        return float(self.embeddings.weight.float().std())
+        """Of what the embedding module gives, which in Gemma is a multiple of its weights."""
+        weight = self.embeddings.weight
+        tokens = torch.arange(0, len(weight), max(1, len(weight) // 64), device=self.device)
+        gain = self.embeddings(tokens).float().norm() / weight[tokens].float().norm()
+        return float(weight.float().std() * gain)
 
     def _measure_token_bytes(self) -> TokenBytes:
         """Measured on a short row, since activation functions and norms differ widely in what they keep."""
         tokens = 16
-        kept: dict[int, Tensor] = {}
+        kept: dict[torch.UntypedStorage, Tensor] = {}
 
         def keep(tensor: Tensor) -> Tensor:
             # Detached: an output that is saved as itself would hold its own graph alive for ever.
-            return kept.setdefault(tensor.untyped_storage().data_ptr(), tensor.detach())
+            return kept.setdefault(tensor.untyped_storage(), tensor.detach())
 
         def keep_input(source: Tensor, output: Tensor) -> Tensor:
             keep(source)  # as an update to the weight would
@@ -119,8 +123,8 @@ class Backbone(Decoder):
         with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
             logits = self.logits(Pack([[1] * tokens], self.device, past=past), torch.tensor([0]), hooks)
         for parameter in self.model.parameters():
-            kept.pop(parameter.untyped_storage().data_ptr(), None)
-        backward = sum(tensor.untyped_storage().nbytes() for tensor in kept.values()) // tokens
+            kept.pop(parameter.untyped_storage(), None)
+        backward = sum(storage.nbytes() for storage in kept) // tokens
         return TokenBytes(
             forward=2 * backward // self.layers,
             backward=backward,
@@ -128,15 +132,20 @@ class Backbone(Decoder):
             logits=logits.nbytes,
         )
 
-    def _weight(self, layer: int, path: str, chosen: list[bool], role: Role) -> Weight:
+    def _weight(self, layer: int, path: str, chosen: dict[Role, bool]) -> Weight:
         module: Any = self._find(self.blocks[layer], path)
         outputs, inputs = module.weight.T.shape if isinstance(module, Conv1D) else module.weight.shape
         device, columns = module.weight.device, None
-        if not all(chosen):
-            repeats = self.model.config.num_attention_heads if self.architecture.fused_by_head else 1
-            pattern = torch.tensor(chosen * repeats, device=device)
-            columns = pattern.repeat_interleave(outputs // len(pattern))
-        part: Part = "attention" if role in ("q", "k", "v", "o") else "mlp"
+        if not all(chosen.values()):
+            widths = dict.fromkeys(chosen, outputs // len(chosen))
+            if {"q", "k", "v"} == set(chosen) and (attended := self.weights(["o"], [layer])):
+                # Under grouped-query attention, k and v are narrower than q.
+                widths = dict.fromkeys(chosen, (outputs - attended[0].inputs) // 2)
+                widths["q"] = attended[0].inputs
+            repeats = self.config.num_attention_heads if self.architecture.fused_by_head else 1
+            marks = [torch.full([width // repeats], chosen[role]) for role, width in widths.items()]
+            columns = torch.cat(marks).repeat(repeats).to(device)
+        part: Part = "attention" if set(chosen) <= {"q", "k", "v", "o"} else "mlp"
         name = f"{self.architecture.blocks}.{layer}.{path}"
         return Weight(name, layer, part, module, inputs, outputs, device, columns)
 

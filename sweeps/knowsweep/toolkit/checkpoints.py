@@ -16,7 +16,7 @@ Role = Literal["q", "k", "v", "o", "up", "down", "gate"]
 
 
 class Architecture(Settings):
-    """Module paths. Roles that share a path are equal parts of that module's output, in the order listed."""
+    """Module paths. Roles that share a path are parts of that module's output, in the order listed."""
 
     blocks: str
     attention: str
@@ -33,12 +33,20 @@ class Checkpoint(ModelFiles):
     architecture: Architecture
     layers: int
 
+    def require(self, role: Role, editor: str) -> None:
+        if role not in self.architecture.weights:
+            raise InputError(
+                f"editor={editor} works on each MLP's {role} matrix, and this {self.config['model_type']} "
+                "backbone has none; in a mixture of experts each token takes other matrices. "
+                "Use an editor that leaves the MLP alone, such as lora, medlasa or ike."
+            )
+
 
 def locate(settings: BackboneSettings) -> Checkpoint:
     """Download the backbone if need be, and check that it can be edited."""
     files = find_model(settings)
     architecture = _architecture(files.config.get("model_type", ""), settings.architectures)
-    if architecture.layer_count not in files.config:
+    if architecture.layer_count not in files.text_config:
         raise InputError(
             f"{files.folder}/config.json has no {architecture.layer_count}. Set the map's layer_count."
         )
@@ -46,7 +54,7 @@ def locate(settings: BackboneSettings) -> Checkpoint:
     return Checkpoint(
         **vars(replace(files, fingerprint=fingerprint)),
         architecture=architecture,
-        layers=files.config[architecture.layer_count],
+        layers=files.text_config[architecture.layer_count],
     )
 
 

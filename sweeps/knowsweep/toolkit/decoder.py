@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AutoModelForCausalLM
 
 from knowsweep.errors import InputError
+from knowsweep.toolkit.batching import Budget
 from knowsweep.toolkit.model_files import ModelFiles, cpu_batch_bytes
 from knowsweep.toolkit.packing import Pack, packed_attention
 from knowsweep.toolkit.pretrained import DTYPES, device_for, from_files, tokenizer_of
@@ -17,7 +18,7 @@ from knowsweep.toolkit.pretrained import DTYPES, device_for, from_files, tokeniz
 # Takes a module's input and output, each [tokens, features], and returns the output to use.
 type Hook = Callable[[Tensor, Tensor], Tensor]
 
-_GPU_SHARE_FOR_BATCHES = 0.8
+GPU_SHARE_FOR_BATCHES = 0.8
 
 AttentionInterface.register("knowsweep_packed", packed_attention)
 
@@ -31,10 +32,11 @@ class Decoder:
         self.model: Any = _load_frozen(checkpoint, device_for(checkpoint))
         self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
         self.device = self.embeddings.weight.device
-        self.max_positions: int = self.model.config.max_position_embeddings
-        self._stock_attention = self.model.config._attn_implementation
+        self.config = self.model.config.get_text_config()
+        self.max_positions = _max_positions(self.config)
+        self._stock_attention = self.config._attn_implementation
         self._switch_to_packed_attention()
-        self.batch_bytes = int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes()
+        self.budget = Budget(int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes())
 
     @property
     def stop_tokens(self) -> set[int]:
@@ -43,15 +45,17 @@ class Decoder:
 
     def logits(self, pack: Pack, read: Tensor, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
         """fp32 logits, [len(read), vocabulary], at the packed tokens `read`. Hooks last for this pass."""
+
+        def only_read(_: nn.Module, args: tuple[Tensor]) -> Tensor:
+            # Not through `logits_to_keep`, which Accelerate would move to the first GPU.
+            return args[0].index_select(1, read.to(args[0].device))
+
         with ExitStack() as stack:
+            stack.enter_context(self.model.get_output_embeddings().register_forward_pre_hook(only_read))
             for module, hook in hooks:
                 stack.enter_context(module.register_forward_hook(_as_torch_hook(hook), with_kwargs=True))
             output = self.model(
-                input_ids=pack.ids[None],
-                position_ids=pack.positions[None],
-                logits_to_keep=read,
-                use_cache=False,
-                pack=pack,
+                input_ids=pack.ids[None], position_ids=pack.positions[None], use_cache=False, pack=pack
             )
         logits: Tensor = output.logits.squeeze(0).float()
         return logits
@@ -83,14 +87,19 @@ class Decoder:
         gpus = {parameter.device for parameter in self.model.parameters() if parameter.is_cuda}
         if not gpus:
             return cpu_batch_bytes()
+        # Not their sum: an editor of a few layers puts nearly all of a batch on the GPU that holds those.
         free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
-        if (
-            share := self.checkpoint.settings.gpus
-        ) < 1:  # the other workers on this GPU may not have loaded yet
-            free = int(share * torch.cuda.mem_get_info(self.device)[1]) - torch.cuda.memory_reserved(
-                self.device
-            )
-        return int(_GPU_SHARE_FOR_BATCHES * free * len(gpus))
+        if (share := self.checkpoint.settings.gpus) < 1:  # the GPU's other workers may not have loaded yet
+            whole = torch.cuda.mem_get_info(self.device)[1]
+            free = int(share * whole) - torch.cuda.memory_reserved(self.device)
+        return int(GPU_SHARE_FOR_BATCHES * free)
+
+
+def _max_positions(config: Any) -> int:
+    """Past its original length, LongRoPE changes the rotation of all rows in a pass for the sake of one."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    is_long = rope.get("rope_type") == "longrope"
+    return int(rope["original_max_position_embeddings"] if is_long else config.max_position_embeddings)
 
 
 def _load_frozen(checkpoint: ModelFiles, device: torch.device) -> Any:

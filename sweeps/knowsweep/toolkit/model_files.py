@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,6 +23,8 @@ type Precision = Literal["fp32", "bf16", "fp16"]
 _BESIDE_WEIGHTS = ("*.json", "*.txt", "*.model", "*.jinja")
 _WEIGHTS = {"safetensors": "*.safetensors", "bin": "pytorch_model*.bin"}
 _WIDTHS = ("hidden_size", "n_embd", "d_model", "dim")
+_MLP_WIDTHS = ("intermediate_size", "n_inner", "ffn_dim")
+_QUANTISED = "Quantised backbones are not supported. Use the full weights with backbone.dtype=bf16"
 _GPU_WORKSPACE = 1_000_000_000  # the CUDA context and a batch of one
 
 
@@ -34,6 +37,13 @@ class BackboneSettings(Settings):
     batch_gb: PositiveFloat | None = None
     cpus: PositiveInt = 1
     gpus: Annotated[float, Field(ge=0.01)] = 1
+
+    @field_validator("dtype", mode="before")
+    @classmethod
+    def _not_quantised(cls, dtype: object) -> object:
+        if re.fullmatch(r"(int|nf|fp)[48]|[48].?bit", str(dtype).lower()):
+            raise ValueError(_QUANTISED)
+        return dtype
 
     @field_validator("gpus")
     @classmethod
@@ -65,6 +75,7 @@ class ModelFiles:
     settings: BackboneSettings
     folder: Path
     config: dict[str, Any] = field(compare=False)
+    hashes: dict[str, str] = field(compare=False)  # of the files that loading reads, by name
     files_digest: str  # of the weights and tokenizer alone
     fingerprint: str  # also of the dtype
     file_bytes: int
@@ -90,7 +101,7 @@ class ModelFiles:
         folder = self.folder
         if self.from_hub and not folder.is_dir():
             folder = _download(self.reference(), "backbone")
-        if digest(contents(folder, self.settings)) != self.files_digest:
+        if _hashes(folder, self.settings) != self.hashes:
             raise InputError(
                 f"{folder} on {platform.node()} is missing or differs from the driver's copy. Copy it again."
             )
@@ -106,13 +117,21 @@ class ModelFiles:
         if self.config.get("is_encoder_decoder"):
             return "encoder_decoder"
         classes = self.config.get("architectures") or ()
-        return (
-            "decoder" if any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in classes) else "encoder"
-        )
+        generates = any(name.endswith(("ForCausalLM", "LMHeadModel", "Generation")) for name in classes)
+        return "decoder" if generates else "encoder"
+
+    @property
+    def text_config(self) -> dict[str, Any]:
+        """A model that also reads images nests the settings of its language model."""
+        return self.config.get("text_config") or self.config
 
     @property
     def width(self) -> int:
-        return int(next(self.config[key] for key in _WIDTHS if key in self.config))
+        return int(next(self.text_config[key] for key in _WIDTHS if key in self.text_config))
+
+    @property
+    def mlp_width(self) -> int:
+        return int(next(filter(None, map(self.text_config.get, _MLP_WIDTHS)), 0) or 4 * self.width)
 
     @property
     def label(self) -> dict[str, str]:
@@ -141,7 +160,7 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
     folder = Path(settings.path).expanduser()
     from_hub = not folder.is_dir()
     folder = _download(settings, section) if from_hub else folder.resolve()
-    weights = list(folder.glob(_WEIGHTS[settings.weights]))
+    weights = [file for file in folder.glob(_WEIGHTS[settings.weights]) if not _is_copy(file.name)]
     if not weights or not (folder / "config.json").is_file():
         raise InputError(
             f"{section}.path={settings.path} lacks config.json or {settings.weights} weights. Save the model "
@@ -151,11 +170,20 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
         config = json.loads((folder / "config.json").read_bytes())
     except ValueError as error:
         raise InputError(f"{folder}/config.json is not JSON: {error}") from None
+    if quantised := config.get("quantization_config") or config.get("quantization"):
+        bits = (
+            quantised.get("bits")
+            or 4 * bool(quantised.get("load_in_4bit"))
+            or 8 * bool(quantised.get("load_in_8bit"))
+        )
+        kind = " ".join(filter(None, [bits and f"{bits}-bit", quantised.get("quant_method", "quantised")]))
+        raise InputError(f"{section}.path={settings.path} holds {kind} weights. {_QUANTISED}.")
     files_digest = digest(contents(folder, settings))
     return ModelFiles(
         settings,
         folder,
         config,
+        _hashes(folder, settings),
         files_digest,
         fingerprint=digest(files_digest, settings.dtype),
         file_bytes=sum(file.stat().st_size for file in weights),
@@ -177,6 +205,15 @@ def remembered_digest(file: Path) -> str:
         Artefact("checksum", {"file": version}), lambda: Item({"sha256": file_digest(file)})
     )
     return str(item.facts["sha256"])
+
+
+def _hashes(folder: Path, settings: BackboneSettings) -> dict[str, str]:
+    return {name: each for name, each in contents(folder, settings).items() if not _is_copy(name)}
+
+
+def _is_copy(name: str) -> bool:
+    """Mistral's repositories hold their weights a second time, for another runtime."""
+    return name.startswith("consolidated")
 
 
 def _patterns(settings: BackboneSettings) -> list[str]:

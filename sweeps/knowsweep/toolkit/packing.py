@@ -12,8 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from knowsweep.errors import InputError
-
 
 class Grid:
     """Lays packed tokens out as a [groups, width] rectangle, and back.
@@ -143,7 +141,14 @@ class Pack:
         self._masks: dict[tuple[int | None, torch.device], Tensor] = {}
 
     def attend(
-        self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+        self,
+        module: nn.Module,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        scale: float,
+        window: int | None,
+        cap: float | None,
     ) -> Tensor:
         """Causal attention within each row. All tensors are [tokens, heads, head size]."""
         if self._past is None:
@@ -157,9 +162,9 @@ class Pack:
         key, value = key.transpose(1, 2), value.transpose(1, 2)
         opening = self._past.opening.stored[module] if self._past and self._past.opening else []
         if not opening:
-            mixed = scaled_dot_product_attention(query, key, value, mask, scale=scale)
+            mixed = _attend(query, key, value, mask, scale, cap)
         elif self._grid.shape[1] == 1:
-            mixed = _attend_past_opening(query * scale, key, value, mask, *opening)
+            mixed = _attend_past_opening(query * scale, key, value, mask, cap, *opening)
         else:  # whole prompts, one at a time, so that no padding meets the long opening
             mixed = torch.zeros_like(query)
             for row, queries in enumerate(((self.ends - self.firsts) * shared).tolist()):
@@ -168,9 +173,7 @@ class Pack:
                     for first, own in zip(opening, (key, value), strict=True)
                 )
                 real = (slice(row, row + 1), slice(None), slice(queries))
-                mixed[real] = scaled_dot_product_attention(
-                    query[real], next(pair), next(pair), mask[real], scale=scale
-                )
+                mixed[real] = _attend(query[real], next(pair), next(pair), mask[real], scale, cap)
         return self._grid.collect(mixed.unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3))
 
     def _with_past(self, past: KeyValues, module: nn.Module, pair: list[Tensor]) -> list[Tensor]:
@@ -201,12 +204,31 @@ class Pack:
         return self._masks[window, query.device]
 
 
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float, cap: float | None
+) -> Tensor:
+    if not cap:
+        return scaled_dot_product_attention(query, key, value, mask, scale=scale)
+    return _shares(scale * query @ key.mT, mask, cap) @ value
+
+
+def _shares(scores: Tensor, mask: Tensor, cap: float | None) -> Tensor:
+    """Gemma 2 squeezes its scores into ±`cap`, which torch's fused attention cannot do."""
+    return (cap * (scores / cap).tanh() if cap else scores).add_(mask).softmax(-1)
+
+
 def _attend_past_opening(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, opening_key: Tensor, opening_value: Tensor
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    cap: float | None,
+    opening_key: Tensor,
+    opening_value: Tensor,
 ) -> Tensor:
     """All rows' queries meet the opening in one product, so it is read once and not once for each row."""
     scores = torch.cat([torch.einsum("rhqd,khd->rhqk", query, opening_key[0]), query @ key.mT], -1)
-    shared, own = scores.add_(mask).softmax(-1).split([opening_key.shape[1], key.shape[2]], -1)
+    shared, own = _shares(scores, mask, cap).split([opening_key.shape[1], key.shape[2]], -1)
     return torch.einsum("rhqk,khd->rhqd", shared, opening_value[0]).add_(own @ value)
 
 
@@ -224,7 +246,5 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """transformers' attention interface: [1, heads, tokens, size] in, [1, tokens, heads, size] out."""
-    if softcap:
-        raise InputError("This backbone caps its attention scores, which packed attention does not do.")
     query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
-    return pack.attend(module, query, key, value, scaling, sliding_window).unsqueeze(0), None
+    return pack.attend(module, query, key, value, scaling, sliding_window, softcap).unsqueeze(0), None

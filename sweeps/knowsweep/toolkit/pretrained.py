@@ -18,6 +18,8 @@ def worker_device() -> torch.device:
     device: torch.device = PartialState().device
     if device.type == "cpu":
         _keep_freed_memory()
+    # cuDNN's attention builds a plan for each new shape, and nearly every one of our batches has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return device
 
 
@@ -46,6 +48,11 @@ def from_files(kind: Any, files: ModelFiles, dtype: torch.dtype, **options: Any)
         use_safetensors=files.settings.weights == "safetensors",
         weights_only=True,
         trust_remote_code=False,
+        # Kernels from the hub are remote code too, and many have no backward pass. transformers fetches them
+        # on a GPU by default, and wherever a config.json names one as its attention or experts.
+        use_kernels=False,
+        attn_implementation=None,
+        experts_implementation=None,
         **options,
     )
 

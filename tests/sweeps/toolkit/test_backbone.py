@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from knowsweep.toolkit.backbone import Backbone
 from knowsweep.toolkit.checkpoints import locate
 from knowsweep.toolkit.model_files import BackboneSettings
 from knowsweep.toolkit.packing import KeyValues, Pack
+from tests.pretend_gpus import pretend_gpus
 from tests.tiny import save_tiny_model
 
 ROWS = [list(range(5, 20)), [7], list(range(30, 39))]
@@ -49,12 +51,12 @@ def test_rows_continue_from_their_past(any_folder):
 
 
 def test_a_yaml_file_adds_an_architecture(tmp_path):
-    folder = save_tiny_model("granite", tmp_path / "model", intermediate_size=48, logits_scaling=4.0)
-    with pytest.raises(InputError, match=r"No module map for model_type 'granite'.*backbone\.architectures"):
+    folder = save_tiny_model("olmo", tmp_path / "model", intermediate_size=48)
+    with pytest.raises(InputError, match=r"No module map for model_type 'olmo'.*backbone\.architectures"):
         load(folder)
     with pytest.raises(InputError, match="does not fit"):
-        load(folder, architectures=own_map(tmp_path, "granite", blocks="model.h"))
-    backbone = load(folder, architectures=own_map(tmp_path, "granite"))
+        load(folder, architectures=own_map(tmp_path, "olmo", blocks="model.h"))
+    backbone = load(folder, architectures=own_map(tmp_path, "olmo"))
     logits = backbone.logits(Pack(ROWS, backbone.device), torch.arange(25))
     torch.testing.assert_close(logits.cpu(), torch.cat(stock_logits(folder)), atol=1e-4, rtol=0)
 
@@ -67,10 +69,58 @@ def test_a_model_that_would_leak_between_rows_is_refused(tmp_path):
         load(folder, architectures=own_map(tmp_path, "lfm2"))
 
 
-def test_capped_attention_is_refused_and_not_approximated(tmp_path):
-    folder = save_tiny_model("gemma2", tmp_path / "model", intermediate_size=48, head_dim=8)
-    with pytest.raises(InputError, match="caps its attention"):
-        load(folder, architectures=own_map(tmp_path, "gemma2"))
+def changed_config(folder, copy, **changes):
+    shutil.copytree(folder, copy)
+    (copy / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("quantised", "name"),
+    [
+        ({"quant_method": "bitsandbytes", "load_in_4bit": True}, "4-bit bitsandbytes"),
+        ({"quant_method": "bitsandbytes", "load_in_8bit": True}, "8-bit bitsandbytes"),
+        ({"quant_method": "gptq", "bits": 4}, "4-bit gptq"),
+        ({"quant_method": "fp8"}, "fp8"),
+    ],
+)
+def test_quantised_weights_are_refused_by_name_before_loading(llama, tmp_path, quantised, name):
+    folder = changed_config(llama, tmp_path / "copy", quantization_config=quantised)
+    with pytest.raises(InputError, match=f"holds {name} weights"):
+        locate(BackboneSettings(path=str(folder)))
+    with pytest.raises(InputError, match="dtype=nf4: Quantised"):
+        BackboneSettings.parse({"path": "x", "dtype": "nf4"})
+
+
+def test_no_kernel_comes_from_the_hub(llama, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda *_, **__: 1 / 0)
+    folder = changed_config(llama, tmp_path / "copy", attn_implementation="kernels-community/flash-attn2")
+    with pretend_gpus(1):
+        backbone = load(folder)
+    backbone.use_stock_attention()
+    assert backbone.config._attn_implementation == "sdpa" and not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_the_budget_is_what_the_fullest_gpu_has_free(llama):
+    with pretend_gpus(2, capacity=4_000_000_000):
+        taken = torch.empty(2_500_000_000, dtype=torch.uint8, device="cuda:1")
+        assert load(llama, gpus=2).budget.total == pytest.approx(0.8 * (4e9 - taken.nbytes), rel=0.01)
+
+
+def test_a_second_copy_of_the_weights_is_not_counted(llama, tmp_path):
+    copy = shutil.copytree(llama, tmp_path / "copy")
+    shutil.copy(copy / "model.safetensors", copy / "consolidated.safetensors")
+    single, doubled = (locate(BackboneSettings(path=str(each))) for each in (llama, copy))
+    assert (doubled.parameters, doubled.file_bytes) == (single.parameters, single.file_bytes)
+    (copy / "consolidated.safetensors").unlink()  # as on a node, which does not download it
+    assert doubled.on_this_node() == doubled
+
+
+def test_rows_stop_short_of_where_longrope_would_change_their_neighbours(tmp_path):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "rope_theta": 1e4}
+    folder = save_tiny_model("phi3", tmp_path, rope_parameters=rope, original_max_position_embeddings=32)
+    assert load(folder).max_positions == 32
 
 
 def test_the_fingerprint_follows_content_and_not_place(llama, tmp_path):

@@ -36,6 +36,10 @@ def table_rows(
     found = {name: start for name, table in tables.items() if (start := _at_header(table, is_header))}
     if implied and not found:
         found = {name: start for name, table in tables.items() if (start := _at_data(table, implied))}
+    if format_of(path) != ".xlsx" and len(found) == len(tables):
+        # There is one column, so the header shows no separator.
+        separator = "," if format_of(path) == ".csv" else "\t"
+        found = {separator: found[separator]}
     if len(found) != 1:
         problem = "more than one sheet" if found else f"no header in its first {_TITLE_ROWS} rows"
         raise InputError(f"{path} has {problem} with {columns}.")

@@ -1,0 +1,3 @@
+defaults: [custom, _self_]
+
+path: openai-community/gpt2-medium

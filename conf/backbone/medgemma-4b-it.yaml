@@ -1,0 +1,4 @@
+defaults: [custom, _self_]
+
+path: google/medgemma-4b-it
+dtype: bf16          # it overflows in fp16

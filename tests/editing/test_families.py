@@ -1,0 +1,120 @@
+"""Blocks that differ from Llama's: fused weights, experts, and a norm or scale after the MLP."""
+
+from contextlib import ExitStack
+
+import pytest
+import torch
+
+from knowsweep.errors import InputError
+from knowsweep.toolkit.backbone import Backbone
+from knowsweep.toolkit.checkpoints import locate
+from knowsweep.toolkit.model_files import BackboneSettings
+from knowsweep_editing.activations import mlp_gain
+from knowsweep_editing.locating import values
+from knowsweep_editing.scoping import updates
+from tests.harness import STORING, TINY, Experiment
+from tests.reference import plain_rivals
+from tests.reference.plain_editing import PlainModel
+
+GAINS = {"llama": 1, "gptj": 1, "phi3": 1, "granite": 0.22, "olmo2": None, "gemma2": None, "gemma3": None}
+# With these, nothing holds an update back, so it must reach its δ exactly.
+EXACT = {
+    "memit": {"covariance_weight": 0, "covariance_tokens": 0},
+    "alphaedit": {"null_threshold": 1e9, "ridge": 1e-9, "covariance_tokens": 200},
+}
+
+
+def backbone_of(folder, **settings):
+    return Backbone(locate(BackboneSettings(path=str(folder), **settings)))
+
+
+def apply_to(plain, update):
+    for branch in update.stack.branches:
+        change = branch.b[update.slot].T @ branch.a[update.slot]
+        plain_rivals.matrix(plain.model.get_submodule(branch.weight.path)).add_(change)
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "bf16"])
+@pytest.mark.parametrize("family", GAINS)
+def test_what_follows_the_mlp_is_measured(tiny_folders, family, dtype):
+    backbone = backbone_of(tiny_folders[family], dtype=dtype)
+    gain = mlp_gain(backbone, backbone.weights(["down"], [2])[0])
+    assert gain == (GAINS[family] and pytest.approx(GAINS[family], rel=0.01))
+
+
+@pytest.mark.parametrize(("editor", "layers"), [("memit", [2]), ("memit", [0, 1, 2]), ("alphaedit", [1, 2])])
+@pytest.mark.parametrize("family", [name for name in GAINS if name != "llama"])
+def test_the_blocks_output_moves_by_delta(tiny_folders, write_rows, monkeypatch, family, editor, layers):
+    """The subject is one token at the start, so no earlier token feels the update."""
+    found, descend = [], values.descend
+    monkeypatch.setattr(
+        values, "descend", lambda deltas, *a, **k: found.extend(deltas) or descend(deltas, *a, **k)
+    )
+    monkeypatch.setattr("knowsweep_editing.locating.contexts.FIRST_SITE", 0)
+    dataset = {"path": write_rows([{"prompt": "W treats", "subject": "W", "target_new": "gout"}])}
+    settings = {"layers": layers, "prefixes": 0, "steps": 5, "max_norm": 1, **EXACT[editor]}
+    config = {"metrics": {"fluency": False, "generation": False}}
+    experiment = Experiment(tiny_folders[family], editor, dataset=dataset, config=config, **settings)
+    (edit,), plain = experiment.edits(), PlainModel(tiny_folders[family])
+    block = plain.model.get_submodule(f"{experiment.backbone.architecture.blocks}.2")
+    downs = [plain.model.get_submodule(branch.weight.path) for branch in edit.stack.branches]
+
+    def output():
+        return plain_rivals.input_and_output(plain, block, plain.tokenizer("W").input_ids)[1]
+
+    before, ((deltas,),) = output(), found
+    with ExitStack() as hooks:
+        for site, delta in zip([block] if GAINS[family] else downs, deltas, strict=True):
+            hooks.enter_context(site.register_forward_hook(lambda _, __, out, delta=delta: out + delta))
+        wanted = output() - before
+    apply_to(plain, edit)
+    assert wanted.norm() > 0.1 * before.norm()
+    assert (output() - before - wanted).norm() < 0.01 * wanted.norm()
+
+
+@pytest.mark.parametrize("family", GAINS)
+def test_scopeds_update_gives_the_loss_that_its_delta_gave(tiny_folders, bert, family):
+    settings = {
+        "covariance_tokens": 0,
+        "covariance_weight": 1e-6,
+        "stop_loss": 0,
+        "encoder": {"path": str(bert)},
+    }
+    experiment = Experiment(tiny_folders[family], "scoped", dataset={"limit": 1}, steps=4, **settings)
+    backbone, editor, request = experiment.backbone, experiment.shard.editor, experiment.cases[0].request
+    examples = [experiment.bench.encode(request, stop_token=True)]
+    # A curve holds the loss before each step, so one more step reports the loss of the δ after four.
+    entry, further = (
+        updates.last_layer_updates(backbone, examples, [], editor.model_copy(update={"steps": steps}))[0]
+        for steps in (4, 5)
+    )
+    plain = PlainModel(tiny_folders[family])
+    down = plain.model.get_submodule(backbone.weights(["down"], [3])[0].path)
+    plain_rivals.matrix(down).add_(entry.tensors["b"].T @ entry.tensors["a"])
+    loss = plain_rivals.target_loss(plain, request.prompt.text, request.target).item()
+    assert loss == pytest.approx(further.losses[-1], rel=0.01) and loss < 0.95 * further.losses[0]
+
+
+@pytest.mark.parametrize("family", ["gemma2", "gemma3", "granite"])
+def test_trace_noise_is_measured_where_it_is_added(tiny_folders, family):
+    embeddings = PlainModel(tiny_folders[family]).model.get_input_embeddings()
+    expected = embeddings(torch.arange(embeddings.num_embeddings)).std().item()
+    assert backbone_of(tiny_folders[family]).embedding_deviation == pytest.approx(expected, rel=1e-4)
+
+
+def test_roles_of_phis_fused_weights_are_edited_alone(tiny_folders):
+    """q has four heads of 8, k and v two each; gate comes before up."""
+    experiment = Experiment(
+        tiny_folders["phi3"], dataset={"limit": 1}, weights=["k", "up"], layers=[1], steps=2
+    )
+    moved = [branch.b[0].any(0).nonzero()[:, 0].tolist() for branch in experiment.edits()[0].stack.branches]
+    assert moved == [list(range(32, 48)), list(range(48, 96))]
+
+
+@pytest.mark.parametrize("editor", sorted((TINY | STORING).keys() - {"lora", "medlasa", "ike"}))
+def test_editors_of_the_mlp_refuse_a_mixture_of_experts_before_loading(tiny_folders, monkeypatch, editor):
+    monkeypatch.setattr(Backbone, "__init__", None)
+    with pytest.raises(InputError, match=f"editor={editor} works on each MLP's down matrix.*qwen3_moe"):
+        Experiment(tiny_folders["qwen3_moe"], editor)
+    with pytest.raises(InputError, match="weights=mlp: this backbone has only q, k, v, o"):
+        Experiment(tiny_folders["qwen3_moe"], weights="mlp")
