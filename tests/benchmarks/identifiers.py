@@ -20,7 +20,7 @@ from knowsweep_distill.privacy.text import plain
 from tests.inline import run_inline, sweep_of
 from tests.servers import completion, scripted
 
-CASES = Path(__file__).parent / "identifier_cases/second.txt"
+CASES = Path(__file__).parent / "identifier_cases/fourth.txt"
 ASKED, OPTIONS = "Which is the next step?", ["Observation", "Aspirin"]
 MARKED = re.compile(r"\{(.*?)\}")
 

@@ -95,6 +95,9 @@ def test_the_screen_stops_medical_words_that_are_used_as_names(vocabulary, tagge
         "bed {B12}",
         "a week in {New York}",
         "{Bone} says so",
+        "seen by: {Cheek}",
+        "embryo {E7}",
+        "a place at {Turning Leaf}",
     ]
     assert len(leaks(notes, vocabulary)) == len(notes)
     assert leaks(notes, vocabulary, tagger) == []

@@ -75,12 +75,19 @@ def admit_prose(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> s
     edges = [0, *(at for piece in pieces for at in (piece.start, piece.end)), len(text)]
     gaps = [_gap(text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
     spellings = [
-        WITHHELD if piece.spelling in _ALSO_NAMES and WITHHELD in before + after else piece.spelling
-        for piece, (before, after) in zip(pieces, pairwise(gaps), strict=True)
+        WITHHELD if _is_part_of_name(piece, *around) else piece.spelling
+        for piece, around in zip(pieces, pairwise(gaps), strict=True)
     ]
     prose = "".join(part for pair in zip(gaps, [*spellings, ""], strict=True) for part in pair)
     prose = re.sub(rf"({re.escape(WITHHELD)})(?:\W?{re.escape(WITHHELD)})+", r"\1", " ".join(prose.split()))
     return re.sub(r"(?:^|(?<=\w\w[.?!] ))[a-z]+\b", lambda word: word[0].capitalize(), prose)
+
+
+def _is_part_of_name(piece: Piece, before: str, after: str) -> bool:
+    if piece.spelling in _ALSO_NAMES:
+        return WITHHELD in before + after
+    is_between = before.endswith(f"{WITHHELD} ") and after.startswith(f" {WITHHELD}")
+    return is_between and not piece.is_term and piece.spelling not in NEGATION_CUES
 
 
 def refuse_if_little_passes(questions: Sequence[Question], vocabulary: Vocabulary) -> None:

@@ -28,6 +28,15 @@ _SURE = [
     rf"(?:\bms\.|(?:^|[.\n] ?)ms) ({_WORD})",
 ]
 _LIKELY = [
+    # Only a person fills these slots.
+    r"\b(?:(?:seen|reviewed|examined|assessed|dictated|written|referred|witnessed|approved|prescribed"
+    r"|checked|collected|reported|operated on|brought in|visited) by:?|(?:patient|pt|attending|consultant"
+    rf"|surgeon|nurse|gp|pcp|provider|author|contact|kin|witness|cc|re):) ?(?!(?:{_SPEAKERS})s?\b)({_SHORT})",
+    # And only a place fills this one, unless it is a phrase such as "at night".
+    r"\b(?:(?:place|bed|appointment|job|shift|rehab|hospice|home|clinic|hospital|centre|center|school|ward"
+    r"|unit|pharmacy|team|staff|colleagues|doctor|gp) (?:at|from)|(?:drove|driven|flown|commutes) (?:in )?"
+    r"from) (?!(?:home|night|rest|risk|birth|work|school|age|term|bedtime|first|once|least|high|low|\d+)\b)"
+    rf"({_RUN})",
     rf"\b(?:{_PEOPLE}|called|known as|(?:spoke|talked) (?:to|with))(?: |, | ?[(\"])({_SHORT})",
     rf"\b(?!(?:{_SPEAKERS})\b)({_SHORT}) (?:says|said|states|denies|complains|lives|works|smokes|phoned"
     r"|reports|presents|called|arrived|refuse[sd]|wants|asks|asked|signed|takes|agree[sd]|drinks|admits|c/o"

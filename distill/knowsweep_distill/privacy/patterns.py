@@ -35,7 +35,8 @@ _LABEL = (
     r"(?:mrn|ssn|nhs|npi|id|identifier|record|chart|account|acct|policy|member|licen[sc]e|passport|serial|plate"
     r"|accession|insurance|ref(?:erence)?|case|claim|badge|room|bed|ward|pager|ext(?:ension)?|zip|postcode|box"
     r"|apt|apartment|suite|unit|flat|number|no\.|#|code|subject|participant|bay|locker|gate|seat"
-    r"|cubicle|cell block|floor|lot|batch|volunteer|donor|inmate|prisoner|employee|tag|route|highway)"
+    r"|cubicle|cell block|floor|lot|batch|volunteer|donor|inmate|prisoner|employee|tag|route|highway"
+    r"|embryo|specimen|vial|kit|cot|crib|chair|pod|station|desk|cabin|berth|wristband)"
 )
 
 _AGES = [

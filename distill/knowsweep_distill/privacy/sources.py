@@ -65,7 +65,7 @@ def gene_symbols() -> set[str]:
 
 def english_words() -> set[str]:
     """Webster's Second, which capitalises proper nouns."""
-    from english_words import get_english_words_set  # type: ignore[import-untyped]
+    from english_words import get_english_words_set
 
     return set(get_english_words_set(["web2"]))
 

@@ -20,7 +20,7 @@ from knowsweep_distill.privacy.text import bare, key, plain
 
 type Scope = Literal["medical", "general"]
 
-VERSION = 2  # of the gate: raise it with any change to what may pass, or to what an artefact holds
+VERSION = 4  # of the gate: raise it with any change to what may pass, or to what an artefact holds
 LONGEST_TERM = 6
 _SHORTEST_UNCASED = 6  # a shorter word that nothing shows to be a common noun may be initials or a name
 _TECHNICAL = 9  # a definition's word of this length counts though no term holds it
@@ -109,7 +109,7 @@ def vocabulary_artefact(scope: Scope, graph: Artefact | None = None) -> Artefact
         "version": VERSION,
         "scope": scope,
         "packages": {name: version(name) for name in sources.PACKAGES},
-        "lists": digest([_listed(name) for name in ("terms", "ordinary", "names")]),
+        "lists": digest([_listed(name) for name in ("terms", "ordinary", "names", "vague")]),
     }
     artefact, store = Artefact("vocabulary", spec, (graph,) if graph else ()), ArtefactCache()
     if artefact not in store:
@@ -155,7 +155,7 @@ def public_vocabulary(scope: Scope) -> Vocabulary:
         frozenset(names),
     ).with_terms([*own, *(term for each in found for term in each.terms), *drugs])
     pairs = _pairs([*cased, *_clauses(term for term in own if " of " not in term)], vocabulary.words)
-    return replace(vocabulary, pairs=frozenset(pairs))
+    return replace(vocabulary, pairs=frozenset(pairs), terms=vocabulary.terms - _keys(_listed("vague")))
 
 
 def _listed(name: str) -> list[str]:
