@@ -15,6 +15,7 @@ from knowsweep.toolkit.model_files import remembered_digest
 from knowsweep_fusion.settings import ExplainSettings, FusionSettings, ModelSettings
 
 VERSION = 1  # raise it with any change to what an artefact holds
+_LINK_VERSION = 2  # raise it with any change to what a linker finds
 NAMES_IN_A_PART = 20_000
 _QUESTIONS_IN_A_PART = 128
 
@@ -107,7 +108,7 @@ def _text(split: Split, backbone: str, form: str, max_tokens: int, question: boo
 
 
 def _links(split: Split, graph: Artefact, semrep: Artefact | None, linker: LinkerSettings) -> Artefact:
-    spec = {"version": VERSION, "linker": linker.model_dump(exclude={"path"})}
+    spec = {"version": _LINK_VERSION, "linker": linker.model_dump(exclude={"path"})}
     questions = [each.content for each in split.questions]
     return Artefact("link", spec | {"questions": questions}, (graph, *filter(None, [semrep])))
 

@@ -71,6 +71,15 @@ def test_aliases(text, expected, graph):
     assert shown(AliasLinker(graph), graph, text) == expected
 
 
+def test_symbols_that_differ_in_case_link_to_their_own_concepts():
+    builder = GraphBuilder(None)
+    for name in ("Co", "CO", "ore"):
+        builder.node(name).name = name
+    builder.edge("Co", "is in", "ore")
+    graph = builder.build()
+    assert [graph.names[each.concept] for each in AliasLinker(graph)(["CO or Co"])[0]] == ["CO", "Co"]
+
+
 def test_offsets_hold_among_any_characters(graph):
     draw, linker = random.Random(0), AliasLinker(graph)
     for _ in range(200):

@@ -49,20 +49,26 @@ class AliasLinker:
         for first, (start, _) in enumerate(spans):
             for after, candidates in self._phrases.at(words, first):
                 span = (start, spans[after - 1][1])
-                fitting = (concept for concept, name in candidates if _fits(name, text, *span))
-                if (concept := next(fitting, None)) is not None:
-                    found[span] = concept
+                fitting = [(concept, name) for concept, name in candidates if _fits(name, text, *span)]
+                # A symbol fits only as it is written, so the text CO is carbon monoxide and not cobalt.
+                symbols = [each for each in fitting if _is_symbol(each[1])]
+                if fitting:
+                    found[span] = (symbols or fitting)[0][0]
         kept = longest_first(list(found))
         return [
             Mention(*span, found[span], flag) for span, flag in zip(kept, negated(text, kept), strict=True)
         ]
 
 
+def _is_symbol(name: str) -> bool:
+    return name.isupper() and name.isalpha() and len(name) <= _LONGEST_SYMBOL
+
+
 def _fits(name: str, text: str, start: int, end: int) -> bool:
     written = text[start:end]
     if _BREAK.search(written) and not _BREAK.search(name):
         return False
-    if not (name.isupper() and name.isalpha() and len(name) <= _LONGEST_SYMBOL):
+    if not _is_symbol(name):
         return written.lower() not in COMMON_WORDS
     # A symbol, such as the gene WAS, is told from a word only by its capitals, and not at all amid capitals.
     beside = text[max(0, start - 12) : start] + text[end : end + 12]
