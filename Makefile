@@ -15,9 +15,9 @@ sweep: install
 test: install
 	$(PYTEST) --dist=loadfile --no-loadscope-reorder
 
-# The manual's commands, and the built wheel in an environment of its own.
+# The slow checks: the manual's commands, the built wheel, clusters, killed processes and larger real models.
 release-check: install
-	$(PYTEST) -m release
+	$(PYTEST) --dist=loadfile -m release
 
 # Every editor, mode and model family against the CPU, then LoRA's speed on 7B-shaped random weights.
 # GPUS=pretend makes the comparisons on imitated GPUs, and times nothing.

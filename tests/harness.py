@@ -34,13 +34,15 @@ STORING = {
 class Experiment:
     def __init__(self, model, editor="lora", *, backbone=None, dataset=None, config=None, **settings):
         self.task = EditingTask()
-        dataset = dataset or {}
+        dataset, config = dataset or {}, config or {}
+        if config.get("mode", "single") == "single":  # as the peers of the benchmarks, unless it is asked for
+            config = {"drift": {"passages": 0, "question_limit": 0}} | config
         self.plan = self.task.plan(
             {
                 "backbone": {"path": str(model), **(backbone or {})},
                 "dataset": preset("dataset", dataset.get("name", "sample")) | dataset,
                 "editor": preset("editor", editor) | settings,
-                **(config or {}),
+                **config,
             }
         )
         self.checkpoint = self.plan.resident.source

@@ -20,6 +20,7 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 HOST = -1  # GPUs count from 0. None is a tensor that torch made for itself, which suits any device.
+_MEMORY_SPEED = {"memory_clock_rate": 1_200_000, "memory_bus_width": 5120}  # experts' kernels go by these
 _MAY_MIX = {"copy_", "set_", "is_same_size", "_has_compatible_shallow_copy_type"}
 _HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 _HOST_SCALARS = ("index", "_index_put", "fill", "masked_fill", "where", "floor_divide")
@@ -145,6 +146,8 @@ class Calls(TorchFunctionMode):
             return function(
                 *(f"cuda:{args[0]}", *args[1:]) if args and type(args[0]) is int else args, **kwargs
             )
+        elif name == "histc":  # only CUDA's takes integers
+            args = (args[0].float(), *args[1:])
         elif name in ("numpy", "__array__") and memory.find(args[0]) not in (None, HOST):
             raise TypeError("A cuda tensor cannot become a NumPy array. Copy it to the host first.")
         elif function in (Tensor.to, Tensor.type_as, Tensor.cpu, Tensor.cuda):
@@ -199,7 +202,8 @@ def pretend_gpus(count, capacity=16_000_000_000):
         "current_device_index": always(0),
         "current_stream": always(SimpleNamespace(is_capturing=always(False))),
         "is_current_stream_capturing": always(False),
-        "get_device_properties": always(SimpleNamespace(total_memory=capacity)),
+        "get_device_properties": always(SimpleNamespace(total_memory=capacity, **_MEMORY_SPEED)),
+        "get_device_capability": always((8, 0)),
         "mem_get_info": lambda device=0: (capacity - used(device), capacity),
         "memory_reserved": used,
         "memory_allocated": used,

@@ -20,6 +20,7 @@ def main():
     assert os.environ["RAY_AUTH_TOKEN"]
     with private_home() as home:
         os.environ |= QUIET | LOOPBACK | home
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # Ray would grant no GPU that this hides
         from ray.cluster_utils import Cluster
 
         cluster, port = Cluster(), free_port()

@@ -69,7 +69,7 @@ def constant(experiment, rank, alpha):
 
 
 def test_lora(any_folder):
-    experiment = Experiment(any_folder, rank=4, alpha=8, lr=3e-3, steps=8, dataset={"limit": 3})
+    experiment = Experiment(any_folder, rank=4, alpha=8, lr=3e-3, steps=4, dataset={"limit": 2})
     compare(experiment, ROLES, *constant(experiment, 4, 8))
 
 
@@ -87,6 +87,7 @@ def test_q_and_v_of_a_fused_weight_leave_k_alone(tiny_folders, name, module, key
     compare(experiment, ("q", "v"), *constant(experiment, 4, 8), frozen={module: torch.tensor(keys)})
 
 
+@pytest.mark.release
 def test_lora_on_a_real_model():
     experiment = Experiment("HuggingFaceTB/SmolLM2-135M", weights="qv_up_down", steps=3, dataset={"limit": 1})
     compare(experiment, ("q", "v", "up", "down"), *constant(experiment, 24, 32), tolerance=1e-3)

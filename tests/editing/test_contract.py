@@ -18,6 +18,15 @@ SETTINGS = TINY | STORING
 QUIET = {"metrics": {"fluency": False}}
 
 
+@pytest.fixture(autouse=True)
+def brief(monkeypatch, bert):
+    """What these tests check depends neither on the length of an answer nor on a good encoder."""
+    monkeypatch.setattr("knowsweep_editing.scoring.ANSWER_SLACK_TOKENS", 2)
+    monkeypatch.setattr("knowsweep_editing.scoring.FLUENCY_TOKENS", 30)
+    for editor in ("ike", "scoped"):
+        monkeypatch.setitem(SETTINGS, editor, STORING[editor] | {"encoder": {"path": str(bert)}})
+
+
 def assert_same_scores(records, others):
     for record, other in zip(records, others, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=1e-3)
@@ -45,7 +54,7 @@ def test_it_ships_a_search_space(editor):
     ],
 )
 def test_cases_are_independent_and_the_backbone_never_changes(tiny_folders, architecture, editor):
-    config = {} if editor == "lora" else QUIET
+    config = {"drift": {"passages": 1, "question_limit": 0}} | ({} if editor == "lora" else QUIET)
     experiment = Experiment(
         tiny_folders[architecture], editor, dataset={"limit": 3}, config=config, **SETTINGS[editor]
     )

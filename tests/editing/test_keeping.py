@@ -174,6 +174,7 @@ def test_ask_gives_whole_answers_to_a_file_of_questions(llama, write, tmp_path, 
             ask(f"edit={tmp_path}/edit", setting)
 
 
+@pytest.mark.release
 def test_edit_ask_and_export_on_the_command_line(llama, write_rows, tmp_path):
     data = write_rows([{"prompt": PROMPT, "target": "[b]gout"}])
     settings = [f"{key if key == 'editor' else f'editor.{key}'}={value}" for key, value in STRONG.items()]

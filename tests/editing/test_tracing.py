@@ -8,7 +8,7 @@ from knowsweep_editing.tracing.tracer import corruptions, trace
 from tests.harness import Experiment
 from tests.reference.plain_editing import PlainModel
 from tests.reference.plain_tracing import PlainTracer
-from tests.tiny import save_tiny_model
+from tests.tiny import ARCHITECTURES, MODULE_MAPS, save_tiny_model
 
 PROMPTS = [
     ("Which condition does metformin treat?", (21, 30)),
@@ -25,9 +25,15 @@ def specs(experiment, whole=False, answer=None, prompts=PROMPTS, **method):
     ]
 
 
-@pytest.mark.parametrize(("isolation", "answer"), [("window", None), ("sever", "gout")])
-def test_exact_maps_equal_one_pass_for_each_site(any_folder, isolation, answer):
-    experiment, plain = Experiment(any_folder), PlainModel(any_folder)
+@pytest.mark.parametrize(
+    ("family", "isolation", "answer"),
+    [
+        *((family, "window", None) for family in ARCHITECTURES),
+        *((family, "sever", "gout") for family in (*MODULE_MAPS, "gemma2")),
+    ],
+)
+def test_exact_maps_equal_one_pass_for_each_site(tiny_folders, family, isolation, answer):
+    experiment, plain = Experiment(tiny_folders[family]), PlainModel(tiny_folders[family])
     backbone, method = experiment.backbone, {"isolation": isolation, "window": 3}
     wholes = specs(experiment, whole=True, answer=answer, noise_samples=2, **method)
     subjects = trace(backbone, specs(experiment, answer=answer, noise_samples=2, **method))
@@ -79,6 +85,7 @@ def test_a_flat_profile_gives_full_rank(llama, tracing):
     assert record["ranks"] == {"attention": [24] * 4, "mlp": [24] * 4}
 
 
+@pytest.mark.release
 def test_fast_profiles_follow_exact_ones_on_a_real_model():
     prompts = [("Insulin is made in the organ called the", (0, 7)), ("The usual drug for gout is", (19, 23))]
     assert np.mean(correlations(Experiment("openai-community/gpt2"), prompts=prompts, window=4)) > 0.85

@@ -161,6 +161,7 @@ def test_frozen_and_unfrozen_trials_of_a_search_share_workers(fuse, small):
     assert len({row["fusion.unfreeze"] for row in commands.rows(out)}) > 1
 
 
+@pytest.mark.release
 def test_two_ray_workers_train_the_model_that_one_does_even_if_one_is_killed(fuse, small, tmp_path):
     # The last batch holds one question, so one process has nothing to do.
     settings = [

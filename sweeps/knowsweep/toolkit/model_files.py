@@ -176,7 +176,9 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
             or 4 * bool(quantised.get("load_in_4bit"))
             or 8 * bool(quantised.get("load_in_8bit"))
         )
-        kind = " ".join(filter(None, [bits and f"{bits}-bit", quantised.get("quant_method", "quantised")]))
+        kind = " ".join(
+            filter(None, [f"{bits}-bit" * bool(bits), quantised.get("quant_method", "quantised")])
+        )
         raise InputError(f"{section}.path={settings.path} holds {kind} weights. {_QUANTISED}.")
     files_digest = digest(contents(folder, settings))
     return ModelFiles(

@@ -12,6 +12,7 @@ from tests import chaos
 from tests.commands import ROOT, TOY, knowsweep, rows, until
 
 
+@pytest.mark.release
 def test_random_kills_lose_nothing_and_leave_nothing(tmp_path):
     kills, _ = chaos.survive(tmp_path, seed=0, trials=24, lives=3, workers_each=1)
     assert set(kills) == {"worker", "SIGKILL", "SIGTERM", "SIGINT"}

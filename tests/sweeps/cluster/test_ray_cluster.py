@@ -16,6 +16,8 @@ from knowsweep.cluster.session import LOOPBACK, fresh_token
 from tests import toy
 from tests.commands import ROOT, UNSTARVED, knowsweep, rows, until
 
+pytestmark = pytest.mark.release
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

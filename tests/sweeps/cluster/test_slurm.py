@@ -79,6 +79,7 @@ def test_a_node_without_the_submitting_python_says_so(sweeps, slurm, monkeypatch
     assert all(f"node {name} cannot run /no/such/.venv/bin/python" in log for name in ("n1", "n2"))
 
 
+@pytest.mark.release
 def test_a_job_spans_its_nodes_and_resumes_after_a_requeue(sweeps, slurm):
     out = sweeps.folder / "it's 100%j $(touch hacked)"
     environment = slurm.environment | {"HF_TOKEN": "hf_notarealtoken"}

@@ -73,6 +73,7 @@ def endpoint(tmp_path):
     return connect
 
 
+@pytest.mark.release
 def test_a_real_server_gives_the_local_replies(teacher, endpoint, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
