@@ -162,7 +162,7 @@ def test_a_wrecked_model_shows_without_locality_probes(llama, write_rows, mode):
 
 
 def test_perplexity_over_single_edits_is_the_stock_models(llama, write_rows):
-    config = {"metrics": {"fluency": False, "generation": False}}
+    config = {"metrics": {"fluency": False, "generation": False}, "drift": {}}
     experiment = Experiment(llama, "none", dataset={"path": write_rows(edits(range(3)))}, config=config)
     model, losses = load(llama), []
     for passage in PASSAGES:

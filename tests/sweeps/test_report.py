@@ -20,6 +20,8 @@ from knowsweep.errors import InputError
 from knowsweep.report.analysis import Spot, effects, pareto_front
 from knowsweep.report.exports import latex, markdown
 from knowsweep.report.panels import Table
+from knowsweep.report.results import Result, Standings
+from knowsweep.report.tables import overview
 from tests.commands import records
 from tests.inline import edit_sweep, run_inline
 from tests.pages import Page, page_of
@@ -178,6 +180,24 @@ def test_an_unfinished_sweep_is_reported_with_its_failures(sweeps):
     shutil.rmtree(sweeps.out / "trials/3")
     report([sweeps.out], None)
     assert [row[0] for row in page_of(sweeps.out / "report.html")["split"]["rows"]] == ["trial", "2"]
+
+
+def test_a_metric_and_its_earlier_value_share_a_column():
+    metrics = {"avg": 50, "before_perplexity": 7.6, "perplexity": 759}
+    result = Result(
+        trial="0",
+        status="complete",
+        swept={},
+        protocol={},
+        cases=1,
+        seconds=1,
+        metrics=metrics,
+        intervals={},
+        error=None,
+    )
+    (board,) = overview([result], list(metrics), Standings({}, [])).boards
+    assert (board.header, board.rows) == (["trial", "avg", "perplexity"], [["0", "50.0", "7.6 → 759.0"]])
+    assert r"7.6 $\to$ 759.0" in latex([board])
 
 
 def test_importance_is_the_analysis_of_variance():

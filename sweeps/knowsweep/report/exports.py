@@ -16,6 +16,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"$\pm$",
+        "→": r"$\to$",
     }
 )
 

@@ -90,11 +90,19 @@ def _leaderboard(
     title: str, results: Sequence[Result], headline: Sequence[str], by_case: ByCase | None
 ) -> Table:
     metrics = [signed(name)[0] for name in _shared(results, headline)]
+    # A metric whose earlier value is a headline too shares its column with it.
+    paired = {name for name in metrics[1:] if f"before_{name}" in metrics[1:]}
+    metrics = [name for name in metrics if name in paired or name.removeprefix("before_") not in paired]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
     rows, ranked = [], _best(results, headline)
     behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
     for place, result in enumerate(ranked):
-        scores = [f"{result.metrics[name]:.1f}" for name in metrics]
+        scores = [
+            " → ".join(
+                f"{result.metrics[each]:.1f}" for each in [f"before_{name}"] * (name in paired) + [name]
+            )
+            for name in metrics
+        ]
         if metrics and metrics[0] in result.intervals:
             scores[0] += " [{:.1f}, {:.1f}]".format(*result.intervals[metrics[0]])
         scores[1:1] = behind[place : place + 1]
