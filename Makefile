@@ -26,7 +26,7 @@ ifeq ($(GPUS),pretend)
 	$(PYTEST) tests/devices -m ''
 else
 	$(BIN)/pytest tests/devices -m '' --real-gpus
-	$(BIN)/python -m tests.benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4
+	$(BIN)/python -m benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4
 endif
 
 lint: install

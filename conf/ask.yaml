@@ -23,6 +23,6 @@ backbone:            # as the file's manifest has them, unless given
   gpus: null
   architectures: null
 answerers:           # by the label in the file's metadata
-  knowsweep_edit: knowsweep_editing.keeping.ask
+  knowsweep_edit: knowsweep_editing.commands.ask.ask
   knowsweep_fusion: knowsweep_fusion.api.ask
   knowsweep_student: knowsweep_distill.api.ask

@@ -3,6 +3,6 @@ defaults:
   - _self_
   - cluster: local
 
-probe: knowsweep_editing.probe.tiny_edit
+probe: knowsweep_editing.commands.doctor.tiny_edit
 seconds: 90          # how long the nodes have to answer
 out: null            # with `submit`: where the job is remembered

@@ -2,8 +2,8 @@
 
 from knowsweep.settings import preset
 from knowsweep.task import CHECKPOINT, StageEnd
+from knowsweep_editing.editors.context import Workbench
 from knowsweep_editing.task import EditingTask
-from knowsweep_editing.workbench import Workbench
 
 # Settings that suit the tiny models.
 TINY = {

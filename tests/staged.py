@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from knowsweep.io.artefacts import ArtefactCache
 from knowsweep.task import CHECKPOINT
-from knowsweep.toolkit.artefacts import ArtefactCache
 
 
 class Trial:

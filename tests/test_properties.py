@@ -12,13 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.choice.reader import read_questions
-from knowsweep.toolkit.graphs.sources import GraphSettings, read_graph
-from knowsweep.toolkit.rows.objects import MAX_NESTING
+from knowsweep.graphs.sources import GraphSettings, read_graph
+from knowsweep.io.rows.objects import MAX_NESTING
+from knowsweep.questions.reader import read_questions
 from knowsweep_distill.imported import read_imports
 from knowsweep_distill.parsing import parse_imported, parse_reply
-from knowsweep_editing.reader import read_cases
-from knowsweep_editing.subjects import find_subject
+from knowsweep_editing.data.reader import read_cases
+from knowsweep_editing.data.subjects import find_subject
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

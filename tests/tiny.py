@@ -13,7 +13,7 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.data.datasets import SAMPLE
 
 _GATED = {"intermediate_size": 48, "num_key_value_heads": 2}
 _GEMMA = _GATED | {

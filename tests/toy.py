@@ -13,10 +13,9 @@ from statistics import fmean
 import numpy as np
 
 from knowsweep.errors import InputError
-from knowsweep.task import CHECKPOINT, Plan, Resident, StageEnd, Summary
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.processes import GROUP
-from knowsweep.toolkit.rungs import cut_into_shards
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.processes import GROUP
+from knowsweep.task import CHECKPOINT, Plan, Resident, StageEnd, Summary, cut_into_shards
 
 CONF = Path(__file__).parent / "toy_conf"
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item, cache_folder
+from knowsweep.io.files import digest
+from knowsweep.llm.settings import EndpointTeacher
+from knowsweep.models.files import BackboneSettings, find_model
+from knowsweep.questions.questions import Question
+from knowsweep.questions.reader import typed_question
+from knowsweep.questions.saved import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.settings import Config
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item, cache_folder
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.choice.reader import typed_question
-from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
-from knowsweep.toolkit.files import digest
-from knowsweep.toolkit.llm.settings import EndpointTeacher
-from knowsweep.toolkit.model_files import BackboneSettings, find_model
 from knowsweep_distill.briefing import demonstrations_in, read_demonstrations
 from knowsweep_distill.material import Material
 from knowsweep_distill.parsing import Context, parse_imported

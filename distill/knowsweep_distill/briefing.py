@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowsweep.errors import InputError
+from knowsweep.io.words import Span
+from knowsweep.llm.chat import SharedPrompt
+from knowsweep.questions.questions import LETTERS
 from knowsweep.settings import Settings
-from knowsweep.toolkit.choice.questions import LETTERS
-from knowsweep.toolkit.llm.chat import Briefing
-from knowsweep.toolkit.words import Span
 from knowsweep_distill.keywords import phrases
 from knowsweep_distill.parsing import parse_decision
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL, Flagged, admit, admit_prose
@@ -76,7 +76,7 @@ def briefing_of(
     keywords: KeywordSettings,
     vocabulary: Vocabulary,
     max_tokens: int,
-) -> Briefing:
+) -> SharedPrompt:
     """`flagged` is what the screen found in each of their `contents`."""
     public = {text for name in _NAMES for text in read_demonstrations(name).prose()}
 
@@ -94,7 +94,7 @@ def briefing_of(
         chosen = sorted(parse_decision(each.answer, each.options) or ())
         answer = " and ".join(f"({LETTERS[place]})" for place in chosen) or "None"
         parts.append("\n".join([f"{payload.query} {overall}", *lines, f"{_VERDICT} {answer}."]))
-    return Briefing(
+    return SharedPrompt(
         system=prose(demonstrations.role, flagged[-1][0]),
         opening="\n\n".join(parts) + "\n\n",
         max_tokens=max_tokens,
@@ -102,7 +102,7 @@ def briefing_of(
     )
 
 
-def demonstrations_in(briefing: Briefing) -> Demonstrations:
+def demonstrations_in(briefing: SharedPrompt) -> Demonstrations:
     """Those that a briefing was made of, with their keywords in place of their questions."""
     examples = []
     for keywords, options, reply, answer in _EXAMPLE.findall(briefing.opening):

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.fields import Fields, parse_rows, text_of
-from knowsweep.toolkit.rows import MAX_FILE_BYTES, read_rows
-from knowsweep.toolkit.words import folded
+from knowsweep.io.fields import Fields, parse_rows, text_of
+from knowsweep.io.rows import MAX_FILE_BYTES, read_rows
+from knowsweep.io.words import folded
+from knowsweep.questions.questions import Question
 from knowsweep_distill.parsing import Context, parse_decision, parse_imported
 
 _ALIASES = {

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from knowsweep.toolkit.words import (
+from knowsweep.io.words import (
     FUNCTION_WORDS,
     NARRATIVE_WORDS,
     NEGATIONS,

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from knowsweep.io.artefacts import Artefact
+from knowsweep.llm.chat import SharedPrompt
+from knowsweep.questions.questions import Question
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep_distill.parsing import Context, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import Payload
 from knowsweep_distill.settings import StudentSettings
@@ -38,8 +38,8 @@ class Material:
     def payloads(self, items: Items) -> list[Payload]:
         return [Payload.parse(items[reply.needs[0].key].facts) for reply in self.replies]
 
-    def briefing(self, items: Items) -> Briefing:
-        return Briefing.parse(items[self.replies[0].needs[1].key].facts)
+    def briefing(self, items: Items) -> SharedPrompt:
+        return SharedPrompt.parse(items[self.replies[0].needs[1].key].facts)
 
     def queries(self, items: Items) -> list[str | None]:
         """None where the gate left nothing to ask about."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knowsweep.questions.metrics import accuracy, cases_among, shares
+from knowsweep.questions.questions import Question
 from knowsweep.task import Record, Summary
-from knowsweep.toolkit.choice.metrics import accuracy, cases_among, shares
-from knowsweep.toolkit.choice.questions import Question
 from knowsweep_distill.keywords import count_words
 from knowsweep_distill.parsing import Context
 from knowsweep_distill.privacy.gate import Payload

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knowsweep.toolkit.choice.questions import LETTERS
+from knowsweep.questions.questions import LETTERS
 
 # Not after an initial or a label, so that "The answer is B. Insulin." is one sentence.
 _SENTENCE_END = re.compile(

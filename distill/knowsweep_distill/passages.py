@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from knowsweep.toolkit.choice.questions import LETTERS, Question
-from knowsweep.toolkit.choice.tokens import Row, Tokens, last, room_beside
-from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.models.tokens import Row, Tokens, last, room_beside
+from knowsweep.questions.questions import LETTERS, Question
 from knowsweep_distill.parsing import Context
 
 SEPARATOR = -1  # a GPT-style student's own token

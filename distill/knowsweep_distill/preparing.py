@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import torch
 
+from knowsweep.graphs.graph import Graph
+from knowsweep.graphs.linking.aliases import AliasLinker
+from knowsweep.graphs.linking.scispacy import spacy_pipeline
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.words import Span, word_spans
+from knowsweep.llm.local import LocalChat
+from knowsweep.models.decoder import Decoder
+from knowsweep.models.files import ModelFiles
+from knowsweep.models.packing import Pack
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.models.tokens import plain_ids
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.choice.tokens import plain_ids
-from knowsweep.toolkit.decoder import Decoder
-from knowsweep.toolkit.graphs.graph import Graph
-from knowsweep.toolkit.linking.aliases import AliasLinker
-from knowsweep.toolkit.linking.scispacy import spacy_pipeline
-from knowsweep.toolkit.llm.local import LocalChat
-from knowsweep.toolkit.model_files import ModelFiles
-from knowsweep.toolkit.packing import Pack
-from knowsweep.toolkit.pretrained import Pretrained
-from knowsweep.toolkit.words import Span, word_spans
 from knowsweep_distill.briefing import Demonstrations, briefing_of
 from knowsweep_distill.keywords import phrases, runs
 from knowsweep_distill.privacy.gate import Flagged, Payload, admit

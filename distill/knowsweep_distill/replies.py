@@ -3,20 +3,20 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.llm.chat import Reply, SharedPrompt
+from knowsweep.llm.endpoint import LOG, Endpoint
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.llm.chat import Briefing, Reply
-from knowsweep.toolkit.llm.endpoint import LOG, Endpoint
 from knowsweep_distill.privacy.gate import Payload
 
 
 def replies_of(
-    ask: Callable[[Briefing, Sequence[str]], Sequence[Reply]], artefacts: Sequence[Artefact], items: Items
+    ask: Callable[[SharedPrompt, Sequence[str]], Sequence[Reply]], artefacts: Sequence[Artefact], items: Items
 ) -> list[Item]:
     """The only way to a teacher. Of a reply that was cut off, only that fact is kept."""
     payloads = [Payload.parse(items[reply.needs[0].key].facts) for reply in artefacts]
     queries = [payload.query for payload in payloads if not payload.is_empty]
-    briefing = Briefing.parse(items[artefacts[0].needs[1].key].facts)
+    briefing = SharedPrompt.parse(items[artefacts[0].needs[1].key].facts)
     given = iter(ask(briefing, queries) if queries else ())
     replies = [Reply("", False) if payload.is_empty else next(given) for payload in payloads]
     return [Item({"text": reply.text * reply.complete, "complete": reply.complete}) for reply in replies]

@@ -3,14 +3,14 @@
 import json
 from functools import partial
 
+from knowsweep.llm.local import prompt_tokens
+from knowsweep.llm.settings import EndpointTeacher
+from knowsweep.models.pretrained import Pretrained, tokenizer_of
+from knowsweep.questions.metrics import answered
+from knowsweep.questions.planning import Epoch, Exam
+from knowsweep.questions.saved import FILE
+from knowsweep.questions.training import best_weights, run_epoch
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep.toolkit.choice.metrics import answered
-from knowsweep.toolkit.choice.planning import Epoch, Exam
-from knowsweep.toolkit.choice.saved import FILE
-from knowsweep.toolkit.choice.training import best_weights, run_epoch
-from knowsweep.toolkit.llm.local import prompt_tokens
-from knowsweep.toolkit.llm.settings import EndpointTeacher
-from knowsweep.toolkit.pretrained import Pretrained, tokenizer_of
 from knowsweep_distill.material import DryRun, Material
 from knowsweep_distill.metrics import disclosure, teaching
 from knowsweep_distill.passages import Passages, passages_of

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from knowsweep.io.artefacts import Item, prefixed
+from knowsweep.llm.chat import SharedPrompt
+from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.models.files import BackboneSettings, ModelFiles
+from knowsweep.questions.saved import WEIGHTS, Manifest
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Item, prefixed
-from knowsweep.toolkit.choice.saved import WEIGHTS, Manifest
-from knowsweep.toolkit.llm.chat import Briefing
-from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
-from knowsweep.toolkit.model_files import BackboneSettings, ModelFiles
 from knowsweep_distill.material import Material
 from knowsweep_distill.privacy.vocabulary import VERSION
 from knowsweep_distill.settings import KeywordSettings, StudentSettings
@@ -22,7 +22,7 @@ class StudentManifest(Manifest):
     student: StudentSettings
     # Absent if the student reads no context, or imported ones.
     teacher: LocalTeacher | EndpointTeacher | None = None
-    briefing: Briefing | None = None
+    briefing: SharedPrompt | None = None
     gate: int = 1  # the version that the briefing passed
     keywords: KeywordSettings | None = None
     models: dict[str, BackboneSettings] = {}  # noqa: RUF012

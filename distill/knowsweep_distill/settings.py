@@ -5,18 +5,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from knowsweep.graphs.sources import GraphSettings
+from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.models.files import AuxiliaryModel
+from knowsweep.questions.planning import ChoiceSettings
 from knowsweep.settings import Settings
-from knowsweep.toolkit.choice.planning import ChoiceSettings
-from knowsweep.toolkit.graphs.sources import GraphSettings
-from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
-from knowsweep.toolkit.model_files import Helper
 
 SCREEN = "dslim/bert-base-NER"  # the tagger that the screen was tuned and measured with
 
 
 class KeywordSettings(Settings):
     extractor: Literal["phrases", "graph", "tagger", "scispacy"]
-    tagger: Helper | None = None
+    tagger: AuxiliaryModel | None = None
     pipeline: str | None = None
     send: Literal["keywords", "random_words", "random_span"]
     share: Annotated[float, Field(gt=0, le=1)]
@@ -32,7 +32,7 @@ class KeywordSettings(Settings):
         return self
 
 
-class ScreenSettings(Helper):
+class ScreenSettings(AuxiliaryModel):
     enabled: bool
 
 
@@ -55,7 +55,7 @@ class StudentSettings(Settings):
     lora_alpha: PositiveInt
 
 
-class BitsSettings(Helper):
+class BitsSettings(AuxiliaryModel):
     questions: NonNegativeInt
 
 

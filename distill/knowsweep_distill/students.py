@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.choice.chooser import Chooser, by_letter, by_question
-from knowsweep.toolkit.choice.questions import LETTERS
-from knowsweep.toolkit.choice.tokens import common_opening, in_bands
-from knowsweep.toolkit.pretrained import DTYPES, Pretrained
+from knowsweep.models.pretrained import DTYPES, Pretrained
+from knowsweep.models.tokens import common_opening, in_bands
+from knowsweep.questions.chooser import Chooser, by_letter, by_question
+from knowsweep.questions.questions import LETTERS
 from knowsweep_distill.passages import SEPARATOR, Passages
 from knowsweep_distill.settings import StudentSettings
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from knowsweep.toolkit.choice.tokens import Row, in_bands
-from knowsweep.toolkit.pretrained import Pretrained
-from knowsweep.toolkit.words import word_spans
+from knowsweep.io.words import word_spans
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.models.tokens import Row, in_bands
 
 OUTSIDE = "O"
 _WINDOW, _OVERLAP = 512, 64

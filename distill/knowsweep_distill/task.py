@@ -6,19 +6,19 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from knowsweep.graphs.sources import graph_artefact
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.files import digest
+from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.models.files import AuxiliaryModel, ModelFiles, find_model, remembered_digest
+from knowsweep.questions.answers import AnswerStyle
+from knowsweep.questions.datasets import QuestionLoader, Split
+from knowsweep.questions.metrics import learning_curves
+from knowsweep.questions.planning import Epoch, Exam, plan_training, question_files, trained_resident
+from knowsweep.questions.reader import read_questions
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.choice.answers import AnswerStyle
-from knowsweep.toolkit.choice.datasets import Library, Split
-from knowsweep.toolkit.choice.metrics import learning_curves
-from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
-from knowsweep.toolkit.choice.reader import read_questions
-from knowsweep.toolkit.files import digest
-from knowsweep.toolkit.graphs.sources import graph_artefact
-from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
-from knowsweep.toolkit.model_files import Helper, ModelFiles, find_model, remembered_digest
 from knowsweep_distill import replies
 from knowsweep_distill.briefing import read_demonstrations
 from knowsweep_distill.imported import Imports
@@ -48,7 +48,7 @@ class DistillTask:
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
-        self._find, self._library, self._replies = cache(find_model), Library(), cache(_replies)
+        self._find, self._library, self._replies = cache(find_model), QuestionLoader(), cache(_replies)
         imports = cache(_imports)
         self._imported = cache(lambda path, files, split: imports(path, files).contexts(split.questions))
 
@@ -145,7 +145,7 @@ class DistillTask:
             vocabulary_artefact(keywords.vocabulary, graph),
         )
 
-    def _helper(self, settings: DistillSettings, role: str, helper: Helper) -> ModelFiles:
+    def _helper(self, settings: DistillSettings, role: str, helper: AuxiliaryModel) -> ModelFiles:
         return self._find(helper.beside(settings.backbone), role.replace("tagger", "keywords.tagger"))
 
     def _material(self, settings: DistillSettings, tutor: Tutor | None, split: Split) -> Material:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.llm.settings import EndpointTeacher, LocalTeacher
-from knowsweep.toolkit.model_files import ModelFiles
+from knowsweep.io.artefacts import Artefact, ArtefactCache
+from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.models.files import ModelFiles
+from knowsweep.questions.questions import Question
 from knowsweep_distill.briefing import Demonstrations
 from knowsweep_distill.privacy.gate import refuse_if_little_passes
 from knowsweep_distill.privacy.text import plain

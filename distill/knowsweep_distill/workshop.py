@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from knowsweep.toolkit.model_files import ModelFiles
-from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep.models.files import ModelFiles
+from knowsweep.models.pretrained import Pretrained
 
 
 class Workshop:

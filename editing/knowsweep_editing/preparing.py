@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.backbone import Backbone
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep_editing.cases import Case
+from knowsweep_editing.covariance.linalg import eigenbasis
+from knowsweep_editing.covariance.moments import covariances
+from knowsweep_editing.covariance.samples import sample
+from knowsweep_editing.covariance.specs import SampleSpec
+from knowsweep_editing.data.cases import Case
+from knowsweep_editing.editors.common.sentences import demonstrations
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.mend.meta_training import meta_train
+from knowsweep_editing.editors.mend.spec import MendSpec
 from knowsweep_editing.editors.none import Unedited
-from knowsweep_editing.locating.covariance import covariances
-from knowsweep_editing.locating.factors import eigenbasis
-from knowsweep_editing.locating.samples import sample
-from knowsweep_editing.locating.specs import SampleSpec
-from knowsweep_editing.mend.meta_training import meta_train
-from knowsweep_editing.mend.spec import MendSpec
-from knowsweep_editing.scoping.reading import demonstrations
-from knowsweep_editing.scoping.scope import learn_scope
-from knowsweep_editing.scoring import Scorer
-from knowsweep_editing.shards import BaselineSpec
+from knowsweep_editing.editors.scoped.classifier import learn_scope
+from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.tracing.spec import TraceSpec
 from knowsweep_editing.tracing.tracer import trace
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.trials.shards import BaselineSpec
 
 
 def prepare(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:

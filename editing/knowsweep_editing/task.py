@@ -8,29 +8,28 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.splits import SplitName, find_splits
+from knowsweep.models.checkpoints import Checkpoint, locate
+from knowsweep.models.files import BackboneSettings
+from knowsweep.questions.datasets import QuestionLoader
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
-from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import Checkpoint, locate
-from knowsweep.toolkit.choice.datasets import Library
-from knowsweep.toolkit.model_files import BackboneSettings
-from knowsweep.toolkit.rungs import cut_into_shards
-from knowsweep.toolkit.splits import SplitName, find_splits
-from knowsweep_editing.datasets import DatasetSettings
+from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary, cut_into_shards
+from knowsweep_editing.data.datasets import DatasetSettings
+from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
+from knowsweep_editing.data.selection import Selector
 from knowsweep_editing.editors.base import Editor, Mode, parse_editor
-from knowsweep_editing.encoding import FormatSetting, TextSettings, format_for
-from knowsweep_editing.exams import DriftSettings, drift_of
+from knowsweep_editing.editors.context import Setup
+from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
+from knowsweep_editing.evaluation.metrics import MetricSettings, summarise
 from knowsweep_editing.many.metrics import summarise_stages
-from knowsweep_editing.many.shards import FinalShard, SequenceSettings, Stage, cut_sequence
-from knowsweep_editing.metrics import MetricSettings, summarise
-from knowsweep_editing.panels import panels
-from knowsweep_editing.selection import Selector
-from knowsweep_editing.shards import EditShard
-from knowsweep_editing.workbench import Setup
+from knowsweep_editing.trials.panels import panels
+from knowsweep_editing.trials.shards import EditShard
+from knowsweep_editing.trials.stages import FinalShard, SequenceSettings, Stage, cut_sequence
 
 if TYPE_CHECKING:
-    from knowsweep.toolkit.backbone import Backbone
+    from knowsweep.models.backbone import Backbone
 
 
 class EditingSettings(Settings):
@@ -79,7 +78,7 @@ class EditingTask:
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
         self._locate, self._selector = cache(locate), Selector()
-        self._library, self._exam = Library(), cache(DriftSettings.exam)
+        self._library, self._exam = QuestionLoader(), cache(DriftSettings.exam)
 
     def shared_settings(self, configs: Iterable[Config]) -> Config:
         """If one trial must hold a split out, all do."""
@@ -155,7 +154,7 @@ class EditingTask:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))
 
     def load(self, source: Checkpoint) -> Backbone:
-        from knowsweep.toolkit.backbone import Backbone
+        from knowsweep.models.backbone import Backbone
 
         return Backbone(source.on_this_node())
 
@@ -168,7 +167,7 @@ class EditingTask:
         self, loaded: Backbone, shard: EditShard | Stage | FinalShard, items: Items
     ) -> list[Record] | StageEnd:
         from knowsweep_editing.many.running import run_final, run_stage
-        from knowsweep_editing.running import run_shard
+        from knowsweep_editing.trials.worker import run_shard
 
         if isinstance(shard, Stage):
             return run_stage(loaded, shard, items)

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import ArtefactCache, Item
+from knowsweep.io.files import write_atomically
+from knowsweep.io.outputs import write_unnamed
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.questions.datasets import Split
+from knowsweep.questions.questions import Question
+from knowsweep.questions.reader import typed_question
+from knowsweep.questions.saved import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.settings import Config
-from knowsweep.toolkit.artefacts import ArtefactCache, Item
-from knowsweep.toolkit.choice.datasets import Split
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.choice.reader import typed_question
-from knowsweep.toolkit.choice.saved import WEIGHTS, Asked, print_answer, read_saved
-from knowsweep.toolkit.files import write_atomically
-from knowsweep.toolkit.outputs import write_unnamed
-from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.concepts import link, linker_for
 from knowsweep_fusion.explaining import Explainer
 from knowsweep_fusion.faithfulness import Deletions

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from scipy.sparse import block_diag, csr_array
 
+from knowsweep.graphs.graph import Graph
+from knowsweep.graphs.linking.aliases import AliasLinker
+from knowsweep.graphs.linking.mentions import Linker, LinkerSettings, Mention
+from knowsweep.graphs.linking.scispacy import ScispacyLinker
+from knowsweep.graphs.linking.semrep import SemRepLinker
+from knowsweep.io.artefacts import Item
 from knowsweep.settings import Config
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.graphs.graph import Graph
-from knowsweep.toolkit.linking.aliases import AliasLinker
-from knowsweep.toolkit.linking.mentions import Linker, LinkerSettings, Mention
-from knowsweep.toolkit.linking.scispacy import ScispacyLinker
-from knowsweep.toolkit.linking.semrep import SemRepLinker
 from knowsweep_fusion.graph.edges import adjacency
 
 # Where a concept comes from. One that has several takes the first. Zero pads.

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from knowsweep.graphs.graph import Graph
 from knowsweep.task import Items, Record
-from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep_fusion.concepts import NEGATED, NEIGHBOUR, mentions_of
 from knowsweep_fusion.faithfulness import Reading
 from knowsweep_fusion.material import Material

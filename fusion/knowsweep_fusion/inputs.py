@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.models.tokens import Row, Tokens
 from knowsweep.task import Items
-from knowsweep.toolkit.choice.tokens import Row, Tokens
-from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.material import Material
 from knowsweep_fusion.text import text_rows
 

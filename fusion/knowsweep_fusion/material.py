@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item, json_array
-from knowsweep.toolkit.choice.datasets import Split
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.graphs.sources import graph_artefact
-from knowsweep.toolkit.linking.mentions import LinkerSettings
-from knowsweep.toolkit.linking.semrep import read_semrep
-from knowsweep.toolkit.model_files import remembered_digest
+from knowsweep.graphs.linking.mentions import LinkerSettings
+from knowsweep.graphs.linking.semrep import read_semrep
+from knowsweep.graphs.sources import graph_artefact
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item, json_array
+from knowsweep.models.files import remembered_digest
+from knowsweep.questions.datasets import Split
+from knowsweep.questions.questions import Question
 from knowsweep_fusion.settings import ExplainSettings, FusionSettings, ModelSettings
 
 VERSION = 1  # raise it with any change to what an artefact holds

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knowsweep.questions.metrics import accuracy, cases_among
 from knowsweep.report.statistics import Resamples, interval
 from knowsweep.task import Record, Summary
-from knowsweep.toolkit.choice.metrics import accuracy, cases_among
 
 
 def summarise(records: Sequence[Record]) -> Summary:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.choice.chooser import Chooser, by_letter, by_question
-from knowsweep.toolkit.choice.questions import LETTERS
-from knowsweep.toolkit.pretrained import Pretrained
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.questions.chooser import Chooser, by_letter, by_question
+from knowsweep.questions.questions import LETTERS
 from knowsweep_fusion.attention import CrossAttentionBlock
 from knowsweep_fusion.concepts import ROLES
 from knowsweep_fusion.inputs import Example

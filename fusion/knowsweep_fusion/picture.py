@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from knowsweep.toolkit.choice.questions import LETTERS, Question
-from knowsweep.toolkit.linking.mentions import Mention
+from knowsweep.graphs.linking.mentions import Mention
+from knowsweep.questions.questions import LETTERS, Question
 
 NO_CONCEPT = "no concept"
 _COLUMNS, _POINTS, _LINE_INCHES = 104, 9, 0.2

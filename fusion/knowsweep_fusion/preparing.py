@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from knowsweep.graphs.graph import Graph
+from knowsweep.graphs.linking.mentions import LinkerSettings
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.embedding import mean_states
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.models.tokens import Tokens
+from knowsweep.questions.questions import Question
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.choice.tokens import Tokens
-from knowsweep.toolkit.embedding import mean_states
-from knowsweep.toolkit.graphs.graph import Graph
-from knowsweep.toolkit.linking.mentions import LinkerSettings
-from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.concepts import concept_sets, link, linker_for
 from knowsweep_fusion.graph.edges import rewired
 from knowsweep_fusion.graph.learning import train_encoder

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from knowsweep.errors import InputError
+from knowsweep.io.files import seed_from
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.questions.metrics import answered
+from knowsweep.questions.planning import Epoch, Exam
+from knowsweep.questions.saved import FILE
+from knowsweep.questions.training import best_weights, run_epoch
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep.toolkit.choice.metrics import answered
-from knowsweep.toolkit.choice.planning import Epoch, Exam
-from knowsweep.toolkit.choice.saved import FILE
-from knowsweep.toolkit.choice.training import best_weights, run_epoch
-from knowsweep.toolkit.files import seed_from
-from knowsweep.toolkit.pretrained import Pretrained
 from knowsweep_fusion.explaining import Explainer
 from knowsweep_fusion.faithfulness import Deletions
 from knowsweep_fusion.inputs import examples_of

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from knowsweep.graphs.linking.mentions import LinkerSettings
+from knowsweep.io.artefacts import Artefact, Item, prefixed
+from knowsweep.models.files import ModelFiles
+from knowsweep.questions.saved import WEIGHTS, Manifest
 from knowsweep.task import Items
-from knowsweep.toolkit.artefacts import Artefact, Item, prefixed
-from knowsweep.toolkit.choice.saved import WEIGHTS, Manifest
-from knowsweep.toolkit.linking.mentions import LinkerSettings
-from knowsweep.toolkit.model_files import ModelFiles
 from knowsweep_fusion.material import Knowledge, Material
 from knowsweep_fusion.settings import ModelSettings
 

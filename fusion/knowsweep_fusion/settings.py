@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from knowsweep.graphs.linking.mentions import LinkerSettings
+from knowsweep.graphs.sources import GraphSettings
+from knowsweep.questions.planning import ChoiceSettings
 from knowsweep.settings import Settings
-from knowsweep.toolkit.choice.planning import ChoiceSettings
-from knowsweep.toolkit.graphs.sources import GraphSettings
-from knowsweep.toolkit.linking.mentions import LinkerSettings
 
 type Form = Literal["per_option", "joint"]
 

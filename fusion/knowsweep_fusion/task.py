@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.files import ModelFiles, find_model
+from knowsweep.questions.datasets import QuestionLoader
+from knowsweep.questions.metrics import learning_curves
+from knowsweep.questions.planning import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.report.panels import Panel
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.choice.datasets import Library
-from knowsweep.toolkit.choice.metrics import learning_curves
-from knowsweep.toolkit.choice.planning import Epoch, Exam, plan_training, question_files, trained_resident
-from knowsweep.toolkit.model_files import ModelFiles, find_model
 from knowsweep_fusion.material import Material, Materials, knowledge_for
 from knowsweep_fusion.metrics import summarise
 from knowsweep_fusion.panels import explanations
 from knowsweep_fusion.settings import FusionSettings
 
 if TYPE_CHECKING:
-    from knowsweep.toolkit.pretrained import Pretrained
+    from knowsweep.models.pretrained import Pretrained
 
 
 class FusionTask:
@@ -29,7 +29,7 @@ class FusionTask:
     inputs = ("linker.path",)
 
     def __init__(self) -> None:
-        self._find, self._library, self._materials = cache(find_model), Library(), Materials()
+        self._find, self._library, self._materials = cache(find_model), QuestionLoader(), Materials()
 
     def plan(self, config: Config) -> Plan:
         settings = FusionSettings.parse(config)
@@ -69,7 +69,7 @@ class FusionTask:
         return [*learning_curves(records), *explanations(records, folder)]
 
     def load(self, source: ModelFiles) -> Pretrained:
-        from knowsweep.toolkit.pretrained import Pretrained
+        from knowsweep.models.pretrained import Pretrained
 
         return Pretrained(source)
 

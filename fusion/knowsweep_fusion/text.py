@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from knowsweep.toolkit.choice.questions import LETTERS, Question
-from knowsweep.toolkit.choice.tokens import Row, Tokens, in_bands, last, room_beside
+from knowsweep.models.tokens import Row, Tokens, in_bands, last, room_beside
+from knowsweep.questions.questions import LETTERS, Question
 from knowsweep_fusion.settings import Form
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowsweep.errors import InputError, alternatives
-from knowsweep.toolkit.artefacts import PAID, ArtefactCache, cache_folder
+from knowsweep.io.artefacts import PAID, ArtefactCache, cache_folder
 
 
 def list_cache(named: Sequence[str], older_than_days: float) -> None:

@@ -33,7 +33,8 @@ class Command:
 
     summary: str
     config: str
-    action: Callable[[Mapping[str, Any]], bool | None] | None = None  # False means that it failed
+    # It returns False if it failed. A dotted name in its place is imported only when the command runs.
+    action: Callable[[Mapping[str, Any]], bool | None] | str | None = None
     example: str = ""
     # By group, a pattern for the presets that suit this command, where others share the group.
     offers: Mapping[str, str] = field(default_factory=dict)

@@ -5,12 +5,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, Protocol
 
 from knowsweep.command import Command as Command  # tasks register these
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.settings import Config
-from knowsweep.toolkit.artefacts import Artefact, Item
 
 type Record = dict[str, Any]
 type Items = Mapping[str, Item]  # by `Artefact.key`
@@ -18,6 +19,7 @@ CHECKPOINT = "checkpoint"  # the key, among a shard's items, of what the latest 
 # Of how cases are chosen, scored and titled. A run folder goes on under the version that it was begun with,
 # which a config then gives as `protocol_version`.
 PROTOCOL_VERSION = 2
+_FEWEST_TO_JUDGE = 4  # cases in a first rung
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Task(Protocol):
     """It may also have:
 
     - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
+    - `prepare(loaded, artefacts, items)`, which computes those artefacts that name no function.
     - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
     - `shared_settings(configs)`, the settings, by dotted name, that make these trials share their cases.
     - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
@@ -96,11 +99,26 @@ class Task(Protocol):
     def load(self, source: Any) -> Any:
         """Load what a `Resident` names."""
 
-    def prepare(self, loaded: Any, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
-        """Compute artefacts of one kind, from their specs and the items that they need."""
-
     def run(self, loaded: Any, shard: Any, items: Items) -> Sequence[Record] | StageEnd:
         """Run one shard, giving a JSON record for each case.
 
         A record's `files`, if it has them, are bytes by name, and go to the trial's folder instead.
         """
+
+
+def cut_into_shards(cases: int, shard_cases: int, config: Config) -> tuple[list[slice], list[int]]:
+    """The shards, and `Plan.rungs`.
+
+    If the search prunes, the first rung has an eighth of the cases, but at least four and otherwise at most a
+    shard's worth. Each later one doubles the number scored.
+    """
+    judged = []
+    if (config.get("search") or {}).get("prune"):
+        count = max(_FEWEST_TO_JUDGE, min(cases // 8, shard_cases))
+        while 3 * count <= 2 * cases:  # any later, and pruning would save too little
+            judged.append(count)
+            count *= 2
+    ends = [0]
+    for start, end in pairwise([0, *judged, cases]):
+        ends += [*range(start + shard_cases, end, shard_cases), end]
+    return list(starmap(slice, pairwise(ends))), [ends.index(count) for count in judged]

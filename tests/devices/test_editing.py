@@ -8,10 +8,10 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from knowsweep.toolkit.artefacts import ArtefactCache, Item
+from knowsweep.io.artefacts import ArtefactCache, Item
 from knowsweep_editing.api import load
+from knowsweep_editing.commands.trace import trace_and_draw
 from knowsweep_editing.editors.base import editor_preset, parse_editor
-from knowsweep_editing.tracing.command import trace_and_draw
 from tests.harness import STORING, TINY, Experiment
 from tests.tiny import ARCHITECTURES, DENSE
 

@@ -7,20 +7,20 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from knowsweep.command import DECODERS
+from knowsweep.io.artefacts import Item
+from knowsweep.models import checkpoints, decoder
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.files import BackboneSettings, ModelFiles
+from knowsweep.models.pretrained import DTYPES
 from knowsweep.presets import presets
 from knowsweep.settings import preset
-from knowsweep.toolkit import checkpoints, decoder
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.model_files import BackboneSettings, ModelFiles
-from knowsweep.toolkit.pretrained import DTYPES
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.covariance.linalg import EIGEN_BYTES, INVERSE_BYTES
+from knowsweep_editing.covariance.moments import covariance_bytes
+from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.base import editor_preset
-from knowsweep_editing.locating.covariance import covariance_bytes
-from knowsweep_editing.locating.factors import EIGEN_BYTES, INVERSE_BYTES
-from knowsweep_editing.scoring import Scorer
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.task import EditingTask
-from knowsweep_editing.workbench import Workbench
 from tests.harness import TINY, Experiment
 from tests.pretend_gpus import pretend_gpus
 from tests.tiny import save_tiny_model, tiny_tokenizer
@@ -68,7 +68,7 @@ def weightless(name, folder, monkeypatch):
     monkeypatch.setattr(decoder, "_load_frozen", lambda *_: model.eval().requires_grad_(False))
     # These two read numbers, which a model without weights does not have.
     monkeypatch.setattr(Backbone, "_switch_to_packed_attention", lambda self: self.use_stock_attention(False))
-    monkeypatch.setattr("knowsweep_editing.locating.solving.mlp_gain", lambda *_: kind != "gemma3")
+    monkeypatch.setattr("knowsweep_editing.editors.memit.solver.mlp_gain", lambda *_: kind != "gemma3")
     return Backbone(checkpoints.locate(settings))
 
 

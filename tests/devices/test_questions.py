@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import distributed
 
-from knowsweep.toolkit.processes import GROUP
+from knowsweep.io.processes import GROUP
 from knowsweep_distill.task import DistillTask
 from knowsweep_fusion.task import FusionTask
 from tests.devices.test_editing import assert_close

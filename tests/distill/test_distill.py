@@ -11,12 +11,12 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Item
+from knowsweep.llm.chat import SharedPrompt
 from knowsweep.presets import presets
+from knowsweep.questions.datasets import SAMPLE
+from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.choice.datasets import SAMPLE
-from knowsweep.toolkit.choice.reader import read_questions
-from knowsweep.toolkit.llm.chat import Briefing
 from knowsweep_distill.api import Student
 from knowsweep_distill.saving import LABEL
 from knowsweep_distill.task import DistillTask
@@ -90,7 +90,7 @@ def test_what_reaches_an_endpoint_is_what_the_dry_run_showed_and_nothing_else(di
         dry = distill(*settings, "dry_run=true", "dataset.split=test", out="dry")
         assert not server.bodies and "gout" in capsys.readouterr().out
         out = distill(*settings, "dataset.split=test", "wandb.mode=offline", "wandb.cases=true")
-        briefing = Briefing.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
+        briefing = SharedPrompt.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
         shown = {str(briefing.messages(record["query"])) for record in commands.records(dry, 0)}
         assert shown == {str(body["messages"]) for body in server.bodies} and len(server.bodies) == len(shown)
         assert int(commands.rows(dry)[0]["prompt_tokens"]) > 12 * 100

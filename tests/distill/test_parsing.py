@@ -5,14 +5,14 @@ import tarfile
 
 import pytest
 
+from benchmarks.gate import shipped_briefing
 from knowsweep.errors import InputError
-from knowsweep.toolkit.choice.questions import Question
+from knowsweep.questions.questions import Question
 from knowsweep_distill.briefing import read_demonstrations
 from knowsweep_distill.imported import Imports
 from knowsweep_distill.metrics import teaching
 from knowsweep_distill.parsing import Context, parse_imported, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL
-from tests.benchmarks.gate import shipped_briefing
 
 OPTIONS = ("Iron", "Folate", "None")
 PARTS = Context(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from knowsweep.models.files import BackboneSettings, find_model
+from knowsweep.questions.questions import Question
 from knowsweep.settings import preset
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.model_files import BackboneSettings, find_model
 from knowsweep_distill.parsing import Context
 from knowsweep_distill.passages import SEPARATOR, passages_of
 from knowsweep_distill.settings import StudentSettings

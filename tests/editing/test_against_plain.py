@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from knowsweep_editing.editors.lora import initial_seed
-from knowsweep_editing.scoring import fluency_draws
-from knowsweep_editing.training import new_stack
+from knowsweep_editing.evaluation.scoring import fluency_draws
+from knowsweep_editing.training.updates import new_stack
 from tests.harness import Experiment
 from tests.reference.plain_editing import PlainModel, edit_and_score
 from tests.reference.plain_tracing import PlainTracer

@@ -12,11 +12,11 @@ import yaml
 from knowsweep.engine.defaults import VERSION_KEY
 from knowsweep.engine.survey import Survey
 from knowsweep.errors import InputError
+from knowsweep.io.files import file_digest
 from knowsweep.settings import preset
-from knowsweep.toolkit.files import file_digest
 from knowsweep_editing.api import load
-from knowsweep_editing.datasets import SAMPLE
-from knowsweep_editing.general import PASSAGES
+from knowsweep_editing.data.builtin_probes import PASSAGES
+from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import rows
 from tests.harness import Experiment

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from knowsweep.presets import presets
-from knowsweep_editing.metrics import Observation, score
-from knowsweep_editing.saving import SavedEdit
-from knowsweep_editing.scoring import Scorer
+from knowsweep_editing.evaluation.metrics import Observation, score
+from knowsweep_editing.evaluation.scoring import Scorer
+from knowsweep_editing.storage.saved_edit import SavedEdit
 from tests.harness import STORING, TINY, Experiment
 from tests.tiny import MODULE_MAPS
 
@@ -21,8 +21,8 @@ QUIET = {"metrics": {"fluency": False}}
 @pytest.fixture(autouse=True)
 def brief(monkeypatch, bert):
     """What these tests check depends neither on the length of an answer nor on a good encoder."""
-    monkeypatch.setattr("knowsweep_editing.scoring.ANSWER_SLACK_TOKENS", 2)
-    monkeypatch.setattr("knowsweep_editing.scoring.FLUENCY_TOKENS", 30)
+    monkeypatch.setattr("knowsweep_editing.evaluation.scoring.ANSWER_SLACK_TOKENS", 2)
+    monkeypatch.setattr("knowsweep_editing.evaluation.scoring.FLUENCY_TOKENS", 30)
     for editor in ("ike", "scoped"):
         monkeypatch.setitem(SETTINGS, editor, STORING[editor] | {"encoder": {"path": str(bert)}})
 

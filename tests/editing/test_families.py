@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.checkpoints import locate
-from knowsweep.toolkit.model_files import BackboneSettings
-from knowsweep_editing.activations import mlp_gain
-from knowsweep_editing.locating import values
-from knowsweep_editing.scoping import updates
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.checkpoints import locate
+from knowsweep.models.files import BackboneSettings
+from knowsweep_editing.editors.scoped import updates
+from knowsweep_editing.training import values
+from knowsweep_editing.training.activations import mlp_gain
 from tests.harness import STORING, TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
@@ -50,7 +50,7 @@ def test_the_blocks_output_moves_by_delta(tiny_folders, write_rows, monkeypatch,
     monkeypatch.setattr(
         values, "descend", lambda deltas, *a, **k: found.extend(deltas) or descend(deltas, *a, **k)
     )
-    monkeypatch.setattr("knowsweep_editing.locating.contexts.FIRST_SITE", 0)
+    monkeypatch.setattr("knowsweep_editing.editors.memit.prompts.FIRST_SITE", 0)
     dataset = {"path": write_rows([{"prompt": "W treats", "subject": "W", "target_new": "gout"}])}
     settings = {"layers": layers, "prefixes": 0, "steps": 5, "max_norm": 1, **EXACT[editor]}
     config = {"metrics": {"fluency": False, "generation": False}}

@@ -9,12 +9,12 @@ from torch.nn.functional import cross_entropy
 
 from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
+from knowsweep.questions.datasets import SAMPLE as QUESTIONS
+from knowsweep.questions.reader import read_questions
 from knowsweep.task import CHECKPOINT
-from knowsweep.toolkit.choice.datasets import SAMPLE as QUESTIONS
-from knowsweep.toolkit.choice.reader import read_questions
 from knowsweep_editing.api import load
-from knowsweep_editing.datasets import SAMPLE
-from knowsweep_editing.locating.covariance import corpus_rows
+from knowsweep_editing.covariance.moments import corpus_rows
+from knowsweep_editing.data.datasets import SAMPLE
 from tests.commands import records
 from tests.harness import STORING, TINY, Experiment
 from tests.inline import edit_sweep, run_inline

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from knowsweep_editing.cases import Case, Probe, Prompt, Request
-from knowsweep_editing.metrics import Observation, fluency, rouge_l, score, summarise
+from knowsweep_editing.data.cases import Case, Probe, Prompt, Request
+from knowsweep_editing.evaluation.metrics import Observation, fluency, rouge_l, score, summarise
 
 PROMPT = Prompt(text="p")
 CASE = Case(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from knowsweep.presets import presets
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.base import editor_preset
 from knowsweep_editing.task import EditingTask
 from tests.harness import TINY, Experiment

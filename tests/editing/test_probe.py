@@ -1,4 +1,4 @@
-from knowsweep_editing.probe import tiny_edit
+from knowsweep_editing.commands.doctor import tiny_edit
 
 
 def test_the_doctors_edit_succeeds_on_a_sound_machine():

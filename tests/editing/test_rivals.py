@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep_editing.datasets import SAMPLE
-from knowsweep_editing.locating.covariance import corpus_rows
-from knowsweep_editing.mend.meta_training import MetaTrainer, meta_train
-from knowsweep_editing.mend.network import gradient_factors
-from knowsweep_editing.mend.spec import MendSpec
-from knowsweep_editing.stacks import Branch
+from knowsweep_editing.covariance.moments import corpus_rows
+from knowsweep_editing.data.datasets import SAMPLE
+from knowsweep_editing.editors.mend.meta_training import MetaTrainer, meta_train
+from knowsweep_editing.editors.mend.network import gradient_factors
+from knowsweep_editing.editors.mend.spec import MendSpec
+from knowsweep_editing.interventions.weight_update import Branch
 from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel

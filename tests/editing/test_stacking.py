@@ -5,12 +5,13 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.packing import Pack
-from knowsweep_editing import descent, training
-from knowsweep_editing.encoding import Encoded
-from knowsweep_editing.losses import token_losses
-from knowsweep_editing.stacks import WeightUpdate, update_hooks
-from knowsweep_editing.training import new_stack
+from knowsweep.models.packing import Pack
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.interventions.weight_update import WeightUpdate, update_hooks
+from knowsweep_editing.training import adam as descent
+from knowsweep_editing.training import updates as training
+from knowsweep_editing.training.losses import token_losses
+from knowsweep_editing.training.updates import new_stack
 from tests.harness import TINY, Experiment
 
 QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.packing import Pack
-from knowsweep.toolkit.words import folded
+from knowsweep.io.words import folded
+from knowsweep.models.packing import Pack
 from knowsweep_editing.api import load
-from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.datasets import SAMPLE
+from knowsweep_editing.data.reader import read_cases
+from knowsweep_editing.editors.common.memory import Entry
 from knowsweep_editing.interventions import hooks_for
-from knowsweep_editing.many.stores import Entry
-from knowsweep_editing.reader import read_cases
 from tests.harness import STORING, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel

@@ -15,8 +15,8 @@ from knowsweep.engine.survey import Survey
 from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
 from knowsweep.presets import presets
-from knowsweep.toolkit.choice.datasets import SAMPLE
-from knowsweep.toolkit.choice.reader import read_questions
+from knowsweep.questions.datasets import SAMPLE
+from knowsweep.questions.reader import read_questions
 from knowsweep_fusion.api import Model
 from knowsweep_fusion.task import FusionTask
 from tests import commands

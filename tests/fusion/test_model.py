@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load_file
 
 from knowsweep.errors import InputError
+from knowsweep.graphs.graph import Graph
+from knowsweep.models.embedding import mean_states
+from knowsweep.models.tokens import Tokens
+from knowsweep.questions.questions import Question
+from knowsweep.questions.training import best_weights
 from knowsweep.task import CHECKPOINT
-from knowsweep.toolkit.choice.questions import Question
-from knowsweep.toolkit.choice.tokens import Tokens
-from knowsweep.toolkit.choice.training import best_weights
-from knowsweep.toolkit.embedding import mean_states
-from knowsweep.toolkit.graphs.graph import Graph
 from knowsweep_fusion.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
 from knowsweep_fusion.faithfulness import Deletions
 from knowsweep_fusion.graph.learning import restored

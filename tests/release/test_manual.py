@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from knowsweep.engine import launch, sweep
-from knowsweep.toolkit.choice.datasets import SAMPLE as QUESTIONS
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep.questions.datasets import SAMPLE as QUESTIONS
+from knowsweep_editing.data.datasets import SAMPLE
 from tests.commands import ROOT
-from tests.editing.test_building import GRAPH
+from tests.editing.data.test_builder import GRAPH
 from tests.inline import command_line, sweep_of
 
 pytestmark = pytest.mark.release

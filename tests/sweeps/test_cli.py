@@ -13,7 +13,7 @@ from knowsweep.engine.options import RunSettings
 from knowsweep.engine.sweep import resolved
 from knowsweep.presets import CONF
 from knowsweep_editing.commands import EDIT
-from knowsweep_editing.datasets import SAMPLE
+from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT, knowsweep, rows, wandb_logs
 from tests.inline import command_line, edit_sweep

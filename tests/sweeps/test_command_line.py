@@ -14,9 +14,9 @@ from omegaconf import OmegaConf
 from knowsweep.cli import all_commands
 from knowsweep.engine.state import Pace
 from knowsweep.engine.worker import InlinePool
+from knowsweep.io.artefacts import PAID, Artefact, ArtefactCache, Item
 from knowsweep.presets import CONF
 from knowsweep.settings import flatten, preset
-from knowsweep.toolkit.artefacts import PAID, Artefact, ArtefactCache, Item
 from tests import toy
 from tests.commands import TOY
 from tests.inline import command_line
@@ -85,7 +85,7 @@ def test_help_lists_the_presets_and_imports_nothing_slow():
     ],
 )
 def test_a_mistake_gets_one_line_before_any_model_is_sought(run, monkeypatch, arguments, message):
-    monkeypatch.setattr("knowsweep.toolkit.model_files._download", lambda *_: pytest.fail("too late"))
+    monkeypatch.setattr("knowsweep.models.files._download", lambda *_: pytest.fail("too late"))
     (line,) = run(*arguments.split(), code=2).splitlines()
     assert line.startswith("knowsweep: ") and message in line
 

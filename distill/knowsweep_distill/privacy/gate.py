@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from knowsweep.errors import InputError
+from knowsweep.io.files import seed_from
+from knowsweep.io.words import Span, word_spans
+from knowsweep.questions.questions import LETTERS, Question
 from knowsweep.settings import Settings
-from knowsweep.toolkit.choice.questions import LETTERS, Question
-from knowsweep.toolkit.files import seed_from
-from knowsweep.toolkit.words import Span, word_spans
 from knowsweep_distill.keywords import NEGATION_CUES, count_words, represent
 from knowsweep_distill.privacy.neighbours import apart_from_names
 from knowsweep_distill.privacy.numbers import age_bands

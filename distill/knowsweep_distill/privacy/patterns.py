@@ -5,7 +5,7 @@ A shape is enough. No checksum or area code is checked, since a mistyped number 
 
 import re
 
-from knowsweep.toolkit.words import Span
+from knowsweep.io.words import Span
 
 _GAP = r"[-\s]{0,3}"
 _SPELT = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from knowsweep.toolkit.words import COMMON_WORDS, Span, stem, word_spans
+from knowsweep.io.words import COMMON_WORDS, Span, stem, word_spans
 from knowsweep_distill.privacy.numbers import values
 from knowsweep_distill.privacy.text import bare, is_joint, key
 from knowsweep_distill.privacy.vocabulary import LONGEST_TERM, Vocabulary

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.pretrained import Pretrained
-from knowsweep.toolkit.words import Span
+from knowsweep.io.words import Span
+from knowsweep.models.pretrained import Pretrained
 from knowsweep_distill.privacy.gate import Flagged
 from knowsweep_distill.privacy.names import find_names
 from knowsweep_distill.privacy.patterns import shaped_identifiers

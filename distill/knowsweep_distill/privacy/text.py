@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from knowsweep.toolkit.words import stem
+from knowsweep.io.words import stem
 
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")

@@ -11,10 +11,10 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal
 
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item, json_array
-from knowsweep.toolkit.files import digest
-from knowsweep.toolkit.graphs.graph import Graph
-from knowsweep.toolkit.words import COMMON_WORDS
+from knowsweep.graphs.graph import Graph
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item, json_array
+from knowsweep.io.files import digest
+from knowsweep.io.words import COMMON_WORDS
 from knowsweep_distill.privacy import sources
 from knowsweep_distill.privacy.text import bare, key, plain
 

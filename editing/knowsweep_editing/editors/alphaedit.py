@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep.toolkit.files import digest
-from knowsweep_editing.cases import Request
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.files import digest
+from knowsweep.models.checkpoints import Checkpoint
+from knowsweep_editing.data.cases import Request
 from knowsweep_editing.editors.base import Splits
+from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.edits import question_of
 from knowsweep_editing.editors.rome import Memit
-from knowsweep_editing.many.edit_set import question_of
-from knowsweep_editing.workbench import Setup, Workbench
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from knowsweep.toolkit.backbone import Weight
+    from knowsweep.models.backbone import Weight
     from knowsweep_editing.many.merged import Merged
 
 
@@ -32,7 +32,7 @@ class AlphaEdit(Memit):
         return [prefixes, *(Artefact("eigenbasis", {"version": 1}, (moment,)) for moment in moments)]
 
     def factors(self, bench: Workbench, weights: Sequence[Weight], items: Sequence[Item]) -> list[Tensor]:
-        from knowsweep_editing.locating.factors import null_bases
+        from knowsweep_editing.covariance.linalg import null_bases
 
         return null_bases(bench.backbone, weights, items, self.null_threshold)
 
@@ -46,8 +46,8 @@ class AlphaEdit(Memit):
     ) -> Tensor:
         import torch
 
-        from knowsweep_editing.locating.factors import times
-        from knowsweep_editing.locating.solving import primal_directions
+        from knowsweep_editing.covariance.linalg import times
+        from knowsweep_editing.editors.memit.solver import primal_directions
 
         assert factor is not None
         inside = times(keys, factor)

@@ -9,19 +9,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, get_args
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.presets import presets
 from knowsweep.settings import Config, Settings, preset
 from knowsweep.task import Record
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep_editing.cases import Case, Prompt, Request
-from knowsweep_editing.many.edit_set import EditSet, Tensors
-from knowsweep_editing.workbench import Setup, Workbench
+from knowsweep_editing.data.cases import Case, Prompt, Request
+from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.edits import EditSet, Tensors
 
 if TYPE_CHECKING:
     from knowsweep_editing.interventions import Intervention
+    from knowsweep_editing.interventions.weight_update import Stack, WeightUpdate
     from knowsweep_editing.many.merged import Merged
-    from knowsweep_editing.stacks import Stack, WeightUpdate
 
 # "unseen" is the train split without any text of a test case, or of the split that is scored.
 type Splits = Callable[[Literal["train", "valid", "unseen"]], Sequence[Case]]
@@ -48,7 +48,7 @@ class FixedEdit:
     losses: Sequence[float] = ()
 
     def intervention(self, prompt: Prompt) -> WeightUpdate:
-        from knowsweep_editing.stacks import WeightUpdate
+        from knowsweep_editing.interventions.weight_update import WeightUpdate
 
         return WeightUpdate(self.stack, self.slot)
 
@@ -121,7 +121,7 @@ class Editor(Settings, ABC):
         requests: Sequence[Request],
         work: Callable[[Sequence[Request]], Sequence[Output]],
     ) -> list[Output]:
-        from knowsweep.toolkit.batching import in_batches
+        from knowsweep.models.batching import in_batches
 
         return in_batches(work, requests, partial(self.request_bytes, bench, shared), bench.backbone.budget)
 
@@ -143,7 +143,7 @@ def editor_preset(editor: str, backbone: str | None, dataset: object) -> dict[st
 
 
 def parse_editor(config: Config) -> Editor:
-    settings = dict(config)
+    settings = {key: value for key, value in config.items() if key != "search_space"}
     target = settings.pop("_target_", "")
     try:
         kind: type[Editor] = pkgutil.resolve_name(target)

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from knowsweep.toolkit.artefacts import Item
-from knowsweep_editing.cases import Request
+from knowsweep.io.artefacts import Item
+from knowsweep_editing.data.cases import Request
 from knowsweep_editing.editors.base import MODES, FixedEdit, Mode
-from knowsweep_editing.editors.layered import Layered
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.editors.common.layered import Layered
+from knowsweep_editing.editors.context import Workbench
 
 if TYPE_CHECKING:
-    from knowsweep.toolkit.backbone import Weight
+    from knowsweep.models.backbone import Weight
+    from knowsweep_editing.interventions.weight_update import Stack
     from knowsweep_editing.many.merged import Merged
-    from knowsweep_editing.stacks import Stack
 
 
 class FineTuning(Layered):
@@ -26,7 +26,7 @@ class FineTuning(Layered):
     modes: ClassVar[tuple[Mode, ...]] = MODES
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training import pass_bytes
+        from knowsweep_editing.training.updates import pass_bytes
 
         weights = self._weights(bench)
         # The change, its gradient, two Adam moments, and its copy on stopping.
@@ -34,7 +34,7 @@ class FineTuning(Layered):
         return state + pass_bytes(bench.backbone, weights[0].layer, bench.encode(request, self.stop_token))
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[FixedEdit]:
-        from knowsweep_editing.training import train
+        from knowsweep_editing.training.updates import train
 
         stack = self._no_change(bench, len(requests))
         examples = [bench.encode(request, self.stop_token) for request in requests]
@@ -45,7 +45,7 @@ class FineTuning(Layered):
     def extend(
         self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
     ) -> Stack:
-        from knowsweep_editing.training import train_together
+        from knowsweep_editing.training.updates import train_together
 
         stack = so_far.stack if so_far.stack.branches else self._no_change(bench, 1)
         examples = [bench.encode(request, self.stop_token) for request in requests]
@@ -55,7 +55,7 @@ class FineTuning(Layered):
     def _no_change(self, bench: Workbench, slots: int) -> Stack:
         import torch
 
-        from knowsweep_editing.stacks import Branch, Stack
+        from knowsweep_editing.interventions.weight_update import Branch, Stack
 
         return Stack(
             [

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep_editing.cases import Request
-from knowsweep_editing.editors.layered import Layered
-from knowsweep_editing.locating.specs import ValueSettings
-from knowsweep_editing.many.edit_set import Tensors
-from knowsweep_editing.many.stores import Entry, Store, Storing
-from knowsweep_editing.workbench import Workbench
+from knowsweep.io.artefacts import Item
+from knowsweep.models.checkpoints import Checkpoint
+from knowsweep_editing.covariance.specs import ValueSettings
+from knowsweep_editing.data.cases import Request
+from knowsweep_editing.editors.common.layered import Layered
+from knowsweep_editing.editors.common.memory import Entry, Store, Storing
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.edits import Tensors
 
 if TYPE_CHECKING:
-    from knowsweep.toolkit.backbone import Weight
-    from knowsweep_editing.locating.contexts import Contexts
+    from knowsweep.models.backbone import Weight
+    from knowsweep_editing.editors.memit.prompts import Contexts
 
 
 class Grace(Layered, Storing):
@@ -35,14 +35,14 @@ class Grace(Layered, Storing):
             raise InputError("GRACE keeps its codebook at one layer. Give editor.layers only one.")
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.locating.values import value_bytes
+        from knowsweep_editing.training.values import value_bytes
 
         return value_bytes(bench.backbone, self.weight(bench).layer, self._contexts(bench, request))
 
     def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]:
-        from knowsweep.toolkit.packing import Pack
-        from knowsweep_editing.activations import record
-        from knowsweep_editing.locating.values import find_values
+        from knowsweep.models.packing import Pack
+        from knowsweep_editing.training.activations import record
+        from knowsweep_editing.training.values import find_values
 
         backbone, weight = bench.backbone, self.weight(bench)
         cases = [self._contexts(bench, request) for request in requests]
@@ -65,8 +65,8 @@ class Grace(Layered, Storing):
         return bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))[0]
 
     def _contexts(self, bench: Workbench, request: Request) -> Contexts:
-        from knowsweep_editing.encoding import Encoded
-        from knowsweep_editing.locating.contexts import Context, Contexts
+        from knowsweep_editing.data.encoding import Encoded
+        from knowsweep_editing.editors.memit.prompts import Context, Contexts
 
         example = bench.encode(request, self.stop_token)
         # The optimiser's KL term has no weight here, so its text is the shortest there is.

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import NonNegativeInt
 
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep_editing.cases import Case, Request
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.checkpoints import Checkpoint
+from knowsweep_editing.data.cases import Case, Request
 from knowsweep_editing.editors.base import Splits
-from knowsweep_editing.editors.retrieving import Retrieving
-from knowsweep_editing.many.edit_set import Tensors
-from knowsweep_editing.many.stores import Entry, Store
-from knowsweep_editing.workbench import Setup, Workbench
+from knowsweep_editing.editors.common.memory import Entry, Store
+from knowsweep_editing.editors.common.retrieval import Retrieving
+from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.edits import Tensors
 
 # The paper's proportions: of eight examples, one repeats its fact, three rephrase it and four leave it alone.
 _KINDS = (
@@ -42,7 +42,7 @@ class Ike(Retrieving):
     def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]:
         import torch
 
-        from knowsweep_editing.scoping.reading import text_tensor
+        from knowsweep_editing.editors.common.sentences import text_tensor
 
         (pool,) = shared
         readings = self.reader(bench, pool.facts["encoder"]).read([each.prompt.text for each in requests])

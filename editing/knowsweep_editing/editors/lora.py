@@ -9,18 +9,18 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from knowsweep.errors import InputError, alternatives
+from knowsweep.io.artefacts import Item
+from knowsweep.io.files import seed_from
+from knowsweep.models.checkpoints import Checkpoint, Role
 from knowsweep.task import Record
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.checkpoints import Checkpoint, Role
-from knowsweep.toolkit.files import seed_from
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.editors.base import MODES, Editor, Mode, check_layers, loss_notes
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.editors.context import Workbench
 
 if TYPE_CHECKING:
-    from knowsweep.toolkit.backbone import Weight
+    from knowsweep.models.backbone import Weight
+    from knowsweep_editing.interventions.weight_update import Stack, WeightUpdate
     from knowsweep_editing.many.merged import Merged
-    from knowsweep_editing.stacks import Stack, WeightUpdate
 
 # The nine sets of the MedLaSA paper.
 WEIGHT_SETS: dict[str, tuple[Role, ...]] = {
@@ -68,14 +68,14 @@ class Lora(Editor):
         check_layers(self.layers, checkpoint)
 
     def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training import training_bytes
+        from knowsweep_editing.training.updates import training_bytes
 
         return training_bytes(
             bench.backbone, self._ranks(bench, shared), bench.encode(request, self.stop_token)
         )
 
     def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[LoraEdit]:
-        from knowsweep_editing.training import new_stack, train
+        from knowsweep_editing.training.updates import new_stack, train
 
         seeds = [initial_seed(bench.setup.seed, request) for request in requests]
         stack = new_stack(self._ranks(bench, shared), seeds)
@@ -90,7 +90,7 @@ class Lora(Editor):
         self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
     ) -> Stack:
         """One adapter goes on learning."""
-        from knowsweep_editing.training import new_stack, train_together
+        from knowsweep_editing.training.updates import new_stack, train_together
 
         stack, first = so_far.stack, requests[0]
         if not stack.branches:
@@ -141,7 +141,7 @@ class LoraEdit:
     losses: list[float]
 
     def intervention(self, prompt: Prompt) -> WeightUpdate:
-        from knowsweep_editing.stacks import WeightUpdate
+        from knowsweep_editing.interventions.weight_update import WeightUpdate
 
         return WeightUpdate(self.stack, self.slot, self.editor.alphas(self.bench, self.request, prompt))
 

@@ -6,16 +6,16 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.io.files import seed_from
+from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.task import Record
-from knowsweep.toolkit.artefacts import Artefact, Item
-from knowsweep.toolkit.checkpoints import Checkpoint
-from knowsweep.toolkit.files import seed_from
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.subjects import locate_subject
 from knowsweep_editing.editors.base import Mode, Splits
+from knowsweep_editing.editors.context import Setup, Workbench
 from knowsweep_editing.editors.lora import Lora
-from knowsweep_editing.subjects import locate_subject
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
-from knowsweep_editing.workbench import Setup, Workbench
 
 
 class MedLasa(Lora, TraceSettings):

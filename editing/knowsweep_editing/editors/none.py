@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from knowsweep.io.artefacts import Item
 from knowsweep.task import Record
-from knowsweep.toolkit.artefacts import Item
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.editors.base import MODES, Editor, Mode
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.editors.context import Workbench
 
 if TYPE_CHECKING:
+    from knowsweep_editing.interventions.weight_update import Stack
     from knowsweep_editing.many.merged import Merged
-    from knowsweep_editing.stacks import Stack
 
 
 class Unedited:

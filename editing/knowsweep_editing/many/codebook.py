@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from knowsweep.toolkit.artefacts import Item
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep.io.artefacts import Item
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.editors.common.memory import Store
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.edits import Tensors, question_of
 from knowsweep_editing.editors.grace import Grace
 from knowsweep_editing.interventions import Lookup
-from knowsweep_editing.many.edit_set import Tensors, question_of
-from knowsweep_editing.many.stores import Store
-from knowsweep_editing.workbench import Workbench
 
 
 class Codebook(Store):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
-from knowsweep.toolkit.artefacts import Item
-from knowsweep_editing.cases import Prompt, Request
+from knowsweep.io.artefacts import Item
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.edits import EditSet, Steps, Tensors, question_of
 from knowsweep_editing.interventions import Intervention
-from knowsweep_editing.many.edit_set import EditSet, Steps, Tensors, question_of
-from knowsweep_editing.stacks import Branch, Stack
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.interventions.weight_update import Branch, Stack
 
 if TYPE_CHECKING:
     from knowsweep_editing.editors.base import Editor

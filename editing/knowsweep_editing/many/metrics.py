@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from knowsweep.report.statistics import Resamples, interval
 from knowsweep.task import Record, Summary
-from knowsweep_editing.metrics import combined_metrics
+from knowsweep_editing.evaluation.metrics import combined_metrics
 
 _NAMED_CONFLICTS = 10
 

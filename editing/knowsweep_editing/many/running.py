@@ -5,21 +5,21 @@ from statistics import fmean
 
 import torch
 
+from knowsweep.io.artefacts import Item
+from knowsweep.models.backbone import Backbone
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep_editing.cases import Case, Request
-from knowsweep_editing.drift import sit
+from knowsweep_editing.data.cases import Case, Request
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.edits import EditSet, overruled
 from knowsweep_editing.editors.none import Unedited
-from knowsweep_editing.exams import abilities
-from knowsweep_editing.many.edit_set import EditSet, overruled
-from knowsweep_editing.many.shards import FinalShard, Stage
-from knowsweep_editing.metrics import MetricSettings, score
-from knowsweep_editing.running import case_record
-from knowsweep_editing.saving import SavedEdit
-from knowsweep_editing.scoring import Scorer
-from knowsweep_editing.shards import EditShard
-from knowsweep_editing.workbench import Workbench
+from knowsweep_editing.evaluation.drift import sit
+from knowsweep_editing.evaluation.drift_data import abilities
+from knowsweep_editing.evaluation.metrics import MetricSettings, score
+from knowsweep_editing.evaluation.scoring import Scorer
+from knowsweep_editing.storage.saved_edit import SavedEdit
+from knowsweep_editing.trials.shards import EditShard
+from knowsweep_editing.trials.stages import FinalShard, Stage
+from knowsweep_editing.trials.worker import case_record
 
 _FILE = "edits/all.safetensors"
 

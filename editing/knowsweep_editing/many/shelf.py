@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.words import folded
-from knowsweep_editing.cases import Prompt, Request
-from knowsweep_editing.editors.retrieving import Retrieving
+from knowsweep.io.artefacts import Item
+from knowsweep.io.words import folded
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.editors.common.memory import Store
+from knowsweep_editing.editors.common.retrieval import Retrieving
+from knowsweep_editing.editors.common.sentences import Reading, tensor_text, text_tensor
+from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.edits import Tensors, question_of
 from knowsweep_editing.interventions import Preface
-from knowsweep_editing.many.edit_set import Tensors, question_of
-from knowsweep_editing.many.stores import Store
-from knowsweep_editing.scoping.reading import Reading, tensor_text, text_tensor
-from knowsweep_editing.workbench import Workbench
 
 
 class Shelf(Store, ABC):

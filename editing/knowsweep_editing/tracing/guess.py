@@ -8,12 +8,12 @@ from statistics import fmean
 import torch
 from torch.nn.functional import cross_entropy
 
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.batching import in_batches
-from knowsweep.toolkit.packing import Pack
-from knowsweep.toolkit.words import Span
-from knowsweep_editing.encoding import Encoded, Encoder
-from knowsweep_editing.subjects import after_instruction
+from knowsweep.io.words import Span
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.batching import in_batches
+from knowsweep.models.packing import Pack
+from knowsweep_editing.data.encoding import Encoded, Encoder
+from knowsweep_editing.data.subjects import after_instruction
 
 MAX_WORDS = 4
 # Surprisal alone favours the odd wording of a question over a term's long, predictable tail. So a word

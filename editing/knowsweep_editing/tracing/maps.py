@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import torch
 
-from knowsweep.toolkit.backbone import Part
+from knowsweep.models.backbone import Part
 from knowsweep_editing.tracing.estimate import Estimate
 from knowsweep_editing.tracing.reruns import Site, restore
 from knowsweep_editing.tracing.runs import PARTS, Runs

@@ -9,10 +9,10 @@ from itertools import groupby, product
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Part
-from knowsweep.toolkit.batching import in_batches
-from knowsweep.toolkit.decoder import Hook
-from knowsweep.toolkit.packing import Pack
+from knowsweep.models.backbone import Part
+from knowsweep.models.batching import in_batches
+from knowsweep.models.decoder import Hook
+from knowsweep.models.packing import Pack
 from knowsweep_editing.tracing.runs import PARTS, Runs
 
 _PASS_OVERHEAD_TOKENS = 20  # reading the weights once costs about as much as this many tokens

@@ -9,9 +9,9 @@ from typing import get_args
 import torch
 from torch import Tensor, nn
 
-from knowsweep.toolkit.backbone import Backbone, Part
-from knowsweep.toolkit.decoder import Hook
-from knowsweep.toolkit.packing import KeyValues, Pack
+from knowsweep.models.backbone import Backbone, Part
+from knowsweep.models.decoder import Hook
+from knowsweep.models.packing import KeyValues, Pack
 
 PARTS: tuple[Part, ...] = get_args(Part)
 type Activations = dict[tuple[Part, int], Tensor]  # by part and layer, each [packed tokens, features]

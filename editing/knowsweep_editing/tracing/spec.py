@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
+from knowsweep.io.artefacts import Artefact
+from knowsweep.io.words import Span
 from knowsweep.settings import Settings
-from knowsweep.toolkit.artefacts import Artefact
-from knowsweep.toolkit.words import Span
-from knowsweep_editing.workbench import Setup
+from knowsweep_editing.editors.context import Setup
 
 
 class TraceSettings(Settings):

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.backbone import Backbone
-from knowsweep.toolkit.batching import in_batches
-from knowsweep.toolkit.files import seed_from
-from knowsweep_editing.encoding import Encoder
+from knowsweep.io.artefacts import Item
+from knowsweep.io.files import seed_from
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.batching import in_batches
+from knowsweep_editing.data.encoding import Encoder
 from knowsweep_editing.tracing.guess import guess_subjects
 from knowsweep_editing.tracing.maps import Rows, exact_maps, fast_maps
 from knowsweep_editing.tracing.runs import PARTS, Corruption, Runs

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from knowsweep.errors import InputError
-from knowsweep.toolkit.artefacts import Item, prefixed
+from knowsweep.io.artefacts import Item, prefixed
 from knowsweep_fusion.graph.edges import (
     HeldOut,
     adjacency,

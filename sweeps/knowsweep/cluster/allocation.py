@@ -19,8 +19,8 @@ from pathlib import Path
 from knowsweep.cluster.grant import address_towards, other_node, ray_resources
 from knowsweep.cluster.options import RayCluster
 from knowsweep.cluster.session import QUIET, connected, fresh_token, live_nodes, private_home
-from knowsweep.toolkit.files import write_atomically
-from knowsweep.toolkit.processes import end_with_children
+from knowsweep.io.files import write_atomically
+from knowsweep.io.processes import end_with_children
 
 _SECONDS_TO_JOIN = 300
 # Jobs may share a node, so no port is fixed.

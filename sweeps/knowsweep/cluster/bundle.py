@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from knowsweep.engine.own_code import OUR_PACKAGES
 from knowsweep.errors import InputError
+from knowsweep.io.own_code import OUR_PACKAGES
 from knowsweep.presets import CONF
 
 _OURS = (*OUR_PACKAGES, "hydra_plugins.knowsweep_sweeper")

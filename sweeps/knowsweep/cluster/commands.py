@@ -19,10 +19,10 @@ from knowsweep.engine.status import print_status
 from knowsweep.engine.survey import Survey, modules_in
 from knowsweep.engine.worker import load_task
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import cache_folder
+from knowsweep.io.files import write_atomically
 from knowsweep.secrets import redacted, refuse_secrets
 from knowsweep.settings import Config, flatten
-from knowsweep.toolkit.artefacts import cache_folder
-from knowsweep.toolkit.files import write_atomically
 
 _RECORD = f"{JOB_FOLDER}/submission.json"
 _KINDS: dict[str, type[Submission]] = {"ray": RayJob, "slurm": SlurmJob}

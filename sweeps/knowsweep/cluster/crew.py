@@ -13,8 +13,8 @@ from knowsweep.cluster.object_store import joined, split
 from knowsweep.cluster.placement import Shape
 from knowsweep.cluster.session import return_home
 from knowsweep.engine.worker import Job, Outcome, Worker
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.processes import GROUP, environment
+from knowsweep.io.artefacts import Item
+from knowsweep.io.processes import GROUP, environment
 
 _SECONDS_TO_NOTICE_A_DEATH = 5
 

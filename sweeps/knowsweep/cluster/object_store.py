@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from knowsweep.engine.worker import Job
-from knowsweep.toolkit.artefacts import Item
+from knowsweep.io.artefacts import Item
 
 _SMALL = 100_000  # bytes. Below this, Ray too sends a value with the call
 

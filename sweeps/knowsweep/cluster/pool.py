@@ -15,13 +15,13 @@ from knowsweep.cluster.options import Local, RayCluster
 from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
 from knowsweep.cluster.session import connected, inspected_nodes, live_nodes
 from knowsweep.engine.options import RunSettings
-from knowsweep.engine.own_code import code_digests
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.worker import InlinePool, Job, Outcome, Pool, Seat
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Item
+from knowsweep.io.own_code import code_digests
 from knowsweep.secrets import redacted
 from knowsweep.task import Resident
-from knowsweep.toolkit.artefacts import Item
 
 _SECONDS_BETWEEN_CENSUSES = 60
 

@@ -20,7 +20,7 @@ from knowsweep.cluster.submission import JobState, Submission
 from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.manifest import MANIFEST, claim, manifest_of
 from knowsweep.errors import InputError
-from knowsweep.toolkit.processes import environment
+from knowsweep.io.processes import environment
 
 _SECONDS_TO_PACK = 600
 

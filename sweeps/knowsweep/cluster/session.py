@@ -19,7 +19,7 @@ from knowsweep.cluster.bundle import copy_code
 from knowsweep.cluster.nodes import Node, gpu_memories, look_around
 from knowsweep.cluster.options import ClusterSettings, Local, RayCluster
 from knowsweep.errors import InputError
-from knowsweep.toolkit.processes import ended_with_us, environment
+from knowsweep.io.processes import ended_with_us, environment
 
 # Ray reads these on import.
 QUIET = {

@@ -10,7 +10,7 @@ from knowsweep.cluster.options import Slurm
 from knowsweep.cluster.submission import JOB_FOLDER, JobState, Submission
 from knowsweep.engine.invocation import Invocation
 from knowsweep.errors import InputError
-from knowsweep.toolkit.files import write_atomically
+from knowsweep.io.files import write_atomically
 
 _SCRIPT = """#!/bin/bash
 {directives}

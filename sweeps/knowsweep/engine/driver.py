@@ -20,11 +20,11 @@ from knowsweep.engine.tracking import Tracker
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.engine.worker import Outcome, Pool, explain
 from knowsweep.errors import InputError, alternatives
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.report.progress import Progress
 from knowsweep.report.results import PARTIAL, Result, Standings
 from knowsweep.report.tables import print_overview
 from knowsweep.task import Items, Record, Resident, Summary
-from knowsweep.toolkit.artefacts import Artefact, Item
 
 _TIME_FOR_TABLES = 0.02  # the share of the driver's time that rewriting them may take
 _SECONDS_BETWEEN_PACES = 2

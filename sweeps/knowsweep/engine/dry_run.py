@@ -8,10 +8,10 @@ from optuna.distributions import BaseDistribution
 from knowsweep.engine.invocation import Invocation
 from knowsweep.engine.preflight import preflight
 from knowsweep.engine.store import RunFolder
+from knowsweep.io.artefacts import ArtefactCache
 from knowsweep.report.progress import plural
 from knowsweep.report.tables import as_typed, shown
 from knowsweep.task import Plan, Resident
-from knowsweep.toolkit.artefacts import ArtefactCache
 
 _MOST_LINES = 50
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,9 +28,9 @@ from knowsweep.engine.unused import (
     refuse_stray_keys,
 )
 from knowsweep.errors import InputError, plain_errors
+from knowsweep.io.processes import environment
 from knowsweep.presets import CONF, OWN_FOLDER
 from knowsweep.settings import flatten
-from knowsweep.toolkit.processes import environment
 
 type Instead = Callable[[Invocation], bool]
 
@@ -58,7 +59,10 @@ def start(name: str, command: Command, arguments: Sequence[str], instead: Instea
         if command.action and not instead:
             if swept is not None:
                 raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")
-            succeeded = command.action(resolved(config)) is not False
+            action = (
+                pkgutil.resolve_name(command.action) if isinstance(command.action, str) else command.action
+            )
+            succeeded = action(resolved(config)) is not False
         else:
             invocation = Invocation(name, settings.job.config_name, overrides, swept is not None)
             if not command.action:

@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 
 from knowsweep.engine.store import JOURNAL, RunFolder
 from knowsweep.errors import InputError
+from knowsweep.io.files import write_atomically
 from knowsweep.settings import Config
-from knowsweep.toolkit.files import write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

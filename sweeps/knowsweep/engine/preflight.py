@@ -7,12 +7,12 @@ from pathlib import Path
 from knowsweep.engine.identity import classes_in, identity
 from knowsweep.engine.manifest import Binding, require_usable, stored_keys
 from knowsweep.engine.options import Whereabouts
-from knowsweep.engine.own_code import code_digests
 from knowsweep.engine.survey import Survey
 from knowsweep.engine.sweep import Sweep
+from knowsweep.io.artefacts import made_by
+from knowsweep.io.files import digest
+from knowsweep.io.own_code import code_digests
 from knowsweep.task import Plan
-from knowsweep.toolkit.artefacts import made_by
-from knowsweep.toolkit.files import digest
 
 
 @contextmanager

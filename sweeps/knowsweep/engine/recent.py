@@ -2,8 +2,8 @@
 
 from collections import OrderedDict
 
+from knowsweep.io.artefacts import Item
 from knowsweep.task import CHECKPOINT, Items
-from knowsweep.toolkit.artefacts import Item
 
 _SPARE_BYTES = 2**27  # for the small jobs that come between two large ones
 

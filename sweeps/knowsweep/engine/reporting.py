@@ -10,14 +10,14 @@ from knowsweep.engine.state import State
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.worker import load_task
 from knowsweep.errors import InputError
+from knowsweep.io.files import write_atomically
+from knowsweep.io.outputs import write_unnamed
 from knowsweep.report.exports import latex, markdown
 from knowsweep.report.page import render_page
 from knowsweep.report.panels import Panel
 from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import Overview, overview, print_overview
 from knowsweep.task import Summary
-from knowsweep.toolkit.files import write_atomically
-from knowsweep.toolkit.outputs import write_unnamed
 
 PAGE = "report.html"
 _MOST_DIFFERENCES = 4

@@ -10,8 +10,8 @@ from optuna.trial import FrozenTrial
 
 from knowsweep.engine.options import SearchSettings
 from knowsweep.engine.space import Space
+from knowsweep.io.files import seed_from
 from knowsweep.settings import Config
-from knowsweep.toolkit.files import seed_from
 
 
 class FreshPoints(BaseSampler):

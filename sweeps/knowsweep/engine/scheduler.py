@@ -11,9 +11,9 @@ from knowsweep.engine.recent import RecentItems
 from knowsweep.engine.trials import Leg, Trial
 from knowsweep.engine.worker import Job, Outcome, Pool, Seat, explain
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item
 from knowsweep.report.progress import Progress
 from knowsweep.task import CHECKPOINT, Items, Resident
-from knowsweep.toolkit.artefacts import Artefact, ArtefactCache, Item
 
 
 class Feed(Protocol):

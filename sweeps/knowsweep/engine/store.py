@@ -16,12 +16,12 @@ import yaml
 from knowsweep.engine.state import STATE, State
 from knowsweep.engine.trials import Trial
 from knowsweep.engine.worker import Outcome
+from knowsweep.io.artefacts import Item
+from knowsweep.io.files import write_atomically
 from knowsweep.report.results import Result, Standings
 from knowsweep.report.tables import results_csv
 from knowsweep.settings import Config
 from knowsweep.task import Record
-from knowsweep.toolkit.artefacts import Item
-from knowsweep.toolkit.files import write_atomically
 
 if TYPE_CHECKING:
     from optuna.storages import JournalStorage

@@ -9,9 +9,9 @@ from knowsweep.engine.search import Search
 from knowsweep.engine.sources import GridPoints, Source, grid_trial, shared_settings
 from knowsweep.engine.sweep import Sweep, resolved
 from knowsweep.engine.worker import load_task
+from knowsweep.io.artefacts import ArtefactCache
 from knowsweep.settings import Config, flatten
 from knowsweep.task import PROTOCOL_VERSION, Plan, Resident
-from knowsweep.toolkit.artefacts import ArtefactCache
 
 
 def modules_in(config: Config) -> list[str]:

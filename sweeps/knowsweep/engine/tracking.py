@@ -17,11 +17,11 @@ from knowsweep.engine.options import WandbSettings
 from knowsweep.engine.store import RunFolder
 from knowsweep.engine.trials import Trial
 from knowsweep.errors import InputError
+from knowsweep.io.files import digest, write_atomically
+from knowsweep.io.processes import end_with_children, environment
 from knowsweep.report.results import Result
 from knowsweep.report.tables import shown
 from knowsweep.task import Record, Summary
-from knowsweep.toolkit.files import digest, write_atomically
-from knowsweep.toolkit.processes import end_with_children, environment
 
 FORMAT_VERSION = 1
 

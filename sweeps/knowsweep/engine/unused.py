@@ -8,9 +8,9 @@ import hydra
 import yaml
 from omegaconf import DictConfig, OmegaConf
 
-from knowsweep.engine.own_code import OUR_PACKAGES
 from knowsweep.engine.sweep import Sweep
 from knowsweep.errors import InputError, alternatives
+from knowsweep.io.own_code import OUR_PACKAGES
 from knowsweep.presets import CONF
 from knowsweep.report.experiment import VARIANT
 from knowsweep.settings import Config, flatten

@@ -15,9 +15,9 @@ from typing import Any
 import wandb
 
 from knowsweep.engine.options import WandbSettings
+from knowsweep.io.processes import kill_children
 from knowsweep.secrets import redacted
 from knowsweep.settings import Config, flatten
-from knowsweep.toolkit.processes import kill_children
 
 _PRIVATE: dict[str, Any] = {
     "console": "off",

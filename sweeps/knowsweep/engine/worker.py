@@ -10,9 +10,9 @@ from typing import Any, Literal, Protocol
 
 from knowsweep.engine.recent import RecentItems
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, Item, compute
 from knowsweep.secrets import redacted
 from knowsweep.task import Items, Resident, Shard, StageEnd, Task
-from knowsweep.toolkit.artefacts import Artefact, Item
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Worker:
                 self._holds = wanted
             start = time.perf_counter()
             if job.artefacts:
-                return Outcome(task.prepare(self._loaded, job.artefacts, items), time.perf_counter() - start)
+                prepare = compute if job.artefacts[0].compute else getattr(task, "prepare", compute)
+                return Outcome(prepare(self._loaded, job.artefacts, items), time.perf_counter() - start)
             records = task.run(self._loaded, job.shard, items)
             outcome = Outcome(seconds=time.perf_counter() - start)
             if isinstance(records, StageEnd):

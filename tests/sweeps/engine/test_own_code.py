@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from knowsweep.cluster.pool import RayPool
-from knowsweep.engine.own_code import code_digests
 from knowsweep.engine.reporting import report
 from knowsweep.errors import InputError
+from knowsweep.io.own_code import code_digests
 from tests.commands import ROOT, rows
 from tests.inline import command_line
 
 TASK = """
-from knowsweep.toolkit.artefacts import Item
+from knowsweep.io.artefacts import Item
 from tests.toy import Toy
 
 class Mine(Toy):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from knowsweep.engine.worker import InlinePool, Seat, Worker
-from knowsweep.toolkit.artefacts import ArtefactCache
+from knowsweep.io.artefacts import ArtefactCache
 
 
 class ClockedPool(InlinePool):

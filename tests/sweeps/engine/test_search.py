@@ -9,7 +9,7 @@ from optuna.trial import TrialState
 
 from knowsweep.engine.space import settings_from
 from knowsweep.report.statistics import chance_of_positive_mean
-from knowsweep.toolkit.rungs import cut_into_shards
+from knowsweep.task import cut_into_shards
 from tests.commands import records
 from tests.inline import edit_sweep
 

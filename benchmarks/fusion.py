@@ -1,0 +1,53 @@
+"""A fusion trial on cached vectors, against the same trial with the frozen encoder run in every epoch.
+
+Arguments are overrides of `knowsweep fuse`.
+"""
+
+import sys
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import torch
+
+from benchmarks.common import timed
+from knowsweep.graphs.graph import Graph
+from knowsweep.graphs.linking.aliases import AliasLinker
+from knowsweep_fusion import inputs, model, running
+from knowsweep_fusion.task import FusionTask
+from knowsweep_fusion.text import first_token_states
+from tests.inline import sweep_of
+from tests.staged import Trial
+
+
+def re_encoding(trial):
+    def examples(backbone, material, items):
+        return inputs.examples_of(backbone, replace(material, text=[]), items)
+
+    encode = torch.no_grad(lambda _, rows: first_token_states(trial.loaded.frozen, rows))
+    with (
+        mock.patch.object(running, "examples_of", examples),
+        mock.patch.object(model, "first_token_states", encode),
+    ):
+        return trial.run()
+
+
+if __name__ == "__main__":
+    trial = Trial(FusionTask(), sweep_of("fuse", sys.argv[1:])[0].config())
+    _, first = timed(trial.run)
+    (cached, ours), (plain, theirs) = timed(trial.run), timed(re_encoding, trial)
+    gap = np.abs(
+        np.subtract(
+            *([each["probabilities"] for each in records if "case" in each] for records in (cached, plain))
+        )
+    )
+    print(f"first trial {first:.1f} s, later {ours:.2f} s, re-encoding {theirs:.1f} s: {theirs / ours:.0f}x")
+    print(f"largest difference in a probability: {gap.max():.1e}")
+
+    whole = sweep_of("fuse", [each for each in sys.argv[1:] if "limit=" not in each] + ["dataset.split=test"])
+    plan = FusionTask().plan(whole[0].config())
+    materials = [plan.shards[0].train, plan.shards[0].valid, plan.shards[-1].material]
+    texts = [text for each in materials for question in each.questions for text in question.content]
+    graph = Graph.from_item(trial.items(trial.exam)[materials[0].knowledge.graph.key])
+    _, seconds = timed(lambda: AliasLinker(graph)(texts))
+    print(f"linking {sum(len(each.questions) for each in materials)} questions: {seconds:.1f} s")

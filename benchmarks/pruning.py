@@ -1,0 +1,130 @@
+"""Case evaluations until a search holds a complete trial within 0.5 Avg of a recorded grid's best.
+
+The real engine runs the searches; only each case's Avg is looked up.
+`--record` takes those from a grid's run folder.
+"""
+
+import argparse
+import contextlib
+import csv
+import io
+import json
+import tempfile
+from functools import cache
+from pathlib import Path
+from statistics import fmean, median
+
+from knowsweep.engine.store import RunFolder
+from knowsweep.task import Plan, Resident, Summary, cut_into_shards
+from knowsweep_editing.evaluation.metrics import summarise
+from tests.inline import run_inline, toy_sweep
+
+RECORDING = Path(__file__).with_name("medlasa_grid.csv")
+KEYS = ("rank", "alpha", "weights")
+TOY_KEYS = ("x", "y", "model")  # stand for those in the toy config
+WITHIN = 0.5
+SEARCHES = {
+    "TPE with pruning (the default)": [],
+    "random with pruning": ["search.sampler=random"],
+    "TPE": ["search.prune=0"],
+    "random": ["search.sampler=random", "search.prune=0"],
+}
+
+
+@cache
+def recorded(path):
+    with Path(path).open() as stream:
+        return {tuple(row[:3]): list(map(float, row[3:])) for row in list(csv.reader(stream))[1:]}
+
+
+class Scores(list):
+    needs = ()
+
+
+class Replay:
+    headline = ("avg",)
+
+    def plan(self, config):
+        scores = recorded(config["data"])[tuple(str(config[key]) for key in TOY_KEYS)]
+        cuts, rungs = cut_into_shards(len(scores), 32, config)
+        return Plan(Resident(None), [Scores(scores[cut]) for cut in cuts], {}, {}, rungs=rungs)
+
+    def load(self, source):
+        return None
+
+    def run(self, loaded, shard, items):
+        print("evaluated", len(shard))
+        return [{"avg": score} for score in shard]
+
+    def reduce(self, records):
+        scores = [record["avg"] for record in records]
+        print("reduced", json.dumps([len(scores), fmean(scores)]))
+        return Summary({"avg": fmean(scores)}, by_case={"avg": scores})
+
+
+def evaluations(path, seed, settings):
+    """Those spent before the goal was reached, or None if it never was, and those of the whole search."""
+    grid = recorded(path)
+    goal, cases = max(map(fmean, grid.values())) - WITHIN, len(next(iter(grid.values())))
+    space = [
+        f"{key}=choice({','.join(dict.fromkeys(values))})"
+        for key, values in zip(TOY_KEYS, zip(*grid, strict=True), strict=True)
+    ]
+    arguments = ["task=benchmarks.pruning.Replay", "search=base", f"search.trials={len(grid)}", *space]
+    log = io.StringIO()
+    with (
+        tempfile.TemporaryDirectory() as out,
+        contextlib.redirect_stdout(log),
+        contextlib.redirect_stderr(log),
+    ):
+        sweep = toy_sweep([*arguments, f"data={path}", f"seed={seed}", f"out={out}", *settings])
+        assert run_inline(sweep)
+    spent, reached = 0, None
+    for kind, _, value in (line.partition(" ") for line in log.getvalue().splitlines()):
+        if kind == "evaluated":
+            spent += int(value)
+        elif kind == "reduced" and json.loads(value)[0] == cases and json.loads(value)[1] >= goal:
+            reached = reached or spent
+    return reached, spent
+
+
+def record(folder, path):
+    run = RunFolder(folder)
+    rows = [
+        [
+            *(result.swept[f"editor.{key}"] for key in KEYS),
+            *(round(avg, 2) for avg in summarise(run.records(result.trial)).by_case["avg"]),
+        ]
+        for result in run
+    ]
+    with path.open("w") as stream:
+        csv.writer(stream, lineterminator="\n").writerows([[*KEYS, *range(len(rows[0]) - 3)], *rows])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", type=Path, metavar="RUN")
+    parser.add_argument("--recording", type=Path, default=RECORDING)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("settings", nargs="*", help="replay only a search with these overrides")
+    options = parser.parse_args()
+    if options.record:
+        record(options.record, options.recording)
+    grid = recorded(options.recording)
+    means = sorted(map(fmean, grid.values()), reverse=True)
+    near = sum(mean >= means[0] - WITHIN for mean in means)
+    print(f"grid: {sum(map(len, grid.values()))} evaluations; best {means[0]:.2f}; {near} within {WITHIN}")
+    for name, settings in ({"given": options.settings} if options.settings else SEARCHES).items():
+        runs = [evaluations(options.recording, seed, settings) for seed in range(options.seeds)]
+        # A search that pruned every good point is charged all that it spent, and counted as a miss.
+        costs = [reached or spent for reached, spent in runs]
+        print(
+            f"{name}: mean {fmean(costs):.0f}, median {median(costs):.0f}, "
+            f"{sum(not reached for reached, _ in runs)} misses; "
+            f"{fmean(spent for _, spent in runs):.0f} to try every point",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,247 @@
+"""Editing from Python: load a model, edit it, ask it, score the edit, keep it."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from knowsweep.errors import InputError
+from knowsweep.io.rows import Pairs
+from knowsweep.io.splits import SplitName
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.checkpoints import locate
+from knowsweep.models.files import BackboneSettings
+from knowsweep.models.generation import Generation
+from knowsweep.presets import presets
+from knowsweep.questions.datasets import QuestionLoader
+from knowsweep.settings import Config, preset
+from knowsweep.tuning import DEFAULT_BACKBONE, is_copy_of
+from knowsweep_editing.api.edit import Edit as Edit
+from knowsweep_editing.api.session import Session
+from knowsweep_editing.data.builtin_probes import with_locality
+from knowsweep_editing.data.cases import Case, Request
+from knowsweep_editing.data.datasets import DatasetSettings, editor_splits, load_split
+from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
+from knowsweep_editing.data.reader import read_case
+from knowsweep_editing.editors.base import Mode, editor_preset, parse_editor
+from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.none import Unedited
+from knowsweep_editing.evaluation.decoding import generate
+from knowsweep_editing.evaluation.drift import before_and_after, for_any_input
+from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
+from knowsweep_editing.evaluation.metrics import MetricSettings, combined_metrics, score
+from knowsweep_editing.evaluation.scoring import Scorer, first_lines, natural_stop
+from knowsweep_editing.storage.saved_edit import SavedEdit
+
+
+def load(
+    backbone: str | Path | None = None,
+    *,
+    prompt_format: FormatSetting = "auto",
+    seed: int = 0,
+    **settings: Any,
+) -> Model:
+    """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`.
+
+    A preset brings its editor settings, unless `path` is another model than the one that they were tuned for.
+    """
+    if "path" in settings:
+        settings["path"] = str(settings["path"])
+    given = str(backbone or settings.get("path", DEFAULT_BACKBONE))
+    if is_copy_of(None, given):
+        given = DEFAULT_BACKBONE
+    name = given if given in presets("backbone") and not isinstance(backbone, Path) else None
+    chosen = BackboneSettings.parse(
+        (preset("backbone", name) if name else {"path": given}) | settings, "backbone"
+    )
+    return Model(chosen, prompt_format, seed, name if name and is_copy_of(name, chosen.path) else None)
+
+
+class Model:
+    """A frozen backbone. No method changes its weights."""
+
+    def __init__(
+        self, settings: BackboneSettings, prompt_format: FormatSetting, seed: int, name: str | None = None
+    ) -> None:
+        checkpoint = locate(settings)
+        self.prompt_format = format_for(prompt_format, checkpoint.folder)
+        text = TextSettings.parse({"prompt_format": self.prompt_format})
+        self._preset = name
+        self._backbone = Backbone(checkpoint)
+        self._bench = Workbench(
+            self._backbone, Setup(backbone=checkpoint.fingerprint, text=text, seed=seed), {}
+        )
+        self._session = Session(self._backbone)
+        self.tokenizer = self._backbone.tokenizer
+        self.transformers = self._backbone.model  # the stock model, for use as any other
+
+    def __repr__(self) -> str:
+        return f"Model({self._backbone.checkpoint.name}, prompt_format={self.prompt_format})"
+
+    def edit(
+        self,
+        prompt: str,
+        target: str,
+        *,
+        subject: str | None = None,
+        editor: str = "lora",
+        dataset: str | Path | None = None,
+        **settings: Any,
+    ) -> Edit:
+        """`settings` are those under `editor.`.
+
+        `dataset`, a preset or a path, trains `mend`, `ike` and `scoped`, and sets MedLaSA's ranks.
+        """
+        return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)[0]
+
+    def edit_each(
+        self,
+        edits: Iterable[Mapping[str, Any]],
+        *,
+        editor: str = "lora",
+        dataset: str | Path | None = None,
+        **settings: Any,
+    ) -> list[Edit]:
+        """What `edit` gives for each row, several times sooner, since they train side by side.
+
+        Without `dataset`, MedLaSA takes its ranks from all these prompts together.
+        """
+        return self._make(_cases(edits), "single", editor, dataset, settings)
+
+    def edit_many(
+        self,
+        edits: Iterable[Mapping[str, Any]],
+        *,
+        editor: str = "memit",
+        mode: Literal["batch", "sequential"] = "batch",
+        dataset: str | Path | None = None,
+        **settings: Any,
+    ) -> Edit:
+        """All in one model. Each is a row as in a file of cases: prompt, target and perhaps subject."""
+        if mode not in ("batch", "sequential"):
+            raise InputError(f"mode={mode} is neither batch nor sequential.")
+        return self._make(_cases(edits), mode, editor, dataset, settings)[0]
+
+    def load_edit(self, path: str | Path) -> Edit:
+        """It keeps the prompt format that it was made with."""
+        saved = SavedEdit.read(Path(path))
+        saved.require(self._backbone.checkpoint)
+        manifest = saved.manifest
+        module = str(manifest.editor.get("_target_")).rpartition(".")[0]
+        # A file must not be able to have us import anything that it likes.
+        if not module.startswith("knowsweep_editing.editors.") and module not in sys.modules:
+            raise InputError(f"{path} was made by an editor in {module}. Import that module first.")
+        setup = Setup(backbone=self._bench.setup.backbone, text=manifest.text, seed=manifest.seed)
+        edit = Edit(self._session, parse_editor(manifest.editor), replace(self._bench, setup=setup), saved)
+        if unknown := edit.unknown_parts():
+            raise InputError(f"{path} holds {unknown[0]}, which editor={edit.editor.name} cannot apply.")
+        return edit
+
+    def ask(self, prompt: str, *, max_tokens: int = 200, lines: int | None = None) -> str:
+        """The greedy answer, through the edit that is applied, if any. `lines` ends it after that many."""
+        edit, question = self._session.applied, _case(prompt, "?", None).request.prompt
+        bench = edit.bench if edit else self._bench
+        with self._session.stacked():
+            row, applied = Scorer(bench, MetricSettings()).row(question, "", edit or Unedited())
+            room = min(max_tokens, self._backbone.max_positions - len(row.prompt))
+            job = Generation(row.prompt, applied, room, finished=natural_stop(bench, lines))
+            (made,) = generate(self._backbone, [job])
+        return first_lines(bench.encoder.decode(made), lines)
+
+    def evaluate(
+        self,
+        edit: Edit,
+        *,
+        rephrases: Sequence[str] = (),
+        locality: Mapping[str, str] | None = None,
+        portability: Mapping[str, str] | None = None,
+        fluency: bool = True,
+    ) -> dict[str, float]:
+        """The metrics of `knowsweep edit`. The two mappings give each probe's answer by its prompt.
+
+        Without `locality`, built-in probes are used.
+        """
+        probes: dict[str, Any] = {
+            "rephrase_prompt": [rephrases] if isinstance(rephrases, str) else list(rephrases)
+        }
+        for name, given in (("locality", locality or {}), ("portability", portability or {})):
+            probes |= {f"{name}_prompt": list(given), f"{name}_ground_truth": list(given.values())}
+        case = _case(edit.request.prompt.text, edit.request.target, edit.request.prompt.subject, **probes)
+        case = with_locality([case])[0]
+        scorer = Scorer(edit.bench, MetricSettings(fluency=fluency))
+        with self._session.stacked():
+            self._check_length(range(scorer.longest_row(case) - 1))
+            ready = edit.ready_for([probe.prompt for probe in case.probes])
+            before, after = scorer.observe([case] * 2, [Unedited(), ready])
+            examined = for_any_input(edit.editor, edit.bench.setup, case.request, ready)
+            drift = before_and_after(scorer, [DriftSettings().exam(QuestionLoader())], [examined])
+        return drift_of(drift) | {
+            name: float(value)
+            for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
+        }
+
+    def _make(
+        self, cases: Sequence[Case], mode: Mode, name: str, dataset: Any, settings: Config
+    ) -> list[Edit]:
+        editor = parse_editor(editor_preset(name, self._preset, dataset) | dict(settings))
+        editor.check_mode(mode)
+        editor.check(self._backbone.checkpoint)
+        if editor.trains and not dataset:
+            raise InputError(f"editor={name} must be trained. Pass dataset=, a preset or a path.")
+
+        def load_cases(split: SplitName) -> Sequence[Case]:
+            if not dataset:
+                return cases
+            is_preset = dataset in presets("dataset")
+            known = preset("dataset", dataset) if is_preset else {"name": "own", "path": dataset}
+            source = DatasetSettings.parse(known, "dataset")
+            return load_split(source.holding_out("train") if editor.trains else source, split).cases
+
+        setup, requests = self._bench.setup, [case.request for case in cases]
+        needs = editor.shared_needs(
+            setup, self._backbone.checkpoint, editor_splits(load_cases, "test", editor.trains)
+        )
+        with self._session.stacked():
+            for request in requests:
+                self._check_length(self._bench.encode(request, stop_token=False).inputs)
+            own = [need for each in requests for need in editor.input_needs(setup, each, each.prompt)]
+            bench = self._session.with_items(self._bench, [*needs, *own])
+            shared = [bench.items[need.key] for need in needs]
+
+            def apart(batch: Sequence[Request]) -> list[SavedEdit]:
+                made = zip(batch, editor.edit(bench, shared, batch), strict=True)
+                return [SavedEdit.of(bench, editor, [request], edit) for request, edit in made]
+
+            if mode == "single":
+                saved = editor.in_batches(bench, shared, requests, apart)
+            else:
+                many = editor.restore(bench, [], {})
+                list(many.grow(shared, [requests] if mode == "batch" else [[each] for each in requests]))
+                saved = [SavedEdit.of(bench, editor, requests, many)]
+        return [Edit(self._session, editor, self._bench, each) for each in saved]
+
+    def _check_length(self, tokens: Sequence[int]) -> None:
+        if len(tokens) >= self._backbone.max_positions:
+            raise InputError(
+                f"The text is too long for the backbone's {self._backbone.max_positions} positions."
+            )
+
+
+def _case(prompt: str, target: str, subject: str | None, **probes: Any) -> Case:
+    return _read({"prompt": prompt, "target": target, "subject": subject, **probes})
+
+
+def _cases(rows: Iterable[Mapping[str, Any]]) -> list[Case]:
+    if not (cases := [_read(row, f"edit {number}, ") for number, row in enumerate(rows, 1)]):
+        raise InputError("There are no edits to make.")
+    return cases
+
+
+def _read(row: Mapping[str, Any], where: str = "") -> Case:
+    case, faults = read_case("", Pairs(row.items()) if isinstance(row, Mapping) else [row])
+    if not case:
+        raise InputError("\n".join(where + fault for fault in faults or ["The prompt is empty."]))
+    return case

@@ -1,0 +1,1 @@
+"""Edit cases: what they hold, the files that they come from, and their tokens."""

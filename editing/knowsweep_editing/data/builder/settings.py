@@ -1,0 +1,49 @@
+"""The settings of `knowsweep build`, and what a builder gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, PositiveInt
+
+from knowsweep.graphs.sources import GraphSettings
+from knowsweep.io.splits import SplitName
+from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
+from knowsweep.models.files import BackboneSettings
+from knowsweep.questions.datasets import QuestionSettings
+from knowsweep.settings import Settings
+
+type Row = dict[str, str]  # in the published layout
+
+
+class RotateSettings(Settings):
+    width: PositiveInt
+    epochs: PositiveInt
+
+
+class BuildSettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    kind: Literal["counterfactual", "explanation"]
+    out: Path
+    cases: Annotated[int, Field(ge=5, le=100_000)]
+    seed: int
+    data: str
+    graph: GraphSettings
+    templates: Path | None
+    text_pool: PositiveInt
+    rotate: RotateSettings
+    dataset: QuestionSettings
+    backbone: BackboneSettings
+    teacher: Annotated[LocalTeacher | EndpointTeacher, Field(discriminator="kind")] | None = None
+
+    def quota(self, split: SplitName) -> int:
+        return self.cases - 2 * (self.cases // 5) if split == "train" else self.cases // 5
+
+
+@dataclass(frozen=True)
+class Built:
+    rows: dict[SplitName, list[Row]]
+    groups: list[str]  # each case's relation or subject
+    source: str
+    method: list[str]  # for the data card

@@ -1,0 +1,160 @@
+"""From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from knowsweep.errors import InputError
+from knowsweep.io.artefacts import cache_folder
+from knowsweep.io.files import digest
+from knowsweep.io.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, tell_once
+from knowsweep.io.words import folded
+from knowsweep.presets import presets
+from knowsweep.settings import Settings
+from knowsweep_editing.data.cases import Case, Probe
+from knowsweep_editing.data.reader import read_cases
+from knowsweep_editing.editors.base import Splits
+
+SAMPLE = Path(__file__).parent / "sample"
+
+
+class Checksums(Settings):
+    """SHA-256 of each downloaded file, where it is known."""
+
+    train: str | None = None
+    valid: str | None = None
+    test: str | None = None
+
+
+class DatasetSettings(Settings):
+    """Cases come from `path`, else from `url`, or for the `sample` from the package."""
+
+    name: str
+    path: Path | None = None
+    url: str | None = None
+    checksums: Checksums = Checksums()
+    split: SplitName = "valid"
+    limit: PositiveInt | None = None
+    instruction: str = ""
+    max_target_tokens: PositiveInt = 200
+    # Kept apart from the other splits, and cut out of them if need be: train for an editor that learns, and
+    # test for a search. Without any, a lone file is used whole.
+    hold_out: tuple[SplitName, ...] = ()
+
+    def holding_out(self, *names: SplitName) -> DatasetSettings:
+        return self.model_copy(
+            update={"hold_out": tuple(name for name in SPLITS if name in (*names, *self.hold_out))}
+        )
+
+    def source(self, split: SplitName) -> Source:
+        if self.url and not self.path:
+            return Source(_download(self.url, self, split), split)
+        if not self.path and self.name != "sample":
+            raise InputError(f"Point dataset.path at your copy of {self.name}.")
+        if not (path := (self.path or SAMPLE).expanduser().resolve()).exists():
+            raise InputError(f"dataset.path={self.path} does not exist.")
+        return source_of(split, find_splits(path), self.hold_out)
+
+    def title(self, split: Split) -> str:
+        """The name of a preset whose files are known does not go with other files."""
+        known = self.checksums.model_dump()
+        if not self.path or self.name not in presets("dataset"):
+            return self.name
+        if self.name == "sample" or any(known.values()):
+            return self.name if split.checksum in known.values() else OWN
+        return self.name
+
+
+@dataclass(frozen=True)
+class Split:
+    cases: list[Case]  # in one fixed shuffle, since the published files are sorted by topic
+    name: str  # as `Source.split`
+    checksum: str
+
+
+class EmptySplitError(InputError):
+    """The hash gave it none of a small file's cases."""
+
+
+def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
+    source = dataset.source(split)
+    if not (cases := [case for case in read_cases(source.file) if source.holds(case.request.prompt.text)]):
+        raise EmptySplitError(
+            f"{source.file} has too few prompts to cut a {split} split from. Supply {split}.json."
+        )
+    cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
+    return Split(cases, source.split, source.checksum())
+
+
+def without_edits_of(test: Sequence[Case], valid: Sequence[Case]) -> list[Case]:
+    """What a search may choose on."""
+
+    def edit(case: Case) -> tuple[str, str]:
+        return folded(case.request.prompt.text), folded(case.request.target)
+
+    tested = set(map(edit, test))
+    if not (kept := [case for case in valid if edit(case) not in tested]):
+        raise InputError("Every edit of the valid split is also in the test split. Give each split its own.")
+    if repeats := len(valid) - len(kept):
+        tell_once(f"{repeats} of {len(valid)} valid edits are also in the test split, and are left out here.")
+    return kept
+
+
+def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName, trains: bool) -> Splits:
+    """There is one train split, without the text of any test case or of any that is scored."""
+
+    @cache
+    def split(name: Literal["train", "valid", "unseen"]) -> Sequence[Case]:
+        if name == "valid" and not trains:
+            return load(name)
+        if scored == "train":
+            raise InputError("This editor learns from the train split. Score it on valid or test.")
+        source: SplitName = "valid" if name == "valid" else "train"
+        held_out = list(load("valid")) if (source, scored) == ("train", "valid") else []
+        with suppress(EmptySplitError):
+            held_out += load("test")
+        if not (cases := without_text_of(held_out, load(source))):
+            raise InputError(
+                f"This editor learns from the {source} split, where every case shares its prompt or subject "
+                "with one that it is tested on. Add others."
+            )
+        return cases
+
+    return split
+
+
+def without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """Leaves out each probe that shares a prompt or subject with any field of `held_out`, in any letter case.
+
+    If that is the request, the whole case goes.
+    """
+    probes = (probe for case in held_out for probe in case.probes)
+    fields = (text for each in probes for text in (each.prompt.text, each.prompt.subject, each.continuation))
+    seen = {folded(text) for text in fields if text}
+
+    def is_new(probe: Probe) -> bool:
+        return seen.isdisjoint(map(folded, (probe.prompt.text, probe.prompt.subject or "")))
+
+    return [
+        case.model_copy(update={"probes": tuple(filter(is_new, case.probes))})
+        for case in cases
+        if is_new(case.probes[0])
+    ]
+
+
+def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:
+    import pooch
+
+    address, checksum = f"{url}/{split}.json", getattr(dataset.checksums, split)
+    folder = cache_folder() / "datasets" / digest(url)[:16]
+    try:
+        return Path(pooch.retrieve(address, checksum, f"{split}.json", folder))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not download {address}: {error}\nTo read a local copy, set dataset.path to its folder."
+        ) from None

@@ -1,0 +1,102 @@
+"""Text to tokens, the same way for tracing, editing and scoring."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from knowsweep.errors import InputError
+from knowsweep.io.words import Span
+from knowsweep.settings import Settings
+
+type PromptFormat = Literal["plain", "qa", "chat"]
+type FormatSetting = Literal["auto", "plain", "qa", "chat"]
+# Some chat templates print today's date, which would part cached predictions from tomorrow's.
+_FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
+
+
+def format_for(setting: FormatSetting, model: Path) -> PromptFormat:
+    """`auto` is chat for a model with a chat template, wherever transformers would find one."""
+    if setting != "auto":
+        return setting
+    if (model / "chat_template.jinja").is_file():
+        return "chat"
+    with suppress(OSError, ValueError):  # loading the tokenizer will say what is wrong
+        if json.loads((model / "tokenizer_config.json").read_bytes()).get("chat_template"):
+            return "chat"
+    return "plain"
+
+
+class TextSettings(Settings):
+    prompt_format: PromptFormat = "plain"
+    instruction: str = ""  # a fixed opening of prompts, never taken for a subject
+    max_target_tokens: int = 200
+
+
+@dataclass(frozen=True)
+class Encoded:
+    prompt: list[int]
+    continuation: list[int]
+    offsets: list[Span]  # of the prompt's tokens, in the text as the user wrote it
+
+    @property
+    def inputs(self) -> list[int]:
+        """What a teacher-forced pass needs: nothing reads the output at the last token."""
+        return self.prompt + self.continuation[:-1]
+
+    def tokens_in(self, span: Span) -> range:
+        inside = [i for i, (start, end) in enumerate(self.offsets) if start < span[1] and end > span[0]]
+        return range(inside[0], inside[-1] + 1)
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, settings: TextSettings) -> None:
+        self.tokenizer, self.settings = tokenizer, settings
+        self._before, self._after = self._frame()
+
+    def encode(self, prompt: str, continuation: str = "", stop_token: bool = False) -> Encoded:
+        """Tokenise prompt and continuation together: apart, a space or BOS would land inside the target."""
+        chat = self.settings.prompt_format == "chat"
+        if chat and any(token in prompt + continuation for token in self.tokenizer.all_special_tokens):
+            raise InputError(
+                "With prompt_format=chat, text must not spell out the tokenizer's special tokens."
+            )
+        head = self._before + prompt + self._after
+        joint = " " if continuation and not head[-1].isspace() else ""
+        tokens = self.tokenizer(
+            head + joint + continuation,
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+            add_special_tokens=not chat,
+            split_special_tokens=not chat,
+            verbose=False,
+        )
+        ids, offsets = tokens["input_ids"], tokens["offset_mapping"]
+        while tokens["special_tokens_mask"][len(ids) - 1]:  # some tokenizers append end-of-text
+            ids = ids[:-1]
+        start = next((i for i, (_, end) in enumerate(offsets) if end > len(head)), len(ids))
+        target = ids[start:][: self.settings.max_target_tokens]
+        if stop_token:
+            if self.tokenizer.eos_token_id is None:
+                raise InputError("This tokenizer has no end-of-text token. Set editor.stop_token=false.")
+            target.append(self.tokenizer.eos_token_id)
+        shift = len(self._before)
+        return Encoded(ids[:start], target, [(begin - shift, end - shift) for begin, end in offsets[:start]])
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=True))
+
+    def _frame(self) -> tuple[str, str]:
+        if self.settings.prompt_format != "chat":
+            return {"plain": ("", ""), "qa": ("Question: ", "\nAnswer:")}[self.settings.prompt_format]
+        if not self.tokenizer.chat_template:
+            raise InputError("prompt_format=chat needs a tokenizer with a chat template. Use plain or qa.")
+        marker = "\ue000"
+        message = [{"role": "user", "content": marker}]
+        template = _FIXED_DATE + self.tokenizer.get_chat_template()
+        text = self.tokenizer.apply_chat_template(
+            message, tokenize=False, add_generation_prompt=True, chat_template=template
+        )
+        before, after = text.split(marker)
+        return before, after

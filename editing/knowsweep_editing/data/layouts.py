@@ -1,0 +1,169 @@
+"""The published layouts of edit cases and the names that people give their columns, brought to one form."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from knowsweep.io.fields import Fields, checked_text
+from knowsweep.io.rows.values import Pairs, plain_name
+
+# Each counts only where the row lacks those before it. Beside a new target, `target` is the old one.
+PROMPTS = ("prompt", "src", "question")
+PLAIN_TARGETS = ("target", "answer")
+_NEW = "(?:new|updated|corrected|revised|edited|edit|desired|counterfactual)"
+_NEW_TARGET = re.compile(rf"alt|{_NEW}_?(?:target|answer|object)|(?:target|answer|object)_?{_NEW}")
+_OLD_TARGET = r"(?:old|original|previous|true)_(?:target|answer)|(?:target|answer)_(?:old|original|true)"
+_REPHRASE = re.compile(r"(?:rephrase[ds]?|paraphrase[ds]?|para(?=_))(?:_prompts?|_questions?)?(?:_?\d+)?")
+_PROBE = re.compile(
+    r"((?:locality|portability)_(?:[a-z0-9_]+?_)??)(?:prompt|question|ground_truth|answer|subject)"
+)
+_NESTED_NAMES = {
+    **dict.fromkeys(("question", "new_question", "loc", "src"), "prompt"),
+    **dict.fromkeys(("answer", "new_answer", "loc_ans", "target"), "ground_truth"),
+}
+_SPELLINGS = ("prompt", "target_new", "new_target", "subject", "rephrase_prompt", "rephrase_subject")
+_PROBE_SPELLINGS = (
+    "locality_prompt",
+    "locality_ground_truth",
+    "portability_prompt",
+    "portability_ground_truth",
+)
+# What the published files say about a case. Scores need no old answer.
+HARMLESS = re.compile(
+    rf"\w+_(?:id|idx)|{_OLD_TARGET}|ground_truth|answers|pred|cond|source|subject_type|topic_type|relation"
+    "|recalled_relation|llm_written"
+)
+
+
+class Asked(NamedTuple):
+    """A prompt as the row gives it."""
+
+    kind: str  # rephrase, or as a flat field's name begins: locality, locality_topic, portability_reasoning
+    prompt: str
+    subject: str = ""
+    answer: str = ""  # a rephrase has the request's
+
+
+def is_header(names: Sequence[str]) -> bool:
+    return any(name in PROMPTS for name in names) and any(
+        name in PLAIN_TARGETS or _NEW_TARGET.fullmatch(name) for name in names
+    )
+
+
+def target_field(fields: Fields) -> str:
+    if new := list(filter(_NEW_TARGET.fullmatch, fields.columns)):
+        first, *others = [name for name in new if name in fields] or new
+        for other in others:
+            if fields.take(other) != fields.take(first):
+                raise ValueError(
+                    f"field {fields.written(other)}: differs from {fields.written(first)}. Keep one"
+                )
+        return first
+    name = next((name for name in PLAIN_TARGETS if name in fields.columns), "target_new")
+    for other in fields.columns if name in PLAIN_TARGETS else ():
+        if other != name and _is_rival(other, name) and other.replace(name, "question") not in fields:
+            raise ValueError(
+                f"field {fields.written(other)}: might be the new answer, as might {fields.written(name)}. "
+                "Name the one that is target_new"
+            )
+    if name == "answer" and ({"options", "choices"} & set(fields) or {"a", "b"} <= set(fields)):
+        raise ValueError("holds a multiple-choice question. To make it an edit, name its answer target_new")
+    return name
+
+
+@lru_cache
+def _is_rival(other: str, name: str) -> bool:
+    if HARMLESS.fullmatch(other) or _PROBE.fullmatch(other):
+        return False
+    return bool(
+        re.fullmatch(rf"(?:\w+_)?{name}(?:_?\d+|_[a-z])?|{_NEW}|correction|{_NEW}_(?:fact|value)", other)
+    )
+
+
+def answer_in(fields: Fields, name: str, required: bool = True) -> str:
+    """Text, or CounterFact's `{"str": …}`."""
+    return checked_text(fields.written(name), _plain(fields.take(name)), required)
+
+
+def probes_in(fields: Fields) -> Iterator[Asked]:
+    prefixes: dict[str, None] = {}
+    rephrases = []
+    for name in fields:
+        if _REPHRASE.fullmatch(name):
+            rephrases += [text for text in fields.texts(name) if text not in rephrases]
+        elif name in ("locality", "portability"):
+            yield from _nested(fields, fields.written(name), name, fields.take(name))
+        elif found := _PROBE.fullmatch(name):
+            prefixes[found[1]] = None
+    subjects = fields.texts("rephrase_subject")[: len(rephrases)]
+    yield from (Asked("rephrase", *pair) for pair in zip_longest(rephrases, subjects, fillvalue=""))
+    for prefix in prefixes:
+        prompt = prefix + ("question" if f"{prefix}question" in fields else "prompt")
+        answer = prefix + ("answer" if f"{prefix}answer" in fields else "ground_truth")
+        yield from _paired(fields, prefix.rstrip("_"), prompt, answer, f"{prefix}subject")
+    yield from _paired(fields, "locality", "loc", "loc_ans", "loc_subject")
+    for prompt in fields.texts("neighborhood_prompts"):
+        truth = _first_alias(fields.take("ground_truth" if "ground_truth" in fields else "target_true"))
+        yield Asked("locality_neighborhood", prompt, answer=checked_text("target_true", truth))
+
+
+def _paired(fields: Fields, kind: str, *names: str) -> Iterator[Asked]:
+    """Beside several prompts, a list holds an answer for each. Beside one, it holds aliases."""
+    values = [fields.take(name) for name in names]
+    is_several = type(values[0]) is list
+    columns = [value if is_several and type(value) is list else [value] for value in values]
+    of_prompt, of_answer, of_subject = map(fields.written, names)
+    for prompt, answer, subject in zip_longest(*columns):
+        if prompt or answer or subject:
+            yield Asked(
+                kind,
+                checked_text(of_prompt, prompt),
+                checked_text(of_subject, subject, False),
+                checked_text(of_answer, _first_alias(answer)),
+            )
+
+
+def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[Asked]:
+    """A probe, a list of them, or an object with such a list for each kind."""
+    if type(value) is list or not value:
+        for each in value or ():
+            yield from _nested(fields, written, kind, each)
+    elif not isinstance(value, Pairs):
+        raise ValueError(f"field {written}: must hold probes, each with a prompt and an answer")
+    elif any(_NESTED_NAMES.get(name := plain_name(key), name) == "prompt" for key, _ in value):
+        probe = fields.nested(written, value, _NESTED_NAMES)
+        if "ground_truth" in probe.columns and not _first_alias(probe.take("ground_truth")):
+            probe.take("prompt")
+            fields.remarks.append("left out a probe whose answer is empty")  # KnowEdit has many
+        else:
+            yield from _paired(probe, kind, "prompt", "ground_truth", "subject")
+    else:
+        for name, probes in value:
+            if not _PROBE.fullmatch(f"{kind}_{plain_name(name)}_prompt"):
+                raise ValueError(f"field {written}.{name}: a kind's name must be of ASCII letters and digits")
+            yield from _nested(fields, f"{written}.{name}", f"{kind}_{plain_name(name)}", probes)
+
+
+def _plain(value: Any) -> Any:
+    return dict(value).get("str", value) if isinstance(value, Pairs) else value
+
+
+def _first_alias(value: Any) -> Any:
+    while type(value) is list:
+        value = next((each for each in value if each), None)
+    return _plain(value)
+
+
+@lru_cache
+def misspelling_of(name: str) -> str | None:
+    """What an unread field was meant to be, if leaving it out would drop a metric."""
+    if name in (*_SPELLINGS, *PROMPTS, *PLAIN_TARGETS):
+        return None
+    if name == "new_question":
+        return "portability_prompt, with portability_ground_truth"
+    if name.startswith(("locality", "portability", "rephrase", "paraphrase")):
+        return "rephrase_prompt, or locality_<kind> or portability with _prompt and _ground_truth"
+    return next(iter(get_close_matches(name, _SPELLINGS + _PROBE_SPELLINGS, n=1, cutoff=0.8)), None)

@@ -1,1 +1,0 @@
-"""MEND's networks and their meta-training."""

@@ -1,0 +1,1 @@
+"""Saved edits, and their export."""

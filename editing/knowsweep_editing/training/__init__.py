@@ -1,0 +1,1 @@
+"""The stacked optimiser and its losses."""

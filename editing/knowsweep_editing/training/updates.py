@@ -1,0 +1,136 @@
+"""Trains a stack of independent weight updates, one case a slot."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from knowsweep.io.files import seed_from
+from knowsweep.models.backbone import Backbone, Weight
+from knowsweep.models.decoder import Hook
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.evaluation.decoding import forcing
+from knowsweep_editing.interventions.weight_update import Branch, Stack, WeightUpdate, update_hooks
+from knowsweep_editing.training.activations import inputs_to
+from knowsweep_editing.training.adam import descend
+from knowsweep_editing.training.losses import row_means, token_losses
+
+_MINIBATCH = 16  # fixed, so that results do not depend on memory
+
+
+def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
+    """A as PEFT draws it, uniform within ±1/√inputs, and B zero.
+
+    A is drawn on the CPU, so that a seed means the same on every device. A 7B model takes 30 million numbers
+    a case and one generator has one thread, so the weights are drawn side by side.
+    """
+
+    def draw(weight: Weight) -> Tensor:
+        a, generator = torch.empty(len(seeds), ranks[weight], weight.inputs), torch.Generator()
+        bound = weight.inputs**-0.5
+        for slot, seed in enumerate(seeds):
+            a[slot].uniform_(-bound, bound, generator=generator.manual_seed(seed_from(seed, weight.path)))
+        return a
+
+    with ThreadPoolExecutor() as pool:
+        branches = [
+            Branch(
+                weight, a.to(weight.device), torch.zeros(*a.shape[:2], weight.outputs, device=weight.device)
+            )
+            for weight, a in zip(ranks, pool.map(draw, ranks, buffersize=32), strict=True)
+        ]
+    return Stack(branches, len(seeds))
+
+
+def training_bytes(backbone: Backbone, ranks: Mapping[Weight, int], example: Encoded) -> int:
+    """One case's factors, gradients and two Adam moments, and its passes."""
+    state = 4 * 4 * sum(rank * (weight.inputs + weight.outputs) for weight, rank in ranks.items())
+    lowest = min(weight.layer for weight in ranks)
+    return state + 4 * len(example.inputs) * sum(ranks.values()) + pass_bytes(backbone, lowest, example)
+
+
+def pass_bytes(backbone: Backbone, layer: int, example: Encoded) -> int:
+    """For a backward pass down to `layer`: the activations, and three copies of the logits."""
+    sizes = backbone.token_bytes
+    kept = sizes.backward * (backbone.layers - layer) // backbone.layers
+    return len(example.inputs) * (kept + sizes.forward) + 3 * len(example.continuation) * sizes.logits
+
+
+def train(
+    backbone: Backbone,
+    stack: Stack,
+    examples: Sequence[Encoded],
+    alphas: Sequence[np.ndarray | None],
+    lr: float,
+    steps: int,
+    **options: Any,
+) -> list[list[float]]:
+    """Adam on each case's mean cross-entropy. `options` and the result are those of `descend`."""
+    lowest = min(branch.weight.layer for branch in stack.branches)
+    hidden = inputs_to(backbone, lowest, [example.inputs for example in examples])
+
+    @lru_cache(maxsize=1)
+    def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
+        interventions = [WeightUpdate(stack, slot, alphas[slot]) for slot in live]
+        forced = Forced(backbone, [examples[slot] for slot in live], lowest, [hidden[slot] for slot in live])
+        hooks = update_hooks(forced.pack, interventions)
+        return lambda: forced.losses(forced.logits(hooks))
+
+    fp16 = backbone.dtype == torch.float16
+    return descend(stack.factors, lambda live: prepared(live)(), lr=lr, steps=steps, fp16=fp16, **options)
+
+
+def train_together(
+    backbone: Backbone,
+    stack: Stack,
+    examples: Sequence[Encoded],
+    alphas: np.ndarray | None,
+    lr: float,
+    steps: int,
+    **options: Any,
+) -> None:
+    """One slot learns all the examples, in `steps` passes over them."""
+    lowest = min(branch.weight.layer for branch in stack.branches)
+    passes = []
+    for start in range(0, len(examples), _MINIBATCH):
+        batch = examples[start : start + _MINIBATCH]
+        forced = Forced(backbone, batch, lowest, inputs_to(backbone, lowest, [each.inputs for each in batch]))
+        passes.append(forced)
+    turns = cycle(passes)
+
+    def loss(_: tuple[int, ...]) -> Tensor:
+        forced = next(turns)
+        hooks = update_hooks(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
+        return forced.losses(forced.logits(hooks)).mean()[None]
+
+    if len(passes) > 1:  # one minibatch's loss says nothing of the others'
+        options |= {"stop_below": 0}
+    descend(
+        stack.factors, loss, lr=lr, steps=steps * len(passes), fp16=backbone.dtype == torch.float16, **options
+    )
+
+
+class Forced:
+    """A teacher-forced pass that starts at `layer`, from each example's `hidden` input to it."""
+
+    def __init__(
+        self, backbone: Backbone, examples: Sequence[Encoded], layer: int, hidden: Sequence[Tensor]
+    ) -> None:
+        self._backbone, self._layer, self._hidden = backbone, layer, torch.cat(list(hidden))
+        self.pack, self._read = forcing(examples, backbone.device)
+        self.lengths = [len(example.continuation) for example in examples]
+        self._labels = torch.tensor([token for example in examples for token in example.continuation])
+
+    def logits(self, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
+        with self._backbone.starting_at(self._layer, self._hidden):
+            return self._backbone.logits(self.pack, self._read, hooks)
+
+    def losses(self, logits: Tensor) -> Tensor:
+        """Each example's mean cross-entropy."""
+        self._labels = self._labels.to(logits.device)
+        return row_means(token_losses(logits, self._labels)[0], self.lengths)

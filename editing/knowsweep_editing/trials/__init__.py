@@ -1,0 +1,1 @@
+"""How a trial is cut into shards, and how a worker runs them."""

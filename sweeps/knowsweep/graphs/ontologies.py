@@ -1,0 +1,66 @@
+"""OBO ontologies, and the disease graph of QA-GNN (Yasunaga et al. 2021)."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from knowsweep.errors import InputError
+from knowsweep.graphs.graph import GraphBuilder
+from knowsweep.io.files import open_text, reading
+
+_DISEASE_RELATIONS = {
+    "0": "belongs_to_the_category_of",
+    "1": "is_a_category",
+    "2": "may_cause",
+    "3": "is_a_subtype_of",
+    "4": "is_a_risk_factor_of",
+    "6": "is_associated_with",
+    "10": "may_contraindicate",
+    "12": "interacts_with",
+    "16": "belongs_to_the_drug_family_of",
+    "17": "belongs_to_drug_super-family",
+    "18": "is_a_vector_for",
+    "20": "may_be_allelic_with",
+    "26": "see_also",
+    "30": "is_an_ingredient_of",
+    "233": "may_treat",
+}
+_EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)+)"\s+EXACT')
+
+
+def read_obo(graph: GraphBuilder, path: Path) -> None:
+    """Obsolete terms are left out. So are broad, narrow and related synonyms, which name other things."""
+    import obonet
+
+    try:
+        with reading(path), open_text(path) as stream:
+            ontology = obonet.read_obo(stream)
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{path} is not an OBO file: {error}") from None
+    for identifier, term in ontology.nodes(data=True):
+        node = graph.node(identifier)
+        node.name, node.kind = term.get("name", "").strip(), term.get("namespace", "").strip()
+        synonyms = map(_EXACT_SYNONYM.match, term.get("synonym", ()))
+        node.aliases = [re.sub(r"\\(.)", r"\1", found[1]) for found in synonyms if found]
+    for head, tail, relation in ontology.edges(keys=True):
+        graph.edge(head, relation, tail)
+
+
+def read_disease_graph(graph: GraphBuilder, names: Path, relations: Path) -> None:
+    for name, (identifier, preferred) in _lists(names, 2).items():
+        node = graph.node(identifier)
+        node.aliases.append(name)
+        node.name = name if preferred == "1" else node.name or name
+    for head, tail, code in _lists(relations, 3).values():
+        graph.edge(head, _DISEASE_RELATIONS.get(code, code), tail)
+
+
+def _lists(path: Path, width: int) -> dict[str, Any]:
+    try:
+        lists = {key: list(map(str, value)) for key, value in json.loads(path.read_bytes()).items()}
+        if all(len(value) == width for value in lists.values()):
+            return lists
+    except ValueError, AttributeError, TypeError, RecursionError:
+        pass
+    raise InputError(f"{path} is not a JSON object of lists of {width}, as QA-GNN publishes it.")

@@ -1,0 +1,86 @@
+"""From a graph's settings to its files, and to the graph as a cached artefact."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from knowsweep.errors import InputError, alternatives
+from knowsweep.graphs.graph import Graph, GraphBuilder
+from knowsweep.graphs.ontologies import read_disease_graph, read_obo
+from knowsweep.graphs.tables import read_triples
+from knowsweep.graphs.umls import read_semmeddb, read_umls
+from knowsweep.io.artefacts import Artefact, ArtefactCache
+from knowsweep.io.rows.values import first_few, remark
+from knowsweep.models.files import remembered_digest
+from knowsweep.settings import Settings
+
+SAMPLE = Path(__file__).parent / "sample.csv"
+_VERSIONS = {"triples": 2, "semmeddb": 2}  # else 1. Raise one with any change to what its reader gives
+
+# Each format's reader, and its files in a folder: those it needs, then those it can do without.
+_FORMATS: dict[str, tuple[Callable[..., None], tuple[str, ...], tuple[str, ...]]] = {
+    "triples": (read_triples, ("edges.*",), ("nodes.*",)),
+    "hetionet": (read_triples, ("*edges*.sif*", "*nodes.tsv"), ("metaedges.tsv",)),
+    "ddb": (read_disease_graph, ("ddb_names.json", "ddb_relas.json"), ()),
+    "obo": (read_obo, ("*.obo*",), ()),
+    "umls": (read_umls, ("mrconso.rrf*", "mrrel.rrf*"), ("mrsty.rrf*",)),
+    "semmeddb": (read_semmeddb, ("*predication.*",), ()),
+}
+
+
+class GraphSettings(Settings):
+    name: str
+    format: Literal["triples", "hetionet", "ddb", "obo", "umls", "semmeddb"]
+    path: Path | None = None  # the sample by default
+    relations: frozenset[str] | None = None  # all by default
+
+    def files(self) -> list[Path]:
+        path, (_, needed, optional) = (self.path or SAMPLE).expanduser(), _FORMATS[self.format]
+        if not path.exists():
+            raise InputError(f"graph.path={path} does not exist. Point it at your copy of {self.name}.")
+        if path.is_file() and len(needed) == 1:
+            return [path]
+        files = []
+        for pattern in needed + optional:
+            found = sorted(file for file in path.glob("*") if fnmatchcase(file.name.lower(), pattern))
+            if len(found) > 1 or (pattern in needed and not found):
+                raise InputError(f"graph.path={path} must be a folder with one {pattern}, not {len(found)}.")
+            files += found
+        return files
+
+    def uploads(self) -> list[str]:
+        """For `submit`. An absolute path is the cluster's own, and may not exist here."""
+        return list(map(str, self.files())) if self.path and not self.path.expanduser().is_absolute() else []
+
+
+def read_graph(settings: GraphSettings) -> Graph:
+    builder = GraphBuilder(settings.relations)
+    _FORMATS[settings.format][0](builder, *settings.files())
+    graph = builder.build()
+    known = [name.casefold() for name in (*graph.relations, *sorted(builder.unwanted))]
+    for name in sorted(settings.relations or ()):
+        if name.casefold() not in known:
+            raise InputError(f"graph.relations: {settings.name} has no {name}. {alternatives(name, known)}")
+    if not len(graph.edges):
+        raise InputError(f"{settings.files()[0]} holds no edges between named concepts.")
+    if unnamed := sorted(each for each, node in builder.nodes.items() if not node.name):
+        remark(
+            settings.files()[0],
+            f"left out the concepts that have no name, with their edges: {first_few(unnamed)}",
+        )
+    return graph
+
+
+def graph_artefact(settings: GraphSettings) -> Artefact:
+    """The driver reads the files, so that bad ones are found at once and no other node needs them."""
+    spec = {
+        "version": _VERSIONS.get(settings.format, 1),
+        "format": settings.format,
+        "files": [remembered_digest(file) for file in settings.files()],
+        "relations": sorted(settings.relations or ()),
+    }
+    artefact, cache = Artefact("graph", spec), ArtefactCache()
+    if artefact not in cache:
+        cache[artefact] = read_graph(settings).to_item()
+    return artefact

@@ -1,0 +1,84 @@
+"""Greedy replies from a local chat model, in batches that share one pass over the briefing."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from knowsweep.errors import InputError
+from knowsweep.llm.chat import Reply, SharedPrompt
+from knowsweep.models.decoder import Decoder
+from knowsweep.models.generation import Generation, generate
+from knowsweep.models.packing import KeyValues, Pack
+from knowsweep.models.tokens import common_opening
+
+
+def prompt_tokens(tokenizer: Any, briefing: SharedPrompt, query: str) -> list[int]:
+    for special in filter(query.__contains__, map(str, tokenizer.added_tokens_decoder.values())):
+        if special.strip():  # or a question could end its own message
+            query = query.replace(special, f"{special[0]} {special[1:]}")
+    messages = briefing.messages(query)
+    if not tokenizer.chat_template:
+        return list(tokenizer("\n\n".join(each["content"] for each in messages), verbose=False)["input_ids"])
+    text = tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
+    return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+
+def _onednn_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    """For a few rows, torch's default product takes twice as long as for one. oneDNN's does not."""
+    return nn.functional.linear(inputs.contiguous().to_mkldnn(), weight, bias).to_dense()
+
+
+class LocalChat:
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self._shared: tuple[list[int], KeyValues] | None = None
+        if (
+            decoder.device.type == "cpu"
+            and decoder.dtype == torch.float32
+            and torch.backends.mkldnn.is_available()
+        ):
+            for module in decoder.model.modules():
+                if type(module) is nn.Linear:
+                    module.forward = partial(_onednn_linear, module.weight, module.bias)  # type: ignore[method-assign]
+
+    @torch.inference_mode()
+    def replies(self, briefing: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
+        decoder, tokenizer = self.decoder, self.decoder.tokenizer
+        prompts = [prompt_tokens(tokenizer, briefing, query) for query in queries]
+        if (longest := max(map(len, prompts))) >= decoder.max_positions:
+            raise InputError(
+                f"A prompt takes {longest} tokens, and the teacher has {decoder.max_positions} positions."
+            )
+        # The same for every batch, and short of each prompt's last token, whose output is needed.
+        opening = common_opening([prompt_tokens(tokenizer, briefing, ""), *(each[:-1] for each in prompts)])
+        stops = decoder.stop_tokens
+
+        def finished(made: list[int]) -> bool:
+            return made[-1] in stops or briefing.stop in tokenizer.decode(made[-len(briefing.stop) :])
+
+        jobs = [
+            Generation(
+                each[len(opening) :],
+                None,
+                min(briefing.max_tokens, decoder.max_positions - len(each)),
+                finished=finished,
+            )
+            for each in prompts
+        ]
+        replies = []
+        for made in generate(decoder, jobs, opening=self._past_of(opening) if opening else None):
+            text = tokenizer.decode(made, skip_special_tokens=True).partition(briefing.stop)[0]
+            replies.append(Reply(text, finished(made) and bool(text.strip())))
+        return replies
+
+    def _past_of(self, opening: list[int]) -> KeyValues:
+        if not self._shared or self._shared[0] != opening:
+            past = KeyValues(len(opening))
+            self.decoder.logits(Pack([opening], self.decoder.device, past=past), torch.tensor([0]))
+            self._shared = (opening, past)
+        return self._shared[1]

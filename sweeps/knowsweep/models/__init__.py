@@ -1,0 +1,1 @@
+"""Pretrained models: finding, loading and placing them, packed passes and generation."""

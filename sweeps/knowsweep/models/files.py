@@ -1,0 +1,252 @@
+"""Finding and identifying a pretrained model's files, without torch."""
+
+import json
+import math
+import platform
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import psutil
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from safetensors import SafetensorError, safe_open
+
+from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item
+from knowsweep.io.files import digest, file_digest
+from knowsweep.settings import Settings
+from knowsweep.task import Resident
+
+type Precision = Literal["fp32", "bf16", "fp16"]
+
+_BESIDE_WEIGHTS = ("*.json", "*.txt", "*.model", "*.jinja")
+_WEIGHTS = {"safetensors": "*.safetensors", "bin": "pytorch_model*.bin"}
+_WIDTHS = ("hidden_size", "n_embd", "d_model", "dim")
+_MLP_WIDTHS = ("intermediate_size", "n_inner", "ffn_dim")
+_QUANTISED = "Quantised backbones are not supported. Use the full weights with backbone.dtype=bf16"
+_GPU_WORKSPACE = 1_000_000_000  # the CUDA context and a batch of one
+
+
+class BackboneSettings(Settings):
+    path: str
+    revision: str | None = None
+    dtype: Precision = "fp32"
+    weights: Literal["safetensors", "bin"] = "safetensors"
+    architectures: Path | None = None
+    batch_gb: PositiveFloat | None = None
+    cpus: PositiveInt = 1
+    gpus: Annotated[float, Field(ge=0.01)] = 1
+
+    @field_validator("dtype", mode="before")
+    @classmethod
+    def _not_quantised(cls, dtype: object) -> object:
+        if re.fullmatch(r"(int|nf|fp)[48]|[48].?bit", str(dtype).lower()):
+            raise ValueError(_QUANTISED)
+        return dtype
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float) -> float:
+        if gpus > 1 and gpus % 1:
+            raise ValueError("give a fraction of one GPU, or a whole number of them")
+        return gpus
+
+
+class AuxiliaryModel(Settings):
+    """A model other than the backbone, on the same worker."""
+
+    path: str
+    revision: str | None = None
+    dtype: Precision = "fp32"
+    weights: Literal["safetensors", "bin"] = "safetensors"
+
+    def alone(self) -> BackboneSettings:
+        return BackboneSettings(**self.model_dump(include=set(AuxiliaryModel.model_fields)))
+
+    def beside(self, backbone: BackboneSettings) -> BackboneSettings:
+        return self.alone().model_copy(update={"gpus": backbone.gpus})
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """A model on disk."""
+
+    settings: BackboneSettings
+    folder: Path
+    config: dict[str, Any] = field(compare=False)
+    hashes: dict[str, str] = field(compare=False)  # of the files that loading reads, by name
+    files_digest: str  # of the weights and tokenizer alone
+    fingerprint: str  # also of the dtype
+    file_bytes: int
+    parameters: int
+    from_hub: bool
+
+    def resident(self) -> Resident:
+        settings = self.settings
+        weights = self.parameters * (4 if settings.dtype == "fp32" else 2)
+        paths = () if self.from_hub else (self.folder,)
+        return Resident(self, settings.cpus, settings.gpus, self.host_bytes, weights + _GPU_WORKSPACE, paths)
+
+    def reference(self) -> BackboneSettings:
+        """How to find these same files again, from anywhere."""
+        # A snapshot's folder is named after its commit.
+        path, revision = (self.settings.path, self.folder.name) if self.from_hub else (str(self.folder), None)
+        return BackboneSettings(
+            path=path, revision=revision, dtype=self.settings.dtype, weights=self.settings.weights
+        )
+
+    def on_this_node(self) -> Self:
+        """The same files as the driver found, from this node's disk or from the hub."""
+        folder = self.folder
+        if self.from_hub and not folder.is_dir():
+            folder = _download(self.reference(), "backbone")
+        if _hashes(folder, self.settings) != self.hashes:
+            raise InputError(
+                f"{folder} on {platform.node()} is missing or differs from the driver's copy. Copy it again."
+            )
+        return replace(self, folder=folder)
+
+    @property
+    def name(self) -> str:
+        """The hub id or the folder's own name, without the path that leads to it."""
+        return self.settings.path.rstrip("/").rpartition("/")[2]
+
+    @property
+    def kind(self) -> Literal["encoder", "decoder", "encoder_decoder"]:
+        if self.config.get("is_encoder_decoder"):
+            return "encoder_decoder"
+        classes = self.config.get("architectures") or ()
+        generates = any(name.endswith(("ForCausalLM", "LMHeadModel", "Generation")) for name in classes)
+        return "decoder" if generates else "encoder"
+
+    @property
+    def text_config(self) -> dict[str, Any]:
+        """A model that also reads images nests the settings of its language model."""
+        return self.config.get("text_config") or self.config
+
+    @property
+    def width(self) -> int:
+        return int(next(self.text_config[key] for key in _WIDTHS if key in self.text_config))
+
+    @property
+    def mlp_width(self) -> int:
+        return int(next(filter(None, map(self.text_config.get, _MLP_WIDTHS)), 0) or 4 * self.width)
+
+    @property
+    def label(self) -> dict[str, str]:
+        """For W&B."""
+        return {"name": self.name, "dtype": self.settings.dtype, "id": self.fingerprint[:8]}
+
+    @property
+    def checksum(self) -> dict[str, str]:
+        """For `Plan.data`."""
+        return {f"{self.name} {self.settings.dtype}": self.fingerprint}
+
+    @property
+    def host_bytes(self) -> int:
+        """What a CPU worker may need: 16-bit files widened to fp32, a batch, and the libraries."""
+        batch = self.settings.batch_gb * 1e9 if self.settings.batch_gb else cpu_batch_bytes()
+        return int(2 * self.file_bytes + batch + 1e9)
+
+
+def cpu_batch_bytes() -> int:
+    """A processor gains nothing from batches past a few gigabytes."""
+    return min(6_000_000_000, psutil.virtual_memory().total // 4)
+
+
+def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFiles:
+    """Download the model if need be, and check that it can be read. `section` holds `settings`."""
+    folder = Path(settings.path).expanduser()
+    from_hub = not folder.is_dir()
+    folder = _download(settings, section) if from_hub else folder.resolve()
+    weights = [file for file in folder.glob(_WEIGHTS[settings.weights]) if not _is_copy(file.name)]
+    if not weights or not (folder / "config.json").is_file():
+        raise InputError(
+            f"{section}.path={settings.path} lacks config.json or {settings.weights} weights. Save the model "
+            f"with `save_pretrained`. If you trust its pickled .bin weights, set {section}.weights=bin."
+        )
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except ValueError as error:
+        raise InputError(f"{folder}/config.json is not JSON: {error}") from None
+    if quantised := config.get("quantization_config") or config.get("quantization"):
+        bits = (
+            quantised.get("bits")
+            or 4 * bool(quantised.get("load_in_4bit"))
+            or 8 * bool(quantised.get("load_in_8bit"))
+        )
+        kind = " ".join(
+            filter(None, [f"{bits}-bit" * bool(bits), quantised.get("quant_method", "quantised")])
+        )
+        raise InputError(f"{section}.path={settings.path} holds {kind} weights. {_QUANTISED}.")
+    files_digest = digest(contents(folder, settings))
+    return ModelFiles(
+        settings,
+        folder,
+        config,
+        _hashes(folder, settings),
+        files_digest,
+        fingerprint=digest(files_digest, settings.dtype),
+        file_bytes=sum(file.stat().st_size for file in weights),
+        parameters=sum(map(_parameters, weights)),
+        from_hub=from_hub,
+    )
+
+
+def contents(folder: Path, settings: BackboneSettings) -> dict[str, str]:
+    """The hash of each of the model's files."""
+    return {file.name: remembered_digest(file) for each in _patterns(settings) for file in folder.glob(each)}
+
+
+def remembered_digest(file: Path) -> str:
+    """Hashing 13B weights takes a minute, so it is done once for each version of a file."""
+    status = file.stat()
+    version = [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    item = ArtefactCache().get(
+        Artefact("checksum", {"file": version}), lambda: Item({"sha256": file_digest(file)})
+    )
+    return str(item.facts["sha256"])
+
+
+def _hashes(folder: Path, settings: BackboneSettings) -> dict[str, str]:
+    return {name: each for name, each in contents(folder, settings).items() if not _is_copy(name)}
+
+
+def _is_copy(name: str) -> bool:
+    """Mistral's repositories hold their weights a second time, for another runtime."""
+    return name.startswith("consolidated")
+
+
+def _patterns(settings: BackboneSettings) -> list[str]:
+    return [_WEIGHTS[settings.weights], *_BESIDE_WEIGHTS]
+
+
+def _parameters(file: Path) -> int:
+    if file.suffix == ".bin":  # it takes torch to look inside, so this assumes fp32
+        return file.stat().st_size // 4
+    try:
+        with safe_open(file, "numpy") as stored:
+            return sum(math.prod(stored.get_slice(name).get_shape()) for name in stored.keys())  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(f"{file} is damaged or incomplete: {error}") from None
+
+
+def _download(settings: BackboneSettings, section: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(
+            snapshot_download(
+                settings.path,
+                revision=settings.revision,
+                allow_patterns=_patterns(settings),
+                # Subfolders and consolidated files repeat the weights for other runtimes.
+                ignore_patterns=["*/*", "consolidated*"],
+            )
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise InputError(
+            f"{section}.path={settings.path} is not a folder, and the model hub did not supply it: {reason}"
+        ) from None

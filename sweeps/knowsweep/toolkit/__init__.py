@@ -1,1 +1,0 @@
-"""What tasks share: backbones, packed passes, files and the artefact cache."""

@@ -1,0 +1,202 @@
+"""`knowsweep build`, checked against the files that it was given."""
+
+import json
+import random
+import re
+import uuid
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from knowsweep.errors import InputError
+from knowsweep_editing.commands.build import build
+from knowsweep_editing.data.builder.nearness import Structure
+from knowsweep_editing.data.builder.settings import RotateSettings
+from tests.harness import Experiment
+from tests.inline import sweep_of
+from tests.servers import completion, scripted
+
+SPLITS = ("train", "valid", "test")
+draw = random.Random(0)
+TRIPLES = {
+    (f"drug {head}", relation, f"{kind} {draw.randrange(6)}", kind)
+    for head in range(90)
+    for relation, kinds in (
+        ("may_treat", ["ill"] * 3),
+        ("may_cause", ["ill", "sign"]),
+        ("goes_with", ["drug"]),
+    )
+    for kind in kinds
+}
+GRAPH = "\n".join(map(",".join, [("head", "relation", "tail", "tail_kind"), *sorted(TRIPLES)]))
+
+
+@pytest.fixture
+def run(bert, tmp_path, write):
+    graph = write("g.csv", GRAPH)
+
+    def make(*settings, out="out"):
+        given = [
+            f"backbone.path={bert}",
+            "graph=sample",
+            f"graph.path={graph}",
+            "cases=60",
+            "rotate.epochs=3",
+        ]
+        build(sweep_of("build", [*given, f"out={tmp_path / out}", *settings])[0].config())
+        return {split: json.loads((tmp_path / out / f"{split}.json").read_text()) for split in SPLITS}
+
+    return make
+
+
+def require_clean(built):
+    prompts = [
+        {text for row in rows for key, text in row.items() if key.endswith("prompt")}
+        for rows in built.values()
+    ]
+    assert sum(map(len, prompts)) == len(set().union(*prompts))
+    for rows in built.values():
+        assert len({row["prompt"] for row in rows}) == len(rows)
+        assert all(
+            [text for key, text in row.items() if key.endswith("prompt")].count(row["prompt"]) == 1
+            for row in rows
+        )
+
+
+def asked(question):
+    relation = "may_treat" if "treat" in question else "may_cause" if "cause" in question else "goes_with"
+    return re.search(r"drug \d+", question)[0], relation
+
+
+def test_counterfactuals(run, llama, tmp_path):
+    built, true = run(), {triple[:3] for triple in TRIPLES}
+    require_clean(built)
+    assert [set(Counter(row["relation"] for row in built[split]).values()) for split in SPLITS] == [
+        {12},
+        {4},
+        {4},
+    ]
+    for row in (row for rows in built.values() for row in rows):
+        subject, relation, target = row["subject"], row["relation"], row["target_new"]
+        assert (
+            asked(row["prompt"]) == (subject, relation) and (subject, relation, row["ground_truth"]) in true
+        )
+        assert not {(subject, relation, target), (target, relation, subject)} & true
+        assert target.split()[0] == row["ground_truth"].split()[0] and target != subject
+        same_answer, same_subject, near, worded = probes = [
+            (*asked(row[f"locality_{kind}_prompt"]), row[f"locality_{kind}_ground_truth"])
+            for kind in ("target", "mapping", "struc", "tokenSem")
+        ]
+        assert set(probes) <= true and same_answer[1:] == (relation, row["ground_truth"])
+        assert same_subject[0] == subject and near[0] != subject and worded[:2] != (subject, relation)
+    assert run(out="again") == built != run("seed=1", out="other")
+    assert "No language model" in (tmp_path / "out/README.md").read_text()
+
+    (record,) = Experiment(llama, "none", dataset={"path": tmp_path / "out", "limit": 1}).run()
+    assert {"generality", "locality_td", "locality_em", "locality_ss", "locality_ts"} <= set(record["after"])
+    with pytest.raises(InputError, match="already holds something"):
+        run()
+
+
+def test_rotate_finds_a_triple_of_the_same_community():
+    random = np.random.default_rng(0)
+    heads = random.integers(100, size=900)
+    edges = np.unique(
+        np.stack([heads, 0 * heads, 100 + heads // 10 * 10 + random.integers(10, size=900)], 1), axis=0
+    )
+    structure = Structure(edges, RotateSettings(width=16, epochs=100), 0)
+    strangers = [np.flatnonzero((edges[:, ::2] != edge[::2]).all(1)) for edge in edges[::10]]
+    found = [structure.nearest(10 * place, each) for place, each in enumerate(strangers)]
+    assert np.mean(edges[found, 0] // 10 == edges[::10, 0] // 10) > 0.9
+
+
+def test_a_models_wording_is_used_only_where_it_is_fit_and_is_marked(run, tmp_path):
+    def answer(_, text):
+        subject, relation = re.findall("Subject: (.*)\nRelation: (.*)", text)[-1]
+        good = f" Pray, what {relation} for {subject}?\nRephrase: So {subject} {relation} what?"
+        faults = [
+            good,
+            good.replace(subject, "it"),
+            good.replace("So", " ".join(f"ill {n} sign {n} drug {n}" for n in range(6))),
+        ]
+        return completion(faults[int(subject.split()[1]) % 3])
+
+    with scripted(answer) as server:
+        teacher = [
+            f"teacher.url={server.url}",
+            f"teacher.model=m{uuid.uuid4().hex}",
+            "teacher.limits.requests_per_minute=1e6",
+        ]
+        built = run("teacher=endpoint", *teacher, "cases=15")
+    require_clean(built)
+    rows = [row for rows in built.values() for row in rows]
+    assert {("Pray" in row["prompt"], int(row["subject"].split()[1]) % 3 == 0) for row in rows} == {
+        (True, True),
+        (False, False),
+    }
+    for row in rows:
+        assert {key for key, text in row.items() if text.startswith(("Pray", "So "))} == set(
+            row["llm_written"].split()
+        )
+    assert "**LLM-written:**" in (tmp_path / "out/README.md").read_text()
+
+
+def test_own_templates_and_a_graph_that_is_too_small(run, write):
+    own = write("t.yaml", "Goes_With: ['Beside {}?', 'And with {}?']")
+    assert any(
+        row["prompt"] == f"Beside {row['subject']}?" for row in run(f"templates={own}", "cases=5")["train"]
+    )
+    with pytest.raises(InputError, match="for the subject"):
+        run(f"templates={write('t.yaml', 'goes_with: [a, b]')}", out="bad")
+    with pytest.raises(InputError, match="too small"):
+        run("graph.relations=[may_treat]", out="small")
+
+
+def test_explanations(run, write_rows, teacher):
+    from transformers import AutoModel, AutoTokenizer
+
+    rows = [
+        {
+            "question": f"What is {n % 70} {'x' * (n % 70 % 7)}?",
+            "opa": "no",
+            "opb": f"thing {n % 70}" if n % 9 else "All of these",
+            "cop": 2,
+        }
+        | {
+            "exp": f"It is {n % 70} " + "really " * (n % 5) * 4,
+            "subject_name": "Law",
+            "topic_name": f"topic {n % 70 % 3}",
+        }
+        for n in range(100)
+    ]
+    encoder = "sentence-transformers/all-MiniLM-L6-v2"
+    settings = [
+        f"dataset.path={write_rows(rows)}",
+        f"backbone.path={encoder}",
+        "teacher=local",
+        f"teacher.path={teacher}",
+        "teacher.max_tokens=4",
+    ]
+    built = run("kind=explanation", "cases=500", *settings)
+    require_clean(built)
+    model, tokenizer = AutoModel.from_pretrained(encoder), AutoTokenizer.from_pretrained(encoder)
+    for cases in built.values():
+        facts = [row["prompt"].partition("\n ")[2] for row in cases]
+        vectors = torch.stack(
+            [
+                model(**tokenizer(fact, return_tensors="pt")).last_hidden_state[0, 1:-1].mean(0)
+                for fact in facts
+            ]
+        )
+        for row, fact, vector in zip(cases, facts, vectors, strict=True):
+            number, mate = (
+                int(re.search(r"\d+", row[key])[0]) for key in ("prompt", "locality_topic_prompt")
+            )
+            assert fact.endswith(f"thing {number}") and row["target_new"].startswith(
+                f"It is {number} really really"
+            )
+            assert mate % 3 == number % 3 and row["llm_written"] == ""
+            if (near := row["locality_tokenSem_prompt"].partition("\n ")[2]) in facts:
+                assert near == facts[torch.cosine_similarity(vectors, vector[None]).topk(2).indices[1]]
