@@ -21,10 +21,10 @@ def main(folder, count):
     shared = list(
         ArtefactCache().resolve(shard.shared, partial(experiment.task.prepare, experiment.backbone)).values()
     )
-    edits, start = shard.editor.restore(experiment.bench, [], {}), time.perf_counter()
+    edits, start = shard.editor.restore(experiment.context, [], {}), time.perf_counter()
     next(edits.grow(shared, [[case.request for case in cases]]))
     seconds = time.perf_counter() - start
-    seen = Scorer(experiment.bench, MetricSettings(fluency=False, generation=False)).observe_through(
+    seen = Scorer(experiment.context, MetricSettings(fluency=False, generation=False)).observe_through(
         edits, cases
     )
     efficacy = fmean(score(case, each, each)["efficacy"] for case, each in zip(cases, seen, strict=True))

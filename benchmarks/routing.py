@@ -13,7 +13,7 @@ from statistics import fmean
 from knowsweep.models.generation import Generation
 from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.data.reader import read_cases
-from knowsweep_editing.editors.common.memory import Entry
+from knowsweep_editing.editors.common.memory import MemoryEntry
 from knowsweep_editing.evaluation.decoding import generate
 from tests.harness import Experiment
 
@@ -28,7 +28,7 @@ def timed(work, *arguments):
 def main(folder):
     dataset = {"name": "medcf", "path": folder, "limit": 1}
     experiment = Experiment("HuggingFaceTB/SmolLM2-135M", "scoped", dataset=dataset, covariance_tokens=0)
-    (store,), bench = experiment.edits(), experiment.bench
+    (store,), context = experiment.edits(), experiment.context
     shared = [experiment.items[need.key] for need in experiment.shard.shared]
     cases = read_cases(folder / "train.json")
     subjects = sorted({case.request.prompt.subject for case in cases})
@@ -37,14 +37,14 @@ def main(folder):
     ]
     forms = sorted({tuple(form) for form in forms if forms.count(form) > 20})
     asked = random.Random(0).sample([(form, subject) for form in forms for subject in subjects], 10_000)
-    reader = experiment.shard.editor.reader(bench, shared[0].facts["encoder"])
+    reader = experiment.shard.editor.reader(context, shared[0].facts["encoder"])
 
     for size in (100, 10_000):
         new = asked[len(store.requests) - 1 : size]
         prompts = [Prompt(text=form[0].format(subject), subject=subject) for form, subject in new]
         for prompt, reading in zip(prompts, reader.read([each.text for each in prompts]), strict=True):
             store.take(
-                shared, Request(prompt=prompt, target="x"), Entry(store.entries[0] | reading.tensors())
+                shared, Request(prompt=prompt, target="x"), MemoryEntry(store.entries[0] | reading.tensors())
             )
         rephrases = [Prompt(text=form[1].format(subject)) for form, subject in asked[:size]]
         sampled = random.Random(1).sample(range(size), min(size, 500))
@@ -53,10 +53,10 @@ def main(folder):
         for tokens in ANSWER_TOKENS:
             rows = []
             for index in sampled[:QUERIES]:
-                ids = bench.encoder.encode(rephrases[index].text).prompt
-                _, plain = timed(generate, bench.backbone, [Generation(ids, None, tokens)])
+                ids = context.encoder.encode(rephrases[index].text).prompt
+                _, plain = timed(generate, context.backbone, [Generation(ids, None, tokens)])
                 applied, routing = timed(store.intervention, rephrases[index])
-                _, edited = timed(generate, bench.backbone, [Generation(ids, applied, tokens)])
+                _, edited = timed(generate, context.backbone, [Generation(ids, applied, tokens)])
                 rows.append((plain, routing, edited))
             plain, routing, edited = (1000 * fmean(column) for column in zip(*rows, strict=True))
             print(

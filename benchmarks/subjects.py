@@ -6,7 +6,7 @@ from statistics import fmean
 from benchmarks import common
 from knowsweep_editing.data.encoding import Encoder
 from knowsweep_editing.data.subjects import after_instruction, locate_subject
-from knowsweep_editing.tracing.guess import most_surprising_words, surprisals
+from knowsweep_editing.tracing.subjects import most_surprising_words, surprisals
 
 
 def surprisal_alone(prompt, start, row, surprisal):

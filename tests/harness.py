@@ -1,9 +1,9 @@
 """Runs the editing task with no engine, for tests and for benchmarks on machines without Ray or Hydra."""
 
 from knowsweep.settings import preset
-from knowsweep.task import CHECKPOINT, StageEnd
-from knowsweep_editing.editors.context import Workbench
-from knowsweep_editing.task import EditingTask
+from knowsweep_editing.editors.base import parse_editor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.testing import InlineTrial
 
 # Settings that suit the tiny models.
 TINY = {
@@ -24,20 +24,30 @@ TINY = {
     },
 }
 # Those that look an edit up for each input, and change no weight for all.
-STORING = {
+MEMORY_BASED = {
     "grace": {"layers": [1], "steps": 6},
     "ike": {"demonstrations": 0},
     "scoped": {"covariance_tokens": 600, "lr": 0.5, "covariance_weight": 1},
 }
 
 
-class Experiment:
+def tiny_settings(editor, encoder):
+    """For any editor. One that is not listed above gets those of MEMIT's settings that it has."""
+    own, known = (
+        preset("editor", editor),
+        TINY | MEMORY_BASED | {"medlasa_paper": TINY["medlasa"] | {"noise_samples": 2}},
+    )
+    settings = known.get(editor, TINY["memit"]) | {"encoder": {"path": str(encoder)}}
+    fields = type(parse_editor(own)).model_fields
+    return {key: value for key, value in settings.items() if key in fields}
+
+
+class Experiment(InlineTrial):
     def __init__(self, model, editor="lora", *, backbone=None, dataset=None, config=None, **settings):
-        self.task = EditingTask()
         dataset, config = dataset or {}, config or {}
         if config.get("mode", "single") == "single":  # as the peers of the benchmarks, unless it is asked for
             config = {"drift": {"passages": 0, "question_limit": 0}} | config
-        self.plan = self.task.plan(
+        super().__init__(
             {
                 "backbone": {"path": str(model), **(backbone or {})},
                 "dataset": preset("dataset", dataset.get("name", "sample")) | dataset,
@@ -46,41 +56,19 @@ class Experiment:
             }
         )
         self.checkpoint = self.plan.resident.source
-        self.backbone = self.task.load(self.checkpoint)
         self.shard = self.plan.shards[0]
         self.cases = [
             case
             for shard in self.plan.shards[self.plan.stages :]
             for case in getattr(shard, "work", shard).cases
         ]
-        self.items = {}
-
-    def prepare(self, shard):
-        missing = {need.key: need for need in shard.needs if need.key not in self.items}
-        for need in missing.values():
-            self.prepare(need)
-        for kind in {need.kind for need in missing.values()}:
-            alike = {key: need for key, need in missing.items() if need.kind == kind}
-            self.items.update(
-                zip(alike, self.task.prepare(self.backbone, [*alike.values()], self.items), strict=True)
-            )
-
-    def run(self):
-        records = []
-        for shard in self.plan.shards:
-            self.prepare(shard)
-            made = self.task.run(self.backbone, shard, self.items)
-            if isinstance(made, StageEnd):
-                self.items[CHECKPOINT], made = made.checkpoint, [made.record]
-            records += made
-        return records
 
     @property
-    def bench(self):
-        return Workbench(self.backbone, self.shard.setup, self.items)
+    def context(self):
+        return EditContext(self.backbone, self.shard.setup, self.items)
 
     def edits(self):
         """Of the first shard."""
-        self.prepare(self.shard)
+        self.prepare(self.shard.needs)
         shared = [self.items[need.key] for need in self.shard.shared]
-        return self.shard.editor.edit(self.bench, shared, [case.request for case in self.shard.cases])
+        return self.shard.editor.edit(self.context, shared, [case.request for case in self.shard.cases])

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
-from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.splits import SplitName, find_splits
+from knowsweep.lazy import LazyModule
 from knowsweep.models.checkpoints import Checkpoint, locate
-from knowsweep.models.files import BackboneSettings
+from knowsweep.models.files import AuxiliaryModel, BackboneSettings
 from knowsweep.questions.datasets import QuestionLoader
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
@@ -19,17 +19,26 @@ from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEn
 from knowsweep_editing.data.datasets import DatasetSettings
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.selection import Selector
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor, Mode, parse_editor
-from knowsweep_editing.editors.context import Setup
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
 from knowsweep_editing.evaluation.metrics import MetricSettings, summarise
-from knowsweep_editing.many.metrics import summarise_stages
 from knowsweep_editing.trials.panels import panels
+from knowsweep_editing.trials.sequence import (
+    FinalShard,
+    SequenceSettings,
+    Stage,
+    cut_sequence,
+    summarise_stages,
+)
 from knowsweep_editing.trials.shards import EditShard
-from knowsweep_editing.trials.stages import FinalShard, SequenceSettings, Stage, cut_sequence
 
 if TYPE_CHECKING:
+    from knowsweep.models import backbone
     from knowsweep.models.backbone import Backbone
+    from knowsweep_editing.trials import worker
+else:  # only workers use these, and they import torch
+    backbone, worker = LazyModule("knowsweep.models.backbone"), LazyModule("knowsweep_editing.trials.worker")
 
 
 class EditingSettings(Settings):
@@ -73,12 +82,12 @@ class EditingTask:
     trade_off = TradeOff(
         "Edit success against locality", "locality", "edit success", ("efficacy", "generality")
     )
-    inputs = ("dataset.path", "backbone.architectures", "editor.corpus", "drift.text", "drift.questions")
+    inputs = ("dataset.path", "backbone.architectures", "drift.text", "drift.questions")
 
     def __init__(self) -> None:
         # A sweep plans many trials on the same files.
         self._locate, self._selector = cache(locate), Selector()
-        self._library, self._exam = QuestionLoader(), cache(DriftSettings.exam)
+        self._questions, self._drift_set = QuestionLoader(), cache(DriftSettings.drift_set)
 
     def shared_settings(self, configs: Iterable[Config]) -> Config:
         """If one trial must hold a split out, all do."""
@@ -114,17 +123,17 @@ class EditingTask:
         }
         shards: Sequence[Shard]
         if settings.mode == "single":
-            exam = self._exam(settings.drift, self._library)
-            exams = [(case.id, exam.share(place, len(cases))) for place, case in enumerate(cases)]
+            drift = self._drift_set(settings.drift, self._questions)
+            shares = [(case.id, drift.share(place, len(cases))) for place, case in enumerate(cases)]
             cuts, rungs = cut_into_shards(len(cases), settings.shard_cases, config)
-            shards, stages = [replace(whole, cases=cases[part], exams=dict(exams[part])) for part in cuts], 0
-            protocol |= {"drift": exam.content} if settings.drift != DriftSettings() else {}
+            shards, stages = [replace(whole, cases=cases[part], drift=dict(shares[part])) for part in cuts], 0
+            protocol |= {"drift": drift.content} if settings.drift != DriftSettings() else {}
         else:
             sequence = settings.sequence if settings.mode == "sequential" else None
-            exam = self._exam(settings.drift, self._library, setup.backbone)
-            making, scoring = cut_sequence(whole, sequence, exam, settings.shard_cases)
+            drift = self._drift_set(settings.drift, self._questions, setup.backbone)
+            making, scoring = cut_sequence(whole, sequence, drift, settings.shard_cases)
             shards, stages, rungs = [*making, *scoring], len(making), []
-            protocol |= {"mode": settings.mode, "step": making[0].step, "drift": exam.content}
+            protocol |= {"mode": settings.mode, "step": making[0].step, "drift": drift.content}
         return Plan(
             stages=stages,
             resident=checkpoint.resident(),
@@ -132,7 +141,7 @@ class EditingTask:
             shards=shards,
             protocol=protocol,
             settings={
-                "editor": editor.model_dump(mode="json", exclude={"corpus", "encoder"}),
+                "editor": editor.model_dump(mode="json", exclude=set(_named_files(editor))),
                 "backbone": checkpoint.label,
                 "seed": settings.seed,
             },
@@ -145,32 +154,25 @@ class EditingTask:
         return summarise(cases) | (summarise_stages(stages, cases) if stages else Summary(drift_of(cases)))
 
     def input_files(self, config: Config) -> list[str]:
-        """For `submit`. Absolute paths are the cluster's own, and may not exist here."""
-        path = EditingSettings.parse(config).dataset.path
+        """Names what `submit` uploads. Absolute paths are the cluster's own, and may not exist here."""
+        settings = EditingSettings.parse(config)
+        path, named = settings.dataset.path, _named_files(parse_editor(settings.editor)).values()
         is_here = path and not path.expanduser().is_absolute() and path.is_dir()
-        return list(map(str, find_splits(path).values())) if path and is_here else []
+        splits = find_splits(path).values() if path and is_here else ()
+        return [str(file) for file in (*splits, *named) if isinstance(file, Path)]
 
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))
 
     def load(self, source: Checkpoint) -> Backbone:
-        from knowsweep.models.backbone import Backbone
-
-        return Backbone(source.on_this_node())
-
-    def prepare(self, loaded: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-        from knowsweep_editing.preparing import prepare
-
-        return prepare(loaded, artefacts, items)
+        return backbone.Backbone(source.on_this_node())
 
     def run(
         self, loaded: Backbone, shard: EditShard | Stage | FinalShard, items: Items
     ) -> list[Record] | StageEnd:
-        from knowsweep_editing.many.running import run_final, run_stage
-        from knowsweep_editing.trials.worker import run_shard
+        return worker.run(loaded, shard, items)
 
-        if isinstance(shard, Stage):
-            return run_stage(loaded, shard, items)
-        if isinstance(shard, FinalShard):
-            return run_final(loaded, shard, items)
-        return run_shard(loaded, shard, items)
+
+def _named_files(editor: Editor) -> dict[str, Path | AuxiliaryModel]:
+    """Returns the editor's settings that name a file or a model, which W&B must not see."""
+    return {name: value for name, value in editor if isinstance(value, Path | AuxiliaryModel)}

@@ -9,13 +9,13 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 from knowsweep.io.artefacts import ArtefactCache, Item
+from knowsweep.presets import presets
 from knowsweep_editing.api import load
 from knowsweep_editing.commands.trace import trace_and_draw
 from knowsweep_editing.editors.base import editor_preset, parse_editor
-from tests.harness import STORING, TINY, Experiment
+from tests.harness import TINY, Experiment, tiny_settings
 from tests.tiny import ARCHITECTURES, DENSE
 
-SETTINGS = TINY | STORING | {"none": {}, "medlasa_paper": TINY["medlasa"] | {"noise_samples": 2}}
 SHORT = {
     "steps": 2,
     "covariance_tokens": 320,
@@ -28,7 +28,9 @@ SHORT = {
 SPANNING = {"ft": [0, 3], "memit": [0, 3], "alphaedit": [0, 3], "mend": [0, 3], "rome": [2], "grace": [3]}
 WITHOUT_MLP = ("none", "lora", "medlasa", "medlasa_paper", "ike")
 EDITORS_AND_MODES = [
-    (editor, mode) for editor in SETTINGS for mode in parse_editor(editor_preset(editor, None, None)).modes
+    (editor, mode)
+    for editor in presets("editor")
+    for mode in parse_editor(editor_preset(editor, None, None)).modes
 ]
 
 
@@ -55,8 +57,8 @@ def assert_close(found, expected):
 @pytest.mark.parametrize(("editor", "mode", "family"), list(combinations()))
 def test_records_equal_the_cpus(on, tiny_folders, bert, editor, mode, family):
     fields = parse_editor(editor_preset(editor, None, None)).model_dump()
-    changes = SHORT | {"encoder": {"path": str(bert)}, "layers": SPANNING.get(editor)}
-    settings = SETTINGS[editor] | {key: value for key, value in changes.items() if key in fields}
+    changes = SHORT | {"layers": SPANNING.get(editor)}
+    settings = tiny_settings(editor, bert) | {key: value for key, value in changes.items() if key in fields}
     config = {
         "mode": mode,
         "save_edits": editor != "none",

@@ -14,11 +14,12 @@ from knowsweep.models.files import BackboneSettings, ModelFiles
 from knowsweep.models.pretrained import DTYPES
 from knowsweep.presets import presets
 from knowsweep.settings import preset
-from knowsweep_editing.covariance.linalg import EIGEN_BYTES, INVERSE_BYTES
+from knowsweep_editing.covariance.linalg import INVERSE_BYTES
 from knowsweep_editing.covariance.moments import covariance_bytes
 from knowsweep_editing.data.datasets import SAMPLE
+from knowsweep_editing.editors.alphaedit import EIGEN_BYTES
 from knowsweep_editing.editors.base import editor_preset
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.task import EditingTask
 from tests.harness import TINY, Experiment
@@ -68,7 +69,7 @@ def weightless(name, folder, monkeypatch):
     monkeypatch.setattr(decoder, "_load_frozen", lambda *_: model.eval().requires_grad_(False))
     # These two read numbers, which a model without weights does not have.
     monkeypatch.setattr(Backbone, "_switch_to_packed_attention", lambda self: self.use_stock_attention(False))
-    monkeypatch.setattr("knowsweep_editing.editors.memit.solver.mlp_gain", lambda *_: kind != "gemma3")
+    monkeypatch.setattr("knowsweep_editing.training.mlp_gain", lambda *_: kind != "gemma3")
     return Backbone(checkpoints.locate(settings))
 
 
@@ -87,11 +88,11 @@ def test_every_editor_plans_and_fits(name, bert, tmp_path, monkeypatch):
         config = {"backbone": preset("backbone", name), "dataset": preset("dataset", "sample")}
         plan = task.plan(config | {"editor": settings})
         shard, case = plan.shards[0], plan.shards[0].cases[0]
-        bench = Workbench(backbone, shard.setup, {})
+        context = EditContext(backbone, shard.setup, {})
         flat_trace = {"probabilities": torch.ones(2, 1, backbone.layers).numpy()}
         shared = [Item({"texts": ["The man went"] * settings.get("prefixes", 0)}, flat_trace)]
-        needed = [shard.editor.request_bytes(bench, shared, case.request)]
-        needed.append(Scorer(bench, shard.metrics).case_bytes(case))
+        needed = [shard.editor.request_bytes(context, shared, case.request)]
+        needed.append(Scorer(context, shard.metrics).case_bytes(case))
         for need in (each for outer in shard.shared for each in (outer, *outer.needs)):
             if need.kind == "covariance":
                 assert need.spec["tokens"] >= 2 * down.inputs

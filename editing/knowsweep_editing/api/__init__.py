@@ -1,6 +1,5 @@
 """Editing from Python: load a model, edit it, ask it, score the edit, keep it."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,11 +25,12 @@ from knowsweep_editing.data.cases import Case, Request
 from knowsweep_editing.data.datasets import DatasetSettings, editor_splits, load_split
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.reader import read_case
-from knowsweep_editing.editors.base import Mode, editor_preset, parse_editor
-from knowsweep_editing.editors.context import Setup, Workbench
-from knowsweep_editing.editors.none import Unedited
+from knowsweep_editing.data.setup import Setup
+from knowsweep_editing.editors.base import Editor, Mode, editor_preset, parse_editor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Unedited
 from knowsweep_editing.evaluation.decoding import generate
-from knowsweep_editing.evaluation.drift import before_and_after, for_any_input
+from knowsweep_editing.evaluation.drift import before_and_after, for_drift
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
 from knowsweep_editing.evaluation.metrics import MetricSettings, combined_metrics, score
 from knowsweep_editing.evaluation.scoring import Scorer, first_lines, natural_stop
@@ -44,7 +44,7 @@ def load(
     seed: int = 0,
     **settings: Any,
 ) -> Model:
-    """`backbone` is a preset, a hub id or a folder, and `settings` are those under `backbone.`.
+    """Loads a model. `backbone` is a preset, a hub id or a folder, and `settings` change its settings.
 
     A preset brings its editor settings, unless `path` is another model than the one that they were tuned for.
     """
@@ -71,7 +71,7 @@ class Model:
         text = TextSettings.parse({"prompt_format": self.prompt_format})
         self._preset = name
         self._backbone = Backbone(checkpoint)
-        self._bench = Workbench(
+        self._context = EditContext(
             self._backbone, Setup(backbone=checkpoint.fingerprint, text=text, seed=seed), {}
         )
         self._session = Session(self._backbone)
@@ -87,13 +87,14 @@ class Model:
         target: str,
         *,
         subject: str | None = None,
-        editor: str = "lora",
+        editor: str | Editor = "lora",
         dataset: str | Path | None = None,
         **settings: Any,
     ) -> Edit:
-        """`settings` are those under `editor.`.
+        """Makes one edit. `editor` is a preset's name or an `Editor`, and `settings` change its settings.
 
-        `dataset`, a preset or a path, trains `mend`, `ike` and `scoped`, and sets MedLaSA's ranks.
+        `dataset`, a preset or a path, holds the splits that an editor learns from. Without it, an editor that
+        need not be trained gets the edit itself as its split.
         """
         return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)[0]
 
@@ -101,55 +102,48 @@ class Model:
         self,
         edits: Iterable[Mapping[str, Any]],
         *,
-        editor: str = "lora",
+        editor: str | Editor = "lora",
         dataset: str | Path | None = None,
         **settings: Any,
     ) -> list[Edit]:
-        """What `edit` gives for each row, several times sooner, since they train side by side.
-
-        Without `dataset`, MedLaSA takes its ranks from all these prompts together.
-        """
+        """Returns what `edit` gives for each row, several times sooner, since they train side by side."""
         return self._make(_cases(edits), "single", editor, dataset, settings)
 
     def edit_many(
         self,
         edits: Iterable[Mapping[str, Any]],
         *,
-        editor: str = "memit",
+        editor: str | Editor = "memit",
         mode: Literal["batch", "sequential"] = "batch",
         dataset: str | Path | None = None,
         **settings: Any,
     ) -> Edit:
-        """All in one model. Each is a row as in a file of cases: prompt, target and perhaps subject."""
+        """Makes all the edits in one model. Each is a row with a prompt, a target and perhaps a subject."""
         if mode not in ("batch", "sequential"):
             raise InputError(f"mode={mode} is neither batch nor sequential.")
         return self._make(_cases(edits), mode, editor, dataset, settings)[0]
 
     def load_edit(self, path: str | Path) -> Edit:
-        """It keeps the prompt format that it was made with."""
+        """Reads a saved edit, which keeps the prompt format that it was made with."""
         saved = SavedEdit.read(Path(path))
-        saved.require(self._backbone.checkpoint)
         manifest = saved.manifest
-        module = str(manifest.editor.get("_target_")).rpartition(".")[0]
-        # A file must not be able to have us import anything that it likes.
-        if not module.startswith("knowsweep_editing.editors.") and module not in sys.modules:
-            raise InputError(f"{path} was made by an editor in {module}. Import that module first.")
-        setup = Setup(backbone=self._bench.setup.backbone, text=manifest.text, seed=manifest.seed)
-        edit = Edit(self._session, parse_editor(manifest.editor), replace(self._bench, setup=setup), saved)
+        manifest.require(self._backbone.checkpoint)
+        setup = Setup(backbone=self._context.setup.backbone, text=manifest.text, seed=manifest.seed)
+        edit = Edit(self._session, saved.editor(), replace(self._context, setup=setup), saved)
         if unknown := edit.unknown_parts():
             raise InputError(f"{path} holds {unknown[0]}, which editor={edit.editor.name} cannot apply.")
         return edit
 
     def ask(self, prompt: str, *, max_tokens: int = 200, lines: int | None = None) -> str:
-        """The greedy answer, through the edit that is applied, if any. `lines` ends it after that many."""
+        """Returns the greedy answer, through any edit that is applied. `lines` ends it after that many."""
         edit, question = self._session.applied, _case(prompt, "?", None).request.prompt
-        bench = edit.bench if edit else self._bench
+        context = edit.context if edit else self._context
         with self._session.stacked():
-            row, applied = Scorer(bench, MetricSettings()).row(question, "", edit or Unedited())
+            row, applied = Scorer(context, MetricSettings()).row(question, "", edit or Unedited())
             room = min(max_tokens, self._backbone.max_positions - len(row.prompt))
-            job = Generation(row.prompt, applied, room, finished=natural_stop(bench, lines))
+            job = Generation(row.prompt, applied, room, finished=natural_stop(context, lines))
             (made,) = generate(self._backbone, [job])
-        return first_lines(bench.encoder.decode(made), lines)
+        return first_lines(context.encoder.decode(made), lines)
 
     def evaluate(
         self,
@@ -160,7 +154,7 @@ class Model:
         portability: Mapping[str, str] | None = None,
         fluency: bool = True,
     ) -> dict[str, float]:
-        """The metrics of `knowsweep edit`. The two mappings give each probe's answer by its prompt.
+        """Returns the metrics of `knowsweep edit`. The two mappings give each probe's answer by its prompt.
 
         Without `locality`, built-in probes are used.
         """
@@ -171,26 +165,29 @@ class Model:
             probes |= {f"{name}_prompt": list(given), f"{name}_ground_truth": list(given.values())}
         case = _case(edit.request.prompt.text, edit.request.target, edit.request.prompt.subject, **probes)
         case = with_locality([case])[0]
-        scorer = Scorer(edit.bench, MetricSettings(fluency=fluency))
+        scorer = Scorer(edit.context, MetricSettings(fluency=fluency))
         with self._session.stacked():
             self._check_length(range(scorer.longest_row(case) - 1))
             ready = edit.ready_for([probe.prompt for probe in case.probes])
             before, after = scorer.observe([case] * 2, [Unedited(), ready])
-            examined = for_any_input(edit.editor, edit.bench.setup, case.request, ready)
-            drift = before_and_after(scorer, [DriftSettings().exam(QuestionLoader())], [examined])
+            examined = for_drift(edit.editor, edit.context.setup, case.request, ready)
+            drift = before_and_after(scorer, [DriftSettings().drift_set(QuestionLoader())], [examined])
         return drift_of(drift) | {
             name: float(value)
             for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
         }
 
     def _make(
-        self, cases: Sequence[Case], mode: Mode, name: str, dataset: Any, settings: Config
+        self, cases: Sequence[Case], mode: Mode, given: str | Editor, dataset: Any, settings: Config
     ) -> list[Edit]:
-        editor = parse_editor(editor_preset(name, self._preset, dataset) | dict(settings))
+        if isinstance(given, str):
+            editor = parse_editor(editor_preset(given, self._preset, dataset) | dict(settings))
+        else:
+            editor = given.parse(dict(given) | dict(settings), "editor")
         editor.check_mode(mode)
         editor.check(self._backbone.checkpoint)
         if editor.trains and not dataset:
-            raise InputError(f"editor={name} must be trained. Pass dataset=, a preset or a path.")
+            raise InputError(f"editor={editor.name} must be trained. Pass dataset=, a preset or a path.")
 
         def load_cases(split: SplitName) -> Sequence[Case]:
             if not dataset:
@@ -200,28 +197,28 @@ class Model:
             source = DatasetSettings.parse(known, "dataset")
             return load_split(source.holding_out("train") if editor.trains else source, split).cases
 
-        setup, requests = self._bench.setup, [case.request for case in cases]
+        setup, requests = self._context.setup, [case.request for case in cases]
         needs = editor.shared_needs(
             setup, self._backbone.checkpoint, editor_splits(load_cases, "test", editor.trains)
         )
         with self._session.stacked():
             for request in requests:
-                self._check_length(self._bench.encode(request, stop_token=False).inputs)
+                self._check_length(self._context.encode(request, stop_token=False).inputs)
             own = [need for each in requests for need in editor.input_needs(setup, each, each.prompt)]
-            bench = self._session.with_items(self._bench, [*needs, *own])
-            shared = [bench.items[need.key] for need in needs]
+            context = self._session.with_items(self._context, [*needs, *own])
+            shared = [context.items[need.key] for need in needs]
 
             def apart(batch: Sequence[Request]) -> list[SavedEdit]:
-                made = zip(batch, editor.edit(bench, shared, batch), strict=True)
-                return [SavedEdit.of(bench, editor, [request], edit) for request, edit in made]
+                made = zip(batch, editor.edit(context, shared, batch), strict=True)
+                return [SavedEdit.of(context, editor, [request], edit) for request, edit in made]
 
             if mode == "single":
-                saved = editor.in_batches(bench, shared, requests, apart)
+                saved = editor.in_batches(context, shared, requests, apart)
             else:
-                many = editor.restore(bench, [], {})
+                many = editor.restore(context, [], {})
                 list(many.grow(shared, [requests] if mode == "batch" else [[each] for each in requests]))
-                saved = [SavedEdit.of(bench, editor, requests, many)]
-        return [Edit(self._session, editor, self._bench, each) for each in saved]
+                saved = [SavedEdit.of(context, editor, requests, many)]
+        return [Edit(self._session, editor, self._context, each) for each in saved]
 
     def _check_length(self, tokens: Sequence[int]) -> None:
         if len(tokens) >= self._backbone.max_positions:

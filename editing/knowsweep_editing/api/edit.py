@@ -9,15 +9,13 @@ from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import write_atomically
-from knowsweep.task import Record
 from knowsweep_editing.api.session import Session
 from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.editors import edits
 from knowsweep_editing.editors.base import Editor
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import EditSet, overruled
-from knowsweep_editing.interventions import Intervention
-from knowsweep_editing.interventions.weight_update import Stack
-from knowsweep_editing.many.merged import in_every_pass
+from knowsweep_editing.interventions import Intervention, Stack, as_if_merged
 from knowsweep_editing.storage.export import export
 from knowsweep_editing.storage.saved_edit import SavedEdit
 
@@ -28,7 +26,7 @@ class Edit:
 
     session: Session
     editor: Editor
-    bench: Workbench
+    context: EditContext
     saved: SavedEdit
 
     def __repr__(self) -> str:
@@ -41,22 +39,23 @@ class Edit:
 
     @property
     def request(self) -> Request:
-        """The last."""
+        """The last of `requests`."""
         return self.requests[-1]
 
     @property
     def conflicts(self) -> dict[int, int]:
-        """For each request that lost to a later one of the same prompt, the place of the winner."""
+        """Maps the place of each request that lost to a later one of the same prompt to the winner's."""
         return overruled(self.requests)
 
     def without(self, place: int) -> Edit:
-        """As if `requests[place]` had never been made."""
+        """Returns the edit as if `requests[place]` had never been made."""
         if len(self.requests) == 1 or not -len(self.requests) <= place < len(self.requests):
             raise InputError(
                 f"Cannot remove request {place} of {len(self.requests)}. At least one must stay."
             )
-        rest = self._set.without(place)
-        return replace(self, saved=SavedEdit.of(self.bench, self.editor, rest.requests, rest))
+        assert isinstance(self._own, EditSet)
+        rest = self._own.without(place)
+        return replace(self, saved=SavedEdit.of(self.context, self.editor, rest.requests, rest))
 
     def applied(self) -> AbstractContextManager[None]:
         """`Model.ask` answers through the edit. So does `Model.transformers`, with α fixed as on export."""
@@ -66,46 +65,47 @@ class Edit:
         write_atomically(Path(path).expanduser(), self.saved.to_bytes())
 
     def export(self, folder: str | Path, *, merged: bool = False) -> None:
-        """A PEFT adapter, or a whole model."""
-        export(self.saved, Path(folder), self.bench.backbone.checkpoint if merged else None)
+        """Writes a PEFT adapter, or a whole model."""
+        export(self.saved, Path(folder), self.context.backbone.checkpoint if merged else None)
 
-    def intervention(self, prompt: Prompt) -> Intervention:
+    def intervention(self, prompt: Prompt) -> Intervention | None:
         # The edit's own prompt brings its subject, as it did in training.
         prompt = self.request.prompt if prompt.text == self.request.prompt.text else prompt
         return self.ready_for([prompt]).intervention(prompt)
 
-    def notes(self, prompts: Sequence[Prompt]) -> Record:
-        return self.ready_for(prompts).notes(prompts)
-
-    def ready_for(self, prompts: Sequence[Prompt]) -> EditSet:
-        """The editor's own form of the edit, with whatever it needs to know about these inputs."""
-        setup = self.bench.setup
+    def ready_for(self, prompts: Sequence[Prompt]) -> edits.Edit:
+        """Returns the editor's own form of the edit, with whatever it needs to know about these inputs."""
+        setup = self.context.setup
         needs = [need for prompt in prompts for need in self.editor.input_needs(setup, self.request, prompt)]
-        if not needs:
-            return self._set
-        return self.editor.restore(
-            self.session.with_items(self.bench, needs), self.requests, self.saved.tensors
+        return (
+            self.saved.restore(self.session.with_items(self.context, needs), self.editor)
+            if needs
+            else self._own
         )
 
     def unknown_parts(self) -> list[str]:
-        """The saved tensors that the editor left out when it restored the edit."""
-        return sorted(self.saved.tensors.keys() - self._set.tensors().keys())
+        """Names the saved tensors that the editor left out when it restored the edit."""
+        return (
+            sorted(self.saved.tensors.keys() - self._own.tensors().keys())
+            if isinstance(self._own, EditSet)
+            else []
+        )
 
     def _on_stock_model(self) -> AbstractContextManager[Any]:
         def refuse(*_: Any) -> None:
-            raise InputError(f"An edit by {self.editor.name} is looked up for each prompt. Use `model.ask`.")
+            raise InputError(f"An edit by {self.editor.name} is not one weight update. Use `model.ask`.")
 
         if not (scales := self.saved.manifest.scales):
             refusing: AbstractContextManager[Any] = self.session.backbone.model.register_forward_pre_hook(
                 refuse
             )
             return refusing
-        return in_every_pass(self._stack, scales)
+        return as_if_merged(self._stack, scales)
 
     @cached_property
-    def _set(self) -> EditSet:
-        return self.editor.restore(self.bench, self.requests, self.saved.tensors)
+    def _own(self) -> edits.Edit:
+        return self.saved.restore(self.context, self.editor)
 
     @cached_property
     def _stack(self) -> Stack:
-        return Stack.of_tensors(self.bench.backbone, self.saved.tensors)
+        return Stack.from_tensors(self.context.backbone, self.saved.tensors)

@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import Artefact, ArtefactCache
+from knowsweep.io.artefacts import Artefact, ArtefactCache, compute
 from knowsweep.models.backbone import Backbone
-from knowsweep_editing.editors.context import Workbench
-from knowsweep_editing.preparing import prepare
+from knowsweep_editing.editors.context import EditContext
 
 
 class Session:
@@ -47,9 +46,9 @@ class Session:
             self._is_stacked = was_stacked
             self._sync()
 
-    def with_items(self, bench: Workbench, artefacts: Sequence[Artefact]) -> Workbench:
+    def with_items(self, context: EditContext, artefacts: Sequence[Artefact]) -> EditContext:
         with self.stacked():
-            return replace(bench, items=ArtefactCache().resolve(artefacts, partial(prepare, self.backbone)))
+            return replace(context, items=ArtefactCache().resolve(artefacts, partial(compute, self.backbone)))
 
     def _sync(self) -> None:
         """Between our own passes, the stock model carries the edit that is applied."""

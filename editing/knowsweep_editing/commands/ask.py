@@ -1,7 +1,6 @@
-"""`knowsweep ask` and `knowsweep export`."""
+"""`knowsweep ask` for a saved edit: answers before and after it."""
 
 from pathlib import Path
-from typing import Any, Literal
 
 from pydantic import ConfigDict, PositiveInt
 from rich.console import Console
@@ -12,30 +11,20 @@ from knowsweep.errors import InputError
 from knowsweep.io.fields import Fields, parse_rows
 from knowsweep.io.rows import read_rows
 from knowsweep.models.checkpoints import locate
-from knowsweep.models.files import BackboneSettings
 from knowsweep.settings import Config, Settings
 from knowsweep_editing.api import Model
 from knowsweep_editing.data.layouts import PROMPTS
-from knowsweep_editing.storage.export import export
 from knowsweep_editing.storage.saved_edit import SavedEdit
 
 _OWN_PROMPTS = 5
 
 
-class OnAnEdit(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+class AskCommand(Settings):
+    # The keys for trained models lie beside these.
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
     edit: Path
-    backbone: dict[str, Any]
-
-    def backbone_for(self, saved: SavedEdit) -> BackboneSettings:
-        given = {key: value for key, value in self.backbone.items() if value is not None}
-        return BackboneSettings.parse(saved.manifest.backbone.model_dump() | given, "backbone")
-
-
-class Ask(OnAnEdit):
-    model_config = ConfigDict(extra="ignore")  # the keys for trained models lie beside these
-
+    backbone: Config
     prompt: str | tuple[str, ...] | None
     questions: Path | None
     max_tokens: PositiveInt
@@ -61,17 +50,12 @@ def _prompt(fields: Fields) -> str:
     return fields.context(prompt) + prompt
 
 
-class Export(OnAnEdit):
-    format: Literal["peft", "merged"]
-    out: Path
-
-
 def ask(config: Config) -> None:
-    command = Ask.parse(config)
+    command = AskCommand.parse(config)
     saved = SavedEdit.read(command.edit)
-    manifest, settings = saved.manifest, command.backbone_for(saved)
+    manifest, settings = saved.manifest, saved.manifest.backbone_with(command.backbone)
     prompts = command.prompts() or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
-    saved.require(locate(settings))  # before the wait for the model
+    manifest.require(locate(settings))  # before the wait for the model
     model = Model(settings, manifest.text.prompt_format, manifest.seed)
     edit = model.load_edit(command.edit)
     table = Table(
@@ -85,12 +69,3 @@ def ask(config: Config) -> None:
             after = model.ask(prompt, max_tokens=command.max_tokens)
         table.add_row(*map(Text, (prompt, before, after)))
     Console().print(table)
-
-
-def export_edit(config: Config) -> None:
-    command = Export.parse(config)
-    saved = SavedEdit.read(command.edit)
-    export(saved, command.out, locate(command.backbone_for(saved)) if command.format == "merged" else None)
-    print(f"Wrote {command.out}")
-    if "tracing" in saved.manifest.editor:
-        print("MedLaSA sets α for each input. This export fixes α at that of the edit's own prompt.")

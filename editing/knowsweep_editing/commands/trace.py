@@ -8,16 +8,17 @@ from matplotlib.figure import Figure
 from pydantic import ConfigDict, StringConstraints
 
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import ArtefactCache, Item
+from knowsweep.io.artefacts import ArtefactCache, Item, compute
 from knowsweep.io.files import write_atomically
 from knowsweep.io.outputs import write_unnamed
-from knowsweep.models.checkpoints import Checkpoint, locate
+from knowsweep.models.checkpoints import locate
 from knowsweep.models.files import BackboneSettings
 from knowsweep.settings import Config
 from knowsweep_editing.data.cases import Prompt
-from knowsweep_editing.data.encoding import PromptFormat, TextSettings
+from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.data.subjects import locate_subject
-from knowsweep_editing.editors.context import Setup
+from knowsweep_editing.task import EditingTask
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
 
 type Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -34,7 +35,7 @@ class TraceCommand(TraceSettings):
     answer: Text | None
     out: Path | None
     seed: int
-    prompt_format: PromptFormat
+    prompt_format: FormatSetting
 
 
 def trace_and_draw(config: Config) -> None:
@@ -46,7 +47,7 @@ def trace_and_draw(config: Config) -> None:
     if command.subject and not span:
         raise InputError("The subject does not occur in the prompt.")
     checkpoint = locate(command.backbone)
-    text = TextSettings(prompt_format=command.prompt_format)
+    text = TextSettings(prompt_format=format_for(command.prompt_format, checkpoint.folder))
     spec = TraceSpec(
         setup=Setup(backbone=checkpoint.fingerprint, text=text, seed=command.seed),
         method=command.trace_settings(),
@@ -55,7 +56,8 @@ def trace_and_draw(config: Config) -> None:
         answer=command.answer,
         whole=True,
     )
-    item = ArtefactCache().get(spec.artefact(), lambda: _compute(checkpoint, spec))
+    artefact = spec.artefact()
+    item = ArtefactCache().get(artefact, lambda: compute(EditingTask().load(checkpoint), [artefact], {})[0])
 
     facts = item.facts
     title = (
@@ -68,6 +70,7 @@ def trace_and_draw(config: Config) -> None:
     else:
         write_unnamed({out: picture.getvalue()})
     print(f"Subject: {''.join(facts['tokens'][slice(*facts['subject'])]).strip()}\n{title}\nDrawn in {out}")
+    print(f"Prompt format: {text.prompt_format}")
 
 
 def heat_maps(trace: Item, title: str) -> Figure:
@@ -85,10 +88,3 @@ def heat_maps(trace: Item, title: str) -> Figure:
         axes.set_yticks(range(len(labels)), labels, parse_math=False)
         figure.colorbar(image, ax=axes)
     return figure
-
-
-def _compute(checkpoint: Checkpoint, spec: TraceSpec) -> Item:
-    from knowsweep.models.backbone import Backbone
-    from knowsweep_editing.tracing.tracer import trace
-
-    return trace(Backbone(checkpoint), [spec])[0]

@@ -1,1 +1,1 @@
-"""What ROME and MEMIT share: contexts, the δ optimiser, the covariance pass and the solver."""
+"""The covariance of an MLP's keys, the text that it is measured on, and the algebra that uses it."""

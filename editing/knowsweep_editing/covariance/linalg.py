@@ -1,4 +1,4 @@
-"""What the solvers derive from a covariance C. A worker does so once, and keeps the result."""
+"""Solving with a covariance C. A worker derives each matrix from C once, and keeps it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,18 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
 from knowsweep.models.backbone import Backbone, Weight
 
 # A feature that the corpus never excites would make C singular. This is a share of its median diagonal.
 _RIDGE = 1e-6
-# For each element of C, in float64: itself, its factors and its inverse; itself, its vectors and two more.
-INVERSE_BYTES, EIGEN_BYTES = 3 * 8, 4 * 8
+INVERSE_BYTES = 3 * 8  # for each element of C, in float64: itself, its factors and its inverse
 
 
 def inverses(backbone: Backbone, weights: Sequence[Weight], moments: Sequence[Item]) -> list[Tensor]:
-    """C⁻¹ for each weight, in float64, on its device or else on the host."""
+    """Returns C⁻¹ for each weight, in float64, on its device or else on the host."""
 
     def invert(moment: np.ndarray, device: torch.device) -> Tensor:
         covariance = torch.tensor(moment, device=device).double()
@@ -26,46 +24,22 @@ def inverses(backbone: Backbone, weights: Sequence[Weight], moments: Sequence[It
         return covariance.inverse()
 
     arrays = [each.arrays["second_moment"] for each in moments]
-    return _kept(backbone, weights, arrays, invert, INVERSE_BYTES)
-
-
-def null_bases(
-    backbone: Backbone, weights: Sequence[Weight], eigens: Sequence[Item], threshold: float
-) -> list[Tensor]:
-    """For each weight, the eigenvectors below the threshold, [features, directions], placed as `inverses`."""
-    arrays = []
-    for eigen in eigens:
-        values = eigen.arrays["values"]  # in rising order
-        if values[0] >= threshold:
-            raise InputError(
-                f"editor.null_threshold={threshold} leaves no direction: the least is {values[0]:.3g}."
-            )
-        arrays.append(eigen.arrays["vectors"][:, : np.count_nonzero(values < threshold)])
-    return _kept(
-        backbone, weights, arrays, lambda basis, device: torch.tensor(basis, device=device).double(), 12
-    )
+    return kept_for(backbone, weights, arrays, invert, INVERSE_BYTES)
 
 
 def times(rows: Tensor, matrix: Tensor | None) -> Tensor:
-    """The rows travel to the matrix, which is far larger. None stands for the identity."""
+    """Multiplies on the device of the matrix, which is far the larger. None stands for the identity."""
     return rows if matrix is None else (rows.to(matrix) @ matrix).to(rows.device)
 
 
-def eigenbasis(backbone: Backbone, moment: Item) -> Item:
-    array = moment.arrays["second_moment"]
-    backbone.budget.keep({})
-    device = backbone.budget.place(backbone.device, EIGEN_BYTES * array.size)
-    values, vectors = torch.linalg.eigh(torch.tensor(array, device=device).double())
-    return Item({}, {"values": values.cpu().numpy(), "vectors": vectors.float().cpu().numpy()})
-
-
-def _kept(
+def kept_for(
     backbone: Backbone,
     weights: Sequence[Weight],
     arrays: Sequence[np.ndarray],
     make: Callable[[np.ndarray, torch.device], Tensor],
     bytes_an_element: int,
 ) -> list[Tensor]:
+    """Returns `make(array, device)` for each weight, from the worker's store if it has been made before."""
     # Every token of the corpus enters the diagonal, so it tells two matrices apart without hashing gigabytes.
     return backbone.budget.keep(
         {
@@ -74,3 +48,15 @@ def _kept(
         },
         bytes_an_element * weights[0].inputs ** 2,
     )
+
+
+def dual_directions(keys: Tensor, white: Tensor, weight: float) -> Tensor:
+    """Returns Kᵀ(λC + KKᵀ)⁻¹ as (λI + KᵀC⁻¹K)⁻¹KᵀC⁻¹, which also holds at λ = 0. `white` is KᵀC⁻¹."""
+    return ridge_solve(white @ keys.T, weight, white)
+
+
+def ridge_solve(gram: Tensor, weight: float, right: Tensor) -> Tensor:
+    """Returns (gram + weight·I)⁻¹·right, and changes `gram`."""
+    gram.diagonal().add_(weight)
+    solved: Tensor = torch.linalg.solve(gram, right)
+    return solved

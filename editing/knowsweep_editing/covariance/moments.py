@@ -14,7 +14,7 @@ from knowsweep.models.batching import in_batches
 from knowsweep.models.packing import Pack
 from knowsweep.task import Items
 from knowsweep_editing.covariance.specs import ROW_TOKENS, TOKENS_A_FEATURE, CovarianceSpec
-from knowsweep_editing.training.activations import record
+from knowsweep_editing.training.activations import capture
 
 _ROWS_A_PASS = 32  # fixed, so that the sums round alike on every machine
 
@@ -40,12 +40,12 @@ def covariances(backbone: Backbone, artefacts: Sequence[Artefact], items: Items)
 
 
 def covariance_bytes(backbone: Backbone, weight: Weight) -> int:
-    """The sum in float64, one pass's product in float32, and that pass."""
+    """Estimates the memory of the sum in float64, of one pass's product in float32, and of that pass."""
     return (8 + 4) * weight.inputs**2 + _ROWS_A_PASS * (ROW_TOKENS + 1) * backbone.token_bytes.forward
 
 
 def corpus_rows(backbone: Backbone, text: str, tokens: int) -> list[list[int]]:
-    """Each begins as a prompt would."""
+    """Cuts the text into rows of tokens, each of which begins as a prompt would."""
     tokenizer = backbone.tokenizer
     ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids[
         :tokens
@@ -62,7 +62,7 @@ def _second_moments(backbone: Backbone, rows: Sequence[list[int]], weights: Sequ
     for start in tqdm(range(0, len(rows), _ROWS_A_PASS), "covariance", unit="pass", delay=5, mininterval=5):
         pack = Pack(rows[start : start + _ROWS_A_PASS], backbone.device)
         for total, (keys, _) in zip(
-            sums, record(backbone, pack, [each.module for each in weights]), strict=True
+            sums, capture(backbone, pack, [each.module for each in weights]), strict=True
         ):
             total += keys.float().T @ keys.float()
     if not all(total.isfinite().all() for total in sums):

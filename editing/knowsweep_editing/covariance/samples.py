@@ -3,16 +3,20 @@
 import random
 from collections.abc import Sequence
 
-from knowsweep.io.artefacts import Item
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import seed_from
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
-from knowsweep.models.generation import Generation
+from knowsweep.models.generation import Generation, generate
+from knowsweep.task import Items
 from knowsweep_editing.covariance.specs import SampleSpec
-from knowsweep_editing.evaluation.decoding import generate
 
 
-def sample(backbone: Backbone, spec: SampleSpec) -> Item:
+def sample(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return [_sample(backbone, SampleSpec.parse(artefact.spec)) for artefact in artefacts]
+
+
+def _sample(backbone: Backbone, spec: SampleSpec) -> Item:
     tokenizer, sizes = backbone.tokenizer, backbone.token_bytes
     start = next(token for token in (tokenizer.bos_token_id, tokenizer.eos_token_id, 0) if token is not None)
     jobs = []

@@ -1,32 +1,20 @@
-"""The settings and artefacts of ROME and MEMIT, without torch."""
+"""Names the artefacts of sampled text and of covariances, without torch."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.settings import Settings
-from knowsweep_editing.editors.context import Setup
+from knowsweep_editing.data.setup import Setup
 
 ROW_TOKENS = 64  # of the corpus
 TOKENS_A_FEATURE = 2
 _SAMPLE_ROWS = 256
-_OPENINGS = ("The", "Therefore", "Because", "I", "You")  # the authors' choice
 _CHARACTERS_A_TOKEN = 10  # more than any tokenizer takes on prose
-
-
-class ValueSettings(Settings):
-    lr: PositiveFloat = 0.5
-    steps: PositiveInt = 25
-    stop_loss: NonNegativeFloat = 0.05
-    kl_weight: NonNegativeFloat = 0.0625
-    weight_decay: NonNegativeFloat = 0.001
-    max_norm: PositiveFloat = 4  # of δ, as a multiple of the output that it is added to
 
 
 class SampleSpec(Settings):
@@ -39,7 +27,7 @@ class SampleSpec(Settings):
     top_k: int
 
     def artefact(self) -> Artefact:
-        return Artefact("sample", self.model_dump(mode="json"))
+        return Artefact("sample", self.model_dump(mode="json"), compute=f"{__package__}.samples.sample")
 
 
 class CovarianceSpec(Settings):
@@ -52,15 +40,10 @@ class CovarianceSpec(Settings):
     text: str | None  # without it, the corpus is the samples that the artefact needs
 
 
-def prefix_need(setup: Setup, count: int) -> Artefact:
-    openings = tuple((_OPENINGS[index % 5], 5 if index // 5 % 2 else 10) for index in range(count))
-    return SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=5).artefact()
-
-
 def covariance_needs(
     setup: Setup, checkpoint: Checkpoint, layers: Sequence[int], tokens: int, corpus: Path | None
 ) -> list[Artefact]:
-    """The same for every seed and prompt format, since C describes the backbone.
+    """Names each layer's C. It describes the backbone, so every seed and prompt format shares it.
 
     A wide backbone gets more than `tokens`: with few tokens for each feature, C would be nearly singular.
     """
@@ -79,13 +62,15 @@ def covariance_needs(
     specs = [
         CovarianceSpec(backbone=setup.backbone, layer=layer, tokens=tokens, text=text) for layer in layers
     ]
+    compute = f"{__package__}.moments.covariances"
     return [
-        Artefact("covariance", spec.model_dump(mode="json"), samples, together=len(layers)) for spec in specs
+        Artefact("covariance", spec.model_dump(mode="json"), samples, len(layers), compute=compute)
+        for spec in specs
     ]
 
 
 def read_corpus(path: Path, tokens: int, key: str = "editor.corpus") -> str:
-    """No more of it than the budget can use."""
+    """Reads no more of the file than that many tokens can take up."""
     try:
         with path.expanduser().open(encoding="utf-8-sig") as stream:
             text = stream.read(_CHARACTERS_A_TOKEN * max(1, tokens))

@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
+from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import digest
 from knowsweep.models.checkpoints import Checkpoint
+from knowsweep.task import Items
 from knowsweep_editing.data.cases import Request
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Splits
-from knowsweep_editing.editors.context import Setup, Workbench
-from knowsweep_editing.editors.edits import question_of
-from knowsweep_editing.editors.rome import Memit
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import MergedUpdate, prompt_key
+from knowsweep_editing.editors.lazy import linalg, torch
+from knowsweep_editing.editors.memit import Memit
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from knowsweep.models.backbone import Backbone, Weight
 
-    from knowsweep.models.backbone import Weight
-    from knowsweep_editing.many.merged import Merged
+EIGEN_BYTES = 4 * 8  # for each element of C, in float64: itself, its vectors and two more
 
 
 class AlphaEdit(Memit):
@@ -29,33 +33,59 @@ class AlphaEdit(Memit):
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         prefixes, *moments = super().shared_needs(setup, checkpoint, splits)
-        return [prefixes, *(Artefact("eigenbasis", {"version": 1}, (moment,)) for moment in moments)]
+        return [
+            prefixes,
+            *(Artefact("eigenbasis", {"version": 1}, (each,), compute=eigenbases) for each in moments),
+        ]
 
-    def factors(self, bench: Workbench, weights: Sequence[Weight], items: Sequence[Item]) -> list[Tensor]:
-        from knowsweep_editing.covariance.linalg import null_bases
-
-        return null_bases(bench.backbone, weights, items, self.null_threshold)
+    def factors(self, context: EditContext, items: Sequence[Item]) -> list[torch.Tensor]:
+        """Returns each layer's eigenvectors below the threshold, [inputs, directions]."""
+        bases = []
+        for eigen in items:
+            values = eigen.arrays["values"]  # in rising order
+            if values[0] >= self.null_threshold:
+                raise InputError(
+                    f"editor.null_threshold={self.null_threshold} leaves no direction: "
+                    f"the least is {values[0]:.3g}."
+                )
+            bases.append(eigen.arrays["vectors"][:, : np.count_nonzero(values < self.null_threshold)])
+        return linalg.kept_for(
+            context.backbone, self.down_weights(context.backbone), bases, _in_float64, 4 + 8
+        )
 
     def directions(
         self,
-        factor: Tensor | None,
+        factor: torch.Tensor | None,
         weight: Weight,
-        keys: Tensor,
+        keys: torch.Tensor,
         requests: Sequence[Request],
-        so_far: Merged | None,
-    ) -> Tensor:
-        import torch
-
-        from knowsweep_editing.covariance.linalg import times
-        from knowsweep_editing.editors.memit.solver import primal_directions
-
+        so_far: MergedUpdate | None,
+    ) -> torch.Tensor:
+        """Returns Kᵀ(λI + SSᵀ)⁻¹ within the null space, where S holds all keys so far, K among them."""
         assert factor is not None
-        inside = times(keys, factor)
+        inside = linalg.times(keys, factor)
         if so_far is None:
-            return times(inside / (self.ridge + inside.square().sum(-1, keepdim=True)), factor.T)
-        # Named by question, so that a later edit of the same prompt takes the earlier key's place.
-        names = [f"{weight.layer}.{digest(question_of(request))[:16]}" for request in requests]
-        so_far.aside |= {name: key.float().cpu() for name, key in zip(names, keys, strict=True)}
-        kept = [key for name, key in sorted(so_far.aside.items()) if name.startswith(f"{weight.layer}.")]
-        spared = times(torch.stack(kept).to(keys), factor)
-        return times(primal_directions(inside, spared, self.ridge), factor.T)
+            return linalg.times(inside / (self.ridge + inside.square().sum(-1, keepdim=True)), factor.T)
+        # Named by prompt, so that a later edit of the same prompt takes the earlier key's place.
+        names = [f"{weight.layer}.{digest(prompt_key(request))[:16]}" for request in requests]
+        so_far.state |= {name: key.float().cpu() for name, key in zip(names, keys, strict=True)}
+        kept = [key for name, key in sorted(so_far.state.items()) if name.startswith(f"{weight.layer}.")]
+        spared = linalg.times(torch.stack(kept).to(keys), factor)
+        if len(spared) < spared.shape[1]:  # Woodbury's identity makes the system as small as the keys are few
+            overlap = linalg.ridge_solve(spared @ spared.T, self.ridge, spared @ inside.T).T
+            return linalg.times((inside - overlap @ spared) / self.ridge, factor.T)
+        return linalg.times(linalg.ridge_solve(spared.T @ spared, self.ridge, inside.T).T, factor.T)
+
+
+def eigenbases(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    def decompose(moment: np.ndarray) -> Item:
+        device = backbone.budget.place(backbone.device, EIGEN_BYTES * moment.size)
+        values, vectors = torch.linalg.eigh(_in_float64(moment, device))
+        return Item({}, {"values": values.cpu().numpy(), "vectors": vectors.float().cpu().numpy()})
+
+    backbone.budget.keep({})
+    return [decompose(items[artefact.needs[0].key].arrays["second_moment"]) for artefact in artefacts]
+
+
+def _in_float64(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    return torch.tensor(array, device=device).double()

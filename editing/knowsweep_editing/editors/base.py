@@ -1,72 +1,76 @@
-"""The editor contract. An editor is its own settings; it imports torch only inside methods that edit."""
+"""The editor contract. An editor is a class of settings with one method to write, `edit`."""
 
-import math
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, get_args
+from typing import Any, ClassVar, Literal, get_args
+
+from pydantic import model_validator
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.presets import presets
 from knowsweep.settings import Config, Settings, preset
-from knowsweep.task import Record
 from knowsweep_editing.data.cases import Case, Prompt, Request
-from knowsweep_editing.editors.context import Setup, Workbench
-from knowsweep_editing.editors.edits import EditSet, Tensors
+from knowsweep_editing.data.setup import Setup
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Edit, EditSet, MergedUpdate, Tensors
+from knowsweep_editing.editors.lazy import batching, interventions, training
 
-if TYPE_CHECKING:
-    from knowsweep_editing.interventions import Intervention
-    from knowsweep_editing.interventions.weight_update import Stack, WeightUpdate
-    from knowsweep_editing.many.merged import Merged
-
-# "unseen" is the train split without any text of a test case, or of the split that is scored.
-type Splits = Callable[[Literal["train", "valid", "unseen"]], Sequence[Case]]
+type Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
 Mode = Literal["single", "batch", "sequential"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 
-class Edit(Protocol):
-    """A value, computed without changing the backbone."""
-
-    def intervention(self, prompt: Prompt) -> Intervention:
-        """What the edit does to the model for this input."""
-
-    def notes(self, prompts: Sequence[Prompt]) -> Record:
-        """Facts for the case's record, given the inputs that the edit was asked about."""
-
-
-@dataclass(frozen=True)
-class FixedEdit:
-    """A weight update that is the same for every input."""
-
-    stack: Stack
-    slot: int
-    losses: Sequence[float] = ()
-
-    def intervention(self, prompt: Prompt) -> WeightUpdate:
-        from knowsweep_editing.interventions.weight_update import WeightUpdate
-
-        return WeightUpdate(self.stack, self.slot)
-
-    def notes(self, prompts: Sequence[Prompt]) -> Record:
-        return loss_notes(self.losses)
-
-
-def loss_notes(losses: Sequence[float]) -> Record:
-    return {"losses": [loss if math.isfinite(loss) else None for loss in losses]}  # JSON has no NaN
-
-
 class Editor(Settings, ABC):
-    """Sees requests, and never which text is a rephrase or a locality probe."""
+    """Sees requests, and never which text is a rephrase or a locality probe.
 
-    name: str
+    Methods that take a `Checkpoint` or a `Setup` run on the driver, and those that take an `EditContext`
+    on a worker.
+    """
+
+    name: str = ""  # by default that of the class, in lower case
     trains: ClassVar[bool] = False  # it learns from the train split, so a lone file must be cut
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
-    why_not: ClassVar[str] = "it makes each edit from the unedited model"  # the other modes
+    why_not: ClassVar[str] = "it makes each edit from the unedited model"  # why it lacks the other modes
+    export_note: ClassVar[str] = ""  # what fixed weights lose of its edits
+
+    @abstractmethod
+    def edit(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> Sequence[Edit]:
+        """Returns one independent edit for each request. `shared` holds the items of `shared_needs`."""
+
+    def check(self, checkpoint: Checkpoint) -> None:
+        """Raises `InputError` if these settings do not fit the backbone."""
+
+    def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
+        """Names the artefacts that all edits of a trial use."""
+        return []
+
+    def input_needs(self, setup: Setup, request: Request, prompt: Prompt) -> list[Artefact]:
+        """Names the artefacts that the edit of `request` finds in `context.items` when it meets `prompt`."""
+        return []
+
+    def sources(self) -> dict[str, str]:
+        """Returns the hash of each file that the settings name."""
+        return {}
+
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
+        """Estimates the memory that a request adds to a batch: by default, that of a whole backward pass."""
+        return training.pass_bytes(context.backbone, 0, context.encode(request, stop_token=False))
+
+    def extend(
+        self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
+    ) -> interventions.Stack:
+        """Returns one slot that holds the edits so far and all of these. Modes other than single need it."""
+        raise NotImplementedError(f"{type(self).__name__} names modes that need `extend`.")
+
+    def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditSet:
+        """Rebuilds saved edits, or with no requests makes an empty set."""
+        return MergedUpdate(self.extend, context, requests, tensors)
 
     def check_mode(self, mode: Mode) -> None:
         if mode not in self.modes:
@@ -75,70 +79,33 @@ class Editor(Settings, ABC):
                 f"It has: {', '.join(self.modes)}."
             )
 
-    def check(self, checkpoint: Checkpoint) -> None:
-        """Raise `InputError` if these settings do not fit the backbone."""
-
-    def sources(self) -> dict[str, str]:
-        """The hash of each file that the settings name."""
-        return {}
-
-    def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
-        """Artefacts for all edits of a trial. Their items are the `shared` argument below."""
-        return []
-
-    def input_needs(self, setup: Setup, request: Request, prompt: Prompt) -> list[Artefact]:
-        """Artefacts that the edit of `request` looks up in the workbench when asked about `prompt`."""
-        return []
-
-    @abstractmethod
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        """The memory that one more request adds to a batch."""
-
-    @abstractmethod
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> Sequence[Edit]:
-        """One independent edit for each request."""
-
-    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> EditSet:
-        """Saved edits, or with no requests an empty set."""
-        from knowsweep_editing.many.merged import Merged
-
-        return Merged(self, bench, requests, tensors)
-
-    def holding(self, bench: Workbench, request: Request, stack: Stack) -> Edit:
-        """The edit that a stack of one slot stands for."""
-        return FixedEdit(stack, 0)
-
-    def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
-    ) -> Stack:
-        """For `modes` other than single: one slot that holds the edits so far and all of these."""
-        raise NotImplementedError(f"{type(self).__name__} names modes that need `extend`.")
-
     def in_batches[Output](
         self,
-        bench: Workbench,
+        context: EditContext,
         shared: Sequence[Item],
         requests: Sequence[Request],
         work: Callable[[Sequence[Request]], Sequence[Output]],
     ) -> list[Output]:
-        from knowsweep.models.batching import in_batches
-
-        return in_batches(work, requests, partial(self.request_bytes, bench, shared), bench.backbone.budget)
+        """Applies `work` to as many requests at a time as memory holds."""
+        cost = partial(self.request_bytes, context, shared)
+        return batching.in_batches(work, requests, cost, context.backbone.budget)
 
     def config(self) -> Config:
-        """What `parse_editor` takes."""
+        """Returns what `parse_editor` takes."""
         return {"_target_": f"{type(self).__module__}.{type(self).__name__}", **self.model_dump(mode="json")}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, settings: Config) -> Config:
+        return {"name": cls.__name__.lower(), **settings}
 
-def editor_preset(editor: str, backbone: str | None, dataset: object) -> dict[str, Any]:
-    """Without Hydra, what `conf/edit.yaml` composes for these presets."""
+
+def editor_preset(editor: str, backbone: str | None = None, dataset: object = None) -> dict[str, Any]:
+    """Returns an editor's preset, with the settings in `conf/tuned` for that backbone and dataset."""
+    tuned = {"tuned": f"{backbone}-{editor}", "tuned/by_dataset": f"{backbone}-{editor}-{dataset}"}
     settings = preset("editor", editor)
-    for group, name in (
-        ("tuned", f"{backbone}-{editor}"),
-        ("tuned/by_dataset", f"{backbone}-{editor}-{dataset}"),
-    ):
-        if name in presets(group):
-            settings |= preset(group, name)
+    for group, name in tuned.items():
+        settings |= preset(group, name) if name in presets(group) else {}
     return settings
 
 
@@ -152,8 +119,3 @@ def parse_editor(config: Config) -> Editor:
     if not (isinstance(kind, type) and issubclass(kind, Editor)):
         raise InputError(f"editor._target_={target} is not a subclass of Editor.")
     return kind.parse(settings, "editor")
-
-
-def check_layers(layers: Sequence[int] | None, checkpoint: Checkpoint) -> None:
-    if layers and max(layers) >= checkpoint.layers:
-        raise InputError(f"editor.layers: this backbone has only layers 0 to {checkpoint.layers - 1}.")

@@ -1,28 +1,22 @@
-"""What editors and scorers are handed: `Setup` on the driver, and a `Workbench` on a worker."""
+"""What an editor works with on a worker."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from knowsweep.settings import Settings
 from knowsweep.task import Items
 from knowsweep_editing.data.cases import Request
-from knowsweep_editing.data.encoding import Encoded, Encoder, TextSettings
+from knowsweep_editing.data.encoding import Encoded, Encoder
+from knowsweep_editing.data.setup import Setup
 
 if TYPE_CHECKING:
     from knowsweep.models.backbone import Backbone
 
 
-class Setup(Settings):
-    """What every artefact of a trial depends on."""
-
-    backbone: str  # its fingerprint
-    text: TextSettings
-    seed: int
-
-
 @dataclass(frozen=True)
-class Workbench:
+class EditContext:
+    """Holds the frozen backbone, the trial's prompt format and seed, and the items of its artefacts."""
+
     backbone: Backbone
     setup: Setup
     items: Items
@@ -31,5 +25,5 @@ class Workbench:
     def encoder(self) -> Encoder:
         return Encoder(self.backbone.tokenizer, self.setup.text)
 
-    def encode(self, request: Request, stop_token: bool) -> Encoded:
+    def encode(self, request: Request, stop_token: bool = True) -> Encoded:
         return self.encoder.encode(request.prompt.text, request.target, stop_token)

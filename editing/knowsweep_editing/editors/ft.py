@@ -1,23 +1,20 @@
 """FT-M (Zhang et al. 2024): fine-tuning whole `down` matrices on the target's tokens."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from knowsweep.io.artefacts import Item
 from knowsweep_editing.data.cases import Request
-from knowsweep_editing.editors.base import MODES, FixedEdit, Mode
-from knowsweep_editing.editors.common.layered import Layered
-from knowsweep_editing.editors.context import Workbench
-
-if TYPE_CHECKING:
-    from knowsweep.models.backbone import Weight
-    from knowsweep_editing.interventions.weight_update import Stack
-    from knowsweep_editing.many.merged import Merged
+from knowsweep_editing.editors.base import MODES, Mode
+from knowsweep_editing.editors.common.layered import MlpEditor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import MergedUpdate
+from knowsweep_editing.editors.lazy import interventions, torch, training
 
 
-class FineTuning(Layered):
+class FineTuning(MlpEditor):
     lr: PositiveFloat
     steps: PositiveInt
     stop_loss: NonNegativeFloat = 0.01
@@ -25,53 +22,42 @@ class FineTuning(Layered):
     bound: PositiveFloat | None = None  # on the change of any one element
     modes: ClassVar[tuple[Mode, ...]] = MODES
 
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training.updates import pass_bytes
-
-        weights = self._weights(bench)
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
+        weights, example = self.down_weights(context.backbone), context.encode(request, self.stop_token)
         # The change, its gradient, two Adam moments, and its copy on stopping.
         state = 5 * 4 * sum(weight.inputs * weight.outputs for weight in weights)
-        return state + pass_bytes(bench.backbone, weights[0].layer, bench.encode(request, self.stop_token))
+        return state + training.pass_bytes(context.backbone, weights[0].layer, example)
 
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[FixedEdit]:
-        from knowsweep_editing.training.updates import train
-
-        stack = self._no_change(bench, len(requests))
-        examples = [bench.encode(request, self.stop_token) for request in requests]
-        alphas = [None] * len(requests)
-        losses = train(bench.backbone, stack, examples, alphas, self.lr, self.steps, **self._options(stack))
-        return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
+    def edit(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> list[interventions.WeightUpdate]:
+        stack, alphas = self._zeros(context, len(requests)), [None] * len(requests)
+        examples = [context.encode(request, self.stop_token) for request in requests]
+        losses = training.train(context.backbone, stack, examples, alphas, **self._options(stack))
+        return [interventions.WeightUpdate(stack, slot, losses=curve) for slot, curve in enumerate(losses)]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
-    ) -> Stack:
-        from knowsweep_editing.training.updates import train_together
-
-        stack = so_far.stack if so_far.stack.branches else self._no_change(bench, 1)
-        examples = [bench.encode(request, self.stop_token) for request in requests]
-        train_together(bench.backbone, stack, examples, None, self.lr, self.steps, **self._options(stack))
+        self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
+    ) -> interventions.Stack:
+        stack = so_far.stack if so_far.stack.branches else self._zeros(context, 1)
+        examples = [context.encode(request, self.stop_token) for request in requests]
+        training.train_together(context.backbone, stack, examples, None, **self._options(stack))
         return stack
 
-    def _no_change(self, bench: Workbench, slots: int) -> Stack:
-        import torch
+    def _zeros(self, context: EditContext, slots: int) -> interventions.Stack:
+        branches = [
+            interventions.Branch(
+                each, None, torch.zeros(slots, each.inputs, each.outputs, device=each.device)
+            )
+            for each in self.down_weights(context.backbone)
+        ]
+        return interventions.Stack(branches, slots)
 
-        from knowsweep_editing.interventions.weight_update import Branch, Stack
-
-        return Stack(
-            [
-                Branch(weight, None, torch.zeros(slots, weight.inputs, weight.outputs, device=weight.device))
-                for weight in self._weights(bench)
-            ],
-            slots,
-        )
-
-    def _options(self, stack: Stack) -> dict[str, Any]:
+    def _options(self, stack: interventions.Stack) -> dict[str, Any]:
         def constrain() -> None:
             if self.bound:
                 for change in stack.factors:
                     change.clamp_(-self.bound, self.bound)
 
-        return {"stop_below": self.stop_loss, "weight_decay": self.weight_decay, "constrain": constrain}
-
-    def _weights(self, bench: Workbench) -> list[Weight]:
-        return bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))
+        settings = self.model_dump(include={"lr", "steps", "weight_decay"})
+        return settings | {"stop_below": self.stop_loss, "constrain": constrain}

@@ -1,26 +1,23 @@
 """GRACE (Hartvigsen et al. 2023): a codebook of activations at one layer."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
 from knowsweep.models.checkpoints import Checkpoint
-from knowsweep_editing.covariance.specs import ValueSettings
-from knowsweep_editing.data.cases import Request
-from knowsweep_editing.editors.common.layered import Layered
-from knowsweep_editing.editors.common.memory import Entry, Store, Storing
-from knowsweep_editing.editors.context import Workbench
-from knowsweep_editing.editors.edits import Tensors
-
-if TYPE_CHECKING:
-    from knowsweep.models.backbone import Weight
-    from knowsweep_editing.editors.memit.prompts import Contexts
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.editors.common.layered import MlpEditor
+from knowsweep_editing.editors.common.memory import EditMemory, MemoryEditor, MemoryEntry
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Tensors, prompt_key
+from knowsweep_editing.editors.lazy import interventions, packing, torch, training
 
 
-class Grace(Layered, Storing):
+class Grace(MlpEditor, MemoryEditor):
     """The key is the `down` input at the prompt's last token, and the value replaces its output there."""
 
     span: Literal[1] = 1
@@ -34,41 +31,80 @@ class Grace(Layered, Storing):
         if len(self.chosen(checkpoint.layers)) > 1:
             raise InputError("GRACE keeps its codebook at one layer. Give editor.layers only one.")
 
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training.values import value_bytes
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
+        (layer,) = self.chosen(context.backbone.layers)
+        return training.value_bytes(context.backbone, layer, self._prompts(context, request))
 
-        return value_bytes(bench.backbone, self.weight(bench).layer, self._contexts(bench, request))
-
-    def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]:
-        from knowsweep.models.packing import Pack
-        from knowsweep_editing.training.activations import record
-        from knowsweep_editing.training.values import find_values
-
-        backbone, weight = bench.backbone, self.weight(bench)
-        cases = [self._contexts(bench, request) for request in requests]
-        pack = Pack([case.prompts[0].head for case in cases], backbone.device)
-        ((inputs, _),) = record(backbone, pack, [weight.module])
-        free = {"kl_weight": 0, "weight_decay": 0, "max_norm": 1e9}
-        settings = ValueSettings.parse(self.model_dump(include={"lr", "steps", "stop_loss"}) | free)
-        values, losses = find_values(backbone, weight.layer, [weight.module], cases, settings)
+    def learn(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> list[MemoryEntry]:
+        backbone, (weight,) = context.backbone, self.down_weights(context.backbone)
+        cases = [self._prompts(context, request) for request in requests]
+        pack = packing.Pack([case.prompts[0].head for case in cases], backbone.device)
+        ((inputs, _),) = training.capture(backbone, pack, [weight.module])
+        values, losses = training.find_values(
+            backbone, weight.layer, [weight.module], cases, self._objective, lr=self.lr, steps=self.steps
+        )
         return [
-            Entry({"key": key, "value": value}, curve)
+            MemoryEntry({"key": key, "value": value}, curve)
             for key, value, curve in zip(inputs[pack.ends - 1].float(), values[:, 0], losses, strict=True)
         ]
 
-    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> Store:
-        from knowsweep_editing.many.codebook import Codebook
+    def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditMemory:
+        return Codebook(self, context, requests, tensors)
 
-        return Codebook(self, bench, requests, tensors)
+    def _objective(self, terms: training.LossTerms) -> tuple[torch.Tensor, torch.Tensor]:
+        return terms.nll, terms.nll < self.stop_loss
 
-    def weight(self, bench: Workbench) -> Weight:
-        return bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))[0]
+    def _prompts(self, context: EditContext, request: Request) -> training.ValuePrompts:
+        example = context.encode(request, self.stop_token)
+        # The objective has no KL term, so the essence prompt is the shortest there is.
+        unused = training.SubjectPrompt(Encoded(example.prompt[:1], [0], []), 0)
+        return training.ValuePrompts([training.SubjectPrompt(example, len(example.prompt) - 1)], unused)
 
-    def _contexts(self, bench: Workbench, request: Request) -> Contexts:
-        from knowsweep_editing.data.encoding import Encoded
-        from knowsweep_editing.editors.memit.prompts import Context, Contexts
 
-        example = bench.encode(request, self.stop_token)
-        # The optimiser's KL term has no weight here, so its text is the shortest there is.
-        unused = Context(Encoded(example.prompt[:1], [0], []), 0)
-        return Contexts([Context(example, len(example.prompt) - 1)], unused)
+class Codebook(EditMemory):
+    """Holds keys with radii that grow where targets agree, and split where they differ."""
+
+    def __init__(self, editor: Grace, context: EditContext, requests: Sequence[Request], tensors: Tensors):
+        super().__init__(editor, context, requests)
+        self._radius, (self._weight,) = editor.radius, editor.down_weights(context.backbone)
+        empty = {
+            "keys": torch.empty(0, self._weight.inputs),
+            "values": torch.empty(0, self._weight.outputs),
+            "radii": torch.empty(0),
+            "owners": torch.empty(0, dtype=torch.long),  # each entry's place in `requests`
+        }
+        self._book = {
+            name: each.to(self._weight.device, copy=True) for name, each in (tensors or empty).items()
+        }
+        self._questions = {prompt_key(request) for request in requests}
+
+    def put(self, shared: Sequence[Item], entry: dict[str, torch.Tensor]) -> None:
+        request, key = self.requests[-1], entry["key"]
+        if (question := prompt_key(request)) in self._questions:
+            others = [prompt_key(self.requests[owner]) != question for owner in self._book["owners"].tolist()]
+            self._book = {name: each[torch.tensor(others)] for name, each in self._book.items()}
+        self._questions.add(question)
+        book, radius = self._book, self._radius * key.norm()
+        if len(book["keys"]):
+            distance, nearest = (book["keys"] - key).norm(dim=-1).min(0)
+            if distance <= radius + book["radii"][nearest]:
+                if self.requests[book["owners"][nearest]].target == request.target:
+                    # The key is stored all the same, so that the edit outlives the one that it agrees with.
+                    theirs = book["radii"][nearest].clone()
+                    book["radii"][nearest], radius = theirs.maximum(distance + radius), theirs.maximum(radius)
+                else:
+                    radius = book["radii"][nearest] = distance / 2
+        owner = book["owners"].new_tensor(len(self.requests) - 1)
+        row = {"keys": key, "values": entry["value"], "radii": radius, "owners": owner}
+        self._book = {name: torch.cat([each, row[name][None]]) for name, each in book.items()}
+
+    def intervention(self, prompt: Prompt) -> interventions.Lookup:
+        book, position = self._book, len(self.context.encoder.encode(prompt.text).prompt) - 1
+        return interventions.Lookup(
+            self._weight.module, position, book["keys"], book["radii"], book["values"]
+        )
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return dict(self._book)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from knowsweep.errors import InputError, alternatives
 from knowsweep.io.artefacts import Item
@@ -14,13 +14,16 @@ from knowsweep.io.files import seed_from
 from knowsweep.models.checkpoints import Checkpoint, Role
 from knowsweep.task import Record
 from knowsweep_editing.data.cases import Prompt, Request
-from knowsweep_editing.editors.base import MODES, Editor, Mode, check_layers, loss_notes
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.base import MODES, Editor, Mode
+from knowsweep_editing.editors.common.layered import Layers, check_layers
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import EditSet, MergedUpdate, Tensors
+from knowsweep_editing.editors.lazy import interventions, torch, training
 
 if TYPE_CHECKING:
     from knowsweep.models.backbone import Weight
-    from knowsweep_editing.interventions.weight_update import Stack, WeightUpdate
-    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.interventions import Stack
+
 
 # The nine sets of the MedLaSA paper.
 WEIGHT_SETS: dict[str, tuple[Role, ...]] = {
@@ -42,7 +45,7 @@ class Lora(Editor):
     weights: str | tuple[str, ...]
     lr: PositiveFloat
     steps: PositiveInt
-    layers: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+    layers: Layers = None
     stop_token: bool = True
     modes: ClassVar[tuple[Mode, ...]] = MODES
 
@@ -67,58 +70,58 @@ class Lora(Editor):
             raise InputError(f"editor.weights={self.weights}: this backbone has only {', '.join(present)}.")
         check_layers(self.layers, checkpoint)
 
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training.updates import training_bytes
-
-        return training_bytes(
-            bench.backbone, self._ranks(bench, shared), bench.encode(request, self.stop_token)
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
+        return training.training_bytes(
+            context.backbone, self._ranks(context, shared), context.encode(request, self.stop_token)
         )
 
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[LoraEdit]:
-        from knowsweep_editing.training.updates import new_stack, train
-
-        seeds = [initial_seed(bench.setup.seed, request) for request in requests]
-        stack = new_stack(self._ranks(bench, shared), seeds)
-        examples = [bench.encode(request, self.stop_token) for request in requests]
-        alphas = [self.alphas(bench, request, request.prompt) for request in requests]
-        losses = train(bench.backbone, stack, examples, alphas, self.lr, self.steps)
+    def edit(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> list[LoraEdit]:
+        seeds = [initial_seed(context.setup.seed, request) for request in requests]
+        stack = training.new_stack(self._ranks(context, shared), seeds)
+        examples = [context.encode(request, self.stop_token) for request in requests]
+        alphas = [self.alphas(context, request, request.prompt) for request in requests]
+        losses = training.train(context.backbone, stack, examples, alphas, self.lr, self.steps)
         return [
-            LoraEdit(self, bench, request, stack, slot, losses[slot]) for slot, request in enumerate(requests)
+            LoraEdit(self, context, request, stack, slot, losses[slot])
+            for slot, request in enumerate(requests)
         ]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
+        self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
     ) -> Stack:
-        """One adapter goes on learning."""
-        from knowsweep_editing.training.updates import new_stack, train_together
-
+        """Goes on training the one adapter."""
         stack, first = so_far.stack, requests[0]
         if not stack.branches:
-            stack = new_stack(self._ranks(bench, shared), [initial_seed(bench.setup.seed, first)])
-        examples = [bench.encode(request, self.stop_token) for request in requests]
-        train_together(
-            bench.backbone, stack, examples, self.alphas(bench, first, first.prompt), self.lr, self.steps
+            stack = training.new_stack(
+                self._ranks(context, shared), [initial_seed(context.setup.seed, first)]
+            )
+        examples = [context.encode(request, self.stop_token) for request in requests]
+        training.train_together(
+            context.backbone, stack, examples, self.alphas(context, first, first.prompt), self.lr, self.steps
         )
         return stack
 
-    def holding(self, bench: Workbench, request: Request, stack: Stack) -> LoraEdit:
-        return LoraEdit(self, bench, request, stack, 0, [])
+    def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditSet:
+        return Adapter(self, context, requests, tensors)
 
-    def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
-        """Each layer's share of `rank`, [attention and MLP, layers]."""
-        return np.ones((2, bench.backbone.layers))
+    def rank_shares(self, context: EditContext, shared: Sequence[Item]) -> np.ndarray:
+        """Returns each layer's share of `rank`, [attention and MLP, layers]."""
+        return np.ones((2, context.backbone.layers))
 
-    def alphas(self, bench: Workbench, request: Request, prompt: Prompt) -> np.ndarray:
-        """Each layer's α when the edit of `request` meets `prompt`, [attention and MLP, layers]."""
-        return np.full((2, bench.backbone.layers), self.alpha)
+    def alphas(self, context: EditContext, request: Request, prompt: Prompt) -> np.ndarray:
+        """Returns each layer's α when the edit of `request` meets `prompt`, [attention and MLP, layers]."""
+        return np.full((2, context.backbone.layers), self.alpha)
 
-    def input_notes(self, bench: Workbench, request: Request, prompts: Sequence[Prompt]) -> Record:
+    def input_notes(self, context: EditContext, request: Request, prompts: Sequence[Prompt]) -> Record:
+        """Returns further facts for the record of a case with these inputs."""
         return {}
 
-    def _ranks(self, bench: Workbench, shared: Sequence[Item]) -> dict[Weight, int]:
+    def _ranks(self, context: EditContext, shared: Sequence[Item]) -> dict[Weight, int]:
         roles: Any = WEIGHT_SETS[self.weights] if isinstance(self.weights, str) else self.weights
-        shares = dict(zip(("attention", "mlp"), self.rank_shares(bench, shared), strict=True))
-        weights = bench.backbone.weights(roles, sorted(set(self.layers or range(bench.backbone.layers))))
+        shares = dict(zip(("attention", "mlp"), self.rank_shares(context, shared), strict=True))
+        weights = context.backbone.weights(roles, sorted(set(self.layers or range(context.backbone.layers))))
         ranks = {weight: math.ceil(self.rank * shares[weight.part][weight.layer]) for weight in weights}
         if not any(ranks.values()):
             raise InputError(
@@ -133,25 +136,37 @@ def initial_seed(run_seed: int, request: Request) -> int:
 
 @dataclass(frozen=True)
 class LoraEdit:
+    """One slot of a stack that was just trained. Its α is worked out for each input, and is not saved."""
+
     editor: Lora
-    bench: Workbench
+    context: EditContext
     request: Request
     stack: Stack
     slot: int
     losses: list[float]
 
-    def intervention(self, prompt: Prompt) -> WeightUpdate:
-        from knowsweep_editing.interventions.weight_update import WeightUpdate
+    def intervention(self, prompt: Prompt) -> interventions.WeightUpdate:
+        alphas = self.editor.alphas(self.context, self.request, prompt)
+        return interventions.WeightUpdate(self.stack, self.slot, alphas)
 
-        return WeightUpdate(self.stack, self.slot, self.editor.alphas(self.bench, self.request, prompt))
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return self.stack.tensors(self.slot)
 
     def notes(self, prompts: Sequence[Prompt]) -> Record:
         ranks: dict[str, list[int]] = {}
         for branch in self.stack.branches:
-            by_layer = ranks.setdefault(branch.weight.part, [0] * self.bench.backbone.layers)
+            by_layer = ranks.setdefault(branch.weight.part, [0] * self.context.backbone.layers)
             by_layer[branch.weight.layer] = branch.rank
-        return {
-            **loss_notes(self.losses),
-            "ranks": ranks,
-            **self.editor.input_notes(self.bench, self.request, prompts),
-        }
+        notes = self.editor.input_notes(self.context, self.request, prompts)
+        return {"losses": self.losses, "ranks": ranks, **notes}
+
+
+class Adapter(MergedUpdate):
+    """A saved edit, or the one adapter that holds many."""
+
+    def __init__(self, editor: Lora, context: EditContext, requests: Sequence[Request], tensors: Tensors):
+        super().__init__(editor.extend, context, requests, tensors)
+        self._alphas = editor.alphas
+
+    def intervention(self, prompt: Prompt) -> interventions.WeightUpdate:
+        return interventions.WeightUpdate(self.stack, 0, self._alphas(self.context, self.requests[0], prompt))

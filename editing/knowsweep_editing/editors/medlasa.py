@@ -11,9 +11,10 @@ from knowsweep.io.files import seed_from
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.task import Record
 from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.data.subjects import locate_subject
 from knowsweep_editing.editors.base import Mode, Splits
-from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.lora import Lora
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
 
@@ -26,6 +27,9 @@ class MedLasa(Lora, TraceSettings):
     random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
     why_not: ClassVar[str] = "its α is traced around the subject of one edit"
+    export_note: ClassVar[str] = (
+        "MedLaSA sets α for each input. This export fixes α at that of the edit's own prompt."
+    )
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         if not self.scale_rank or self.random_profile is not None:
@@ -37,23 +41,23 @@ class MedLasa(Lora, TraceSettings):
     def input_needs(self, setup: Setup, request: Request, prompt: Prompt) -> list[Artefact]:
         return [self._trace(setup, request, prompt)] if self._traces_inputs else []
 
-    def rank_shares(self, bench: Workbench, shared: Sequence[Item]) -> np.ndarray:
+    def rank_shares(self, context: EditContext, shared: Sequence[Item]) -> np.ndarray:
         if not self.scale_rank:
-            return super().rank_shares(bench, shared)
-        return self._shares(_summed(shared) if self.random_profile is None else self._drawn(bench))
+            return super().rank_shares(context, shared)
+        return self._shares(_summed(shared) if self.random_profile is None else self._drawn(context))
 
-    def alphas(self, bench: Workbench, request: Request, prompt: Prompt) -> np.ndarray:
+    def alphas(self, context: EditContext, request: Request, prompt: Prompt) -> np.ndarray:
         if not self.scale_alpha:
-            return super().alphas(bench, request, prompt)
-        traces = [bench.items[need.key] for need in self.input_needs(bench.setup, request, prompt)]
-        profile = _summed(traces) if traces else self._drawn(bench, prompt.text)
+            return super().alphas(context, request, prompt)
+        traces = [context.items[need.key] for need in self.input_needs(context.setup, request, prompt)]
+        profile = _summed(traces) if traces else self._drawn(context, prompt.text)
         return np.asarray(self.alpha * self._shares(profile))
 
-    def input_notes(self, bench: Workbench, request: Request, prompts: Sequence[Prompt]) -> Record:
+    def input_notes(self, context: EditContext, request: Request, prompts: Sequence[Prompt]) -> Record:
         if not self._traces_inputs:
             return {}
-        subject, instruction = request.prompt.subject, bench.setup.text.instruction
-        own = bench.items[self._trace(bench.setup, request, request.prompt).key]
+        subject, instruction = request.prompt.subject, context.setup.text.instruction
+        own = context.items[self._trace(context.setup, request, request.prompt).key]
         attention, mlp = _normalised(_summed([own])).round(2).tolist()
         return {
             "trace": {"attention": attention, "mlp": mlp},
@@ -65,10 +69,10 @@ class MedLasa(Lora, TraceSettings):
     def _traces_inputs(self) -> bool:
         return self.scale_alpha and self.random_profile is None
 
-    def _drawn(self, bench: Workbench, text: str = "") -> np.ndarray:
+    def _drawn(self, context: EditContext, text: str = "") -> np.ndarray:
         """Like a trace, a drawn profile belongs to an input, or without one to the dataset."""
-        generator = np.random.default_rng(seed_from("profile", bench.setup.seed, self.random_profile, text))
-        return generator.random((2, bench.backbone.layers))
+        generator = np.random.default_rng(seed_from("profile", context.setup.seed, self.random_profile, text))
+        return generator.random((2, context.backbone.layers))
 
     def _trace(self, setup: Setup, request: Request, prompt: Prompt) -> Artefact:
         span, _ = locate_subject(prompt, request.prompt.subject, setup.text.instruction)
@@ -79,12 +83,12 @@ class MedLasa(Lora, TraceSettings):
 
 
 def _normalised(profile: np.ndarray) -> np.ndarray:
-    """Min-max over layers."""
+    """Scales each row to run from 0 to 1."""
     above = profile - profile.min(-1, keepdims=True)
     spread = above.max(-1, keepdims=True)
     return np.asarray(np.divide(above, spread, out=np.ones_like(above), where=spread > 0))
 
 
 def _summed(traces: Sequence[Item]) -> np.ndarray:
-    """Over prompts and subject tokens: [attention and MLP, layers]."""
+    """Sums over prompts and subject tokens, giving [attention and MLP, layers]."""
     return np.asarray(np.sum([trace.arrays["probabilities"].sum(1, dtype=np.float64) for trace in traces], 0))

@@ -1,4 +1,29 @@
-"""ROME (Meng et al. 2022)."""
+"""ROME (Meng et al. 2022): a rank-one update that maps the subject's key to a new value."""
 
-from knowsweep_editing.editors.memit import Memit as Memit
-from knowsweep_editing.editors.memit import Rome as Rome
+from typing import ClassVar, Literal
+
+from knowsweep.errors import InputError
+from knowsweep.models.checkpoints import Checkpoint
+from knowsweep_editing.editors.base import Mode
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.memit import Memit
+from knowsweep_editing.editors.memit.steps import LayerStep
+
+
+class Rome(Memit):
+    """Is MEMIT with one layer, δ on its `down` output and λ = 0, so the key maps exactly to the value."""
+
+    covariance_weight: Literal[0] = 0
+    modes: ClassVar[tuple[Mode, ...]] = ("single", "sequential")
+    why_not: ClassVar[str] = "it solves for one key at a time (memit solves for many)"
+
+    def check(self, checkpoint: Checkpoint) -> None:
+        super().check(checkpoint)
+        if len(self.chosen(checkpoint.layers)) > 1:
+            raise InputError("ROME edits one layer. For several, use editor=memit.")
+
+    def layer_steps(self, context: EditContext) -> list[LayerStep]:
+        return [LayerStep(weight, weight.module, 1) for weight in self.down_weights(context.backbone)]
+
+    def key_shares(self) -> list[float]:
+        return [1 / (1 + self.prefixes)] * (1 + self.prefixes)

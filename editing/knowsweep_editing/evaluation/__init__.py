@@ -1,1 +1,1 @@
-"""What `scoped` is made of: reading a text, comparing it with an edit, and the edit's own update."""
+"""Measuring edits: what the model says, each case's scores, a trial's metrics, and drift."""

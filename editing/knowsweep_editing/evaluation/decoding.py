@@ -2,35 +2,25 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor
 
 from knowsweep.models import generation
 from knowsweep.models.backbone import Backbone
-from knowsweep.models.packing import Pack
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import Intervention, hooks_for
+from knowsweep_editing.training import forcing_pack
 from knowsweep_editing.training.losses import token_losses
 
 NOT_FINITE = -1  # predicted where the logits hold NaN or infinity; it matches no token
 
 
-def forcing(examples: Sequence[Encoded], device: torch.device, **placing: Any) -> tuple[Pack, Tensor]:
-    """The pack for teacher forcing, and the tokens in it whose outputs predict the continuations."""
-    pack = Pack([example.inputs for example in examples], device, **placing)
-    ends = pack.ends.tolist()
-    spans = [range(end - len(each.continuation), end) for end, each in zip(ends, examples, strict=True)]
-    return pack, torch.tensor([token for span in spans for token in span])
-
-
 @torch.inference_mode()
 def predict(
-    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention]
+    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention | None]
 ) -> list[list[int]]:
-    """The most likely token at each position of each continuation."""
-    pack, read = forcing(examples, backbone.device)
+    """Returns the most likely token at each position of each continuation."""
+    pack, read = forcing_pack(examples, backbone.device)
     best, tokens = backbone.logits(pack, read, hooks_for(pack, interventions)).max(-1)
     tokens[~best.isfinite()] = NOT_FINITE
     return [row.tolist() for row in tokens.cpu().split([len(example.continuation) for example in examples])]
@@ -38,10 +28,10 @@ def predict(
 
 @torch.inference_mode()
 def surprisals(
-    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention]
+    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention | None]
 ) -> list[list[float]]:
-    """The loss at each token of each continuation, in nats. NaN logits make it infinite."""
-    pack, read = forcing(examples, backbone.device)
+    """Returns the loss at each token of each continuation, in nats. NaN logits make it infinite."""
+    pack, read = forcing_pack(examples, backbone.device)
     labels = torch.tensor([token for example in examples for token in example.continuation])
     losses = token_losses(backbone.logits(pack, read, hooks_for(pack, interventions)), labels)[0]
     rows = losses.nan_to_num(torch.inf, torch.inf).cpu().split([len(each.continuation) for each in examples])

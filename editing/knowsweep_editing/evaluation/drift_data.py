@@ -1,4 +1,4 @@
-"""What general ability is measured on, and its scores. `drift.py` sits the exams."""
+"""The passages and questions that drift is measured on, and its metrics, without torch."""
 
 import math
 from collections import Counter
@@ -19,11 +19,11 @@ from knowsweep_editing.covariance.specs import ROW_TOKENS, SampleSpec, read_corp
 from knowsweep_editing.data.builtin_probes import PASSAGES
 
 PASSAGE_WORDS = 48
-type Marks = Mapping[str, float]  # sums, which add up over exams: loss, tokens, right and questions
+type DriftTotals = Mapping[str, float]  # sums, which add up over sets: loss, tokens, right and questions
 
 
 @dataclass(frozen=True)
-class Exam:
+class DriftSet:
     questions: Sequence[Question] = ()
     passages: Sequence[str] = ()
     samples: Sequence[Artefact] = ()  # of further passages
@@ -34,8 +34,8 @@ class Exam:
         asked = [(question.content, question.answer) for question in self.questions]
         return digest(asked, self.passages, [len(each.spec["openings"]) for each in self.samples])[:8]
 
-    def share(self, place: int, models: int) -> Exam:
-        """What one of several models sits, so that all together cost about one exam. Each gets a passage."""
+    def share(self, place: int, models: int) -> DriftSet:
+        """Returns the part that one of several models gets, so that all together cost about one set."""
         passages = self.passages[place % max(1, len(self.passages)) :: models]
         return replace(self, questions=self.questions[place::models], passages=passages)
 
@@ -46,7 +46,7 @@ class DriftSettings(Settings):
     questions: Path | None = None  # by default, the sample in the package
     question_limit: NonNegativeInt = 100
 
-    def exam(self, library: QuestionLoader, writer: str | None = None) -> Exam:
+    def drift_set(self, library: QuestionLoader, writer: str | None = None) -> DriftSet:
         """Without a text, the backbone whose fingerprint is `writer` writes one, or ours is taken."""
         questions: Sequence[Question] = ()
         if self.question_limit:
@@ -59,17 +59,17 @@ class DriftSettings(Settings):
         if self.text and self.passages:
             words = read_corpus(self.text, 2 * PASSAGE_WORDS * self.passages, "drift.text").split()
             starts = range(0, len(words), PASSAGE_WORDS)[: self.passages]
-            return Exam(questions, [" ".join(words[start : start + PASSAGE_WORDS]) for start in starts])
+            return DriftSet(questions, [" ".join(words[start : start + PASSAGE_WORDS]) for start in starts])
         if not writer:
-            return Exam(questions, PASSAGES[: self.passages], is_built_in=not self.questions)
+            return DriftSet(questions, PASSAGES[: self.passages], is_built_in=not self.questions)
         # A seed that no covariance's corpus has, since those editors are built to spare that text.
         sample = SampleSpec(backbone=writer, seed=-1, openings=(("", ROW_TOKENS),) * self.passages, top_k=50)
-        return Exam(questions, [], [sample.artefact()] if self.passages else [])
+        return DriftSet(questions, [], [sample.artefact()] if self.passages else [])
 
 
-def abilities(marks: Iterable[Marks]) -> dict[str, float]:
+def drift_metrics(totals: Iterable[DriftTotals]) -> dict[str, float]:
     total: Counter[str] = Counter()
-    for each in marks:
+    for each in totals:
         total.update(each)
     scores = {"perplexity": math.exp(total["loss"] / total["tokens"])} if total["tokens"] else {}
     return scores | (
@@ -78,9 +78,11 @@ def abilities(marks: Iterable[Marks]) -> dict[str, float]:
 
 
 def drift_of(records: Sequence[Record]) -> dict[str, float]:
-    """Over cases that were each edited into a model of their own."""
+    """Returns the drift before and after, over cases that were each edited into a model of their own."""
     return {
         prefix + name: value
         for prefix, when in (("before_", "before"), ("", "after"))
-        for name, value in abilities(record["drift"][when] for record in records if "drift" in record).items()
+        for name, value in drift_metrics(
+            record["drift"][when] for record in records if "drift" in record
+        ).items()
     }

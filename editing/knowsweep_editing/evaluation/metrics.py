@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 import regex
@@ -13,6 +14,8 @@ from knowsweep.report.statistics import Resamples, interval
 from knowsweep.settings import Settings
 from knowsweep.task import Record, Summary
 from knowsweep_editing.data.cases import Case
+from knowsweep_editing.data.setup import Setup
+from knowsweep_editing.editors.edits import mean_curve
 
 # Chinese, Japanese, Thai and their neighbours put no space between words, so each character counts as one.
 _UNSPACED = r"[\p{Line_Break=ID}\p{Line_Break=CJ}\p{Line_Break=SA}]"
@@ -38,6 +41,15 @@ class Observation(Settings):
     finite: bool
     answer: str | None
     sample: str | None
+
+
+class BaselineSpec(Settings):
+    """The item's facts are the unedited model's `Observation` of the case."""
+
+    version: Literal[1] = 1  # raise it with any change to what scoring observes
+    setup: Setup
+    metrics: MetricSettings
+    case: Case
 
 
 def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, float]:
@@ -66,7 +78,7 @@ def words(text: str) -> list[str]:
 
 
 def rouge_l(answer: Sequence[str], target: Sequence[str]) -> float:
-    """F1 of the longest common subsequence."""
+    """Returns the F1 of the longest common subsequence."""
     previous = [0] * (len(target) + 1)
     for word in answer:
         current = [0]
@@ -77,7 +89,8 @@ def rouge_l(answer: Sequence[str], target: Sequence[str]) -> float:
 
 
 def fluency(text: str) -> float:
-    from nltk.tokenize import TreebankWordTokenizer
+    """Returns the weighted entropy of bigrams and trigrams, as ROME measures it."""
+    from nltk.tokenize import TreebankWordTokenizer  # noqa: PLC0415 (slow, and the driver does without it)
 
     tokens = TreebankWordTokenizer().tokenize(text)
 
@@ -92,7 +105,7 @@ def fluency(text: str) -> float:
 def combined_metrics(
     scores: Sequence[Mapping[str, float]], over_cases: Callable[[Sequence[float]], np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """Each score put through `over_cases`, and the means of those. A metric with no probes is absent."""
+    """Puts each score through `over_cases`, and adds the means of those. One with no probes is absent."""
     names = dict.fromkeys(name for case in scores for name in case)
     means = {name: over_cases([case.get(name, math.nan) for case in scores]) for name in names}
     success = [means[name] for name in ("efficacy", "generality") if name in means]
@@ -107,11 +120,6 @@ def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
     """A case or resample that lacks a kind of probe counts by the rest. Dropping it skews intervals."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.nansum(parts, axis=0) / (~np.isnan(np.array(parts))).sum(axis=0))
-
-
-def mean_curve(curves: Sequence[Sequence[float]]) -> list[float]:
-    """One that stops early stays at its last value."""
-    return [fmean(each[min(step, len(each) - 1)] for each in curves) for step in range(max(map(len, curves)))]
 
 
 def summarise(records: Sequence[Record]) -> Summary:

@@ -4,31 +4,36 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import seed_from
+from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
 from knowsweep.models.generation import Generation
+from knowsweep.task import Items
 from knowsweep_editing.data.cases import Case, Prompt
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.editors.base import Edit
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Edit, Unedited
 from knowsweep_editing.evaluation.decoding import NOT_FINITE, generate, predict, surprisals
-from knowsweep_editing.evaluation.metrics import MetricSettings, Observation
-from knowsweep_editing.interventions import Intervention, Preface
+from knowsweep_editing.evaluation.metrics import BaselineSpec, MetricSettings, Observation
+from knowsweep_editing.interventions import Intervention
+from knowsweep_editing.interventions.base import checked
 
 FLUENCY_TOKENS = 100
 ANSWER_SLACK_TOKENS = 16
-type Row = tuple[Encoded, Intervention]
+type Row = tuple[Encoded, Intervention | None]
 
 
 @dataclass(frozen=True)
 class Scorer:
-    bench: Workbench
+    context: EditContext
     metrics: MetricSettings
 
     def observe(self, cases: Sequence[Case], edits: Sequence[Edit]) -> list[Observation]:
-        backbone, decode = self.bench.backbone, self.bench.encoder.decode
+        backbone, decode = self.context.backbone, self.context.encoder.decode
         routed = [
             [self.row(probe.prompt, probe.continuation, edit) for probe in case.probes]
             for case, edit in zip(cases, edits, strict=True)
@@ -68,13 +73,13 @@ class Scorer:
         return self._forced(surprisals, rows)
 
     def row(self, prompt: Prompt, continuation: str, edit: Edit) -> Row:
-        """The tokens that the model meets for this input, and what the edit does on the way."""
+        """Returns the tokens that the model meets for this input, and what the edit does on the way."""
         encoded, applied = self._row(prompt, continuation, edit)
         self._require_room(len(encoded.inputs) + 1, applied)
         return encoded, applied
 
     def fits(self, prompt: Prompt, continuation: str, edit: Edit) -> bool:
-        return len(self._row(prompt, continuation, edit)[0].inputs) < self.bench.backbone.max_positions
+        return len(self._row(prompt, continuation, edit)[0].inputs) < self.context.backbone.max_positions
 
     def case_bytes(self, case: Case) -> int:
         probes = self._encode(case)
@@ -82,7 +87,7 @@ class Scorer:
         return max(sum(map(self._forced_bytes, probes)), sum(map(self._generation_bytes, jobs)))
 
     def longest_row(self, case: Case) -> int:
-        """The most positions that observing the case, or training on it, can use."""
+        """Returns the most positions that observing the case, or training on it, can use."""
         probes = self._encode(case)
         generated = [
             len(job.prompt) + job.max_new_tokens for job in self._generations(case, probes[0], None).values()
@@ -90,17 +95,22 @@ class Scorer:
         return max(generated + [len(row.inputs) + 1 for row in probes])
 
     def _row(self, prompt: Prompt, continuation: str, edit: Edit) -> Row:
-        applied = edit.intervention(prompt)
-        preface = applied.text if isinstance(applied, Preface) else ""
-        return self.bench.encoder.encode(preface + prompt.text, continuation), applied
+        applied = checked(edit.intervention(prompt))
+        text = applied.rewrite(prompt.text) if applied else prompt.text
+        return self.context.encoder.encode(text, continuation), applied
 
-    def _require_room(self, tokens: int, applied: Intervention) -> None:
-        if tokens > (limit := self.bench.backbone.max_positions):
-            remedy = " Lower editor.demonstrations." if isinstance(applied, Preface) else ""
+    def _require_room(self, tokens: int, applied: Intervention | None) -> None:
+        if tokens > (limit := self.context.backbone.max_positions):
+            added = (
+                len(self.context.encoder.encode(text).prompt)
+                if applied and (text := applied.rewrite(""))
+                else 0
+            )
+            remedy = f" The editor adds {added} tokens to it. Set it to add fewer." if added else ""
             raise InputError(f"A text is too long for the backbone's {limit} positions.{remedy}")
 
     def _forced[Output](self, run: Callable[..., list[Output]], rows: Sequence[Row]) -> list[Output]:
-        backbone = self.bench.backbone
+        backbone = self.context.backbone
         return in_batches(
             lambda batch: run(backbone, *zip(*batch, strict=True)),
             rows,
@@ -109,40 +119,56 @@ class Scorer:
         )
 
     def _forced_bytes(self, row: Encoded) -> int:
-        sizes = self.bench.backbone.token_bytes
+        sizes = self.context.backbone.token_bytes
         return len(row.inputs) * sizes.forward + 2 * len(row.continuation) * sizes.logits
 
     def _generation_bytes(self, job: Generation) -> int:
         """Every row of a batch gets room for the longest, hence the margin."""
-        sizes = self.bench.backbone.token_bytes
+        sizes = self.context.backbone.token_bytes
         return (
             2 * (len(job.prompt) + max(0, job.max_new_tokens)) * sizes.past + len(job.prompt) * sizes.forward
         )
 
     def _bare_prompt(self, case: Case) -> list[int]:
-        """Without any preface, which is no part of the text whose fluency is scored."""
-        return self.bench.encode(case.request, stop_token=False).prompt
+        """Text that an edit adds to the prompt is no part of that whose fluency is scored."""
+        return self.context.encode(case.request, stop_token=False).prompt
 
     def _encode(self, case: Case) -> list[Encoded]:
-        return [self.bench.encoder.encode(probe.prompt.text, probe.continuation) for probe in case.probes]
+        return [self.context.encoder.encode(probe.prompt.text, probe.continuation) for probe in case.probes]
 
-    def _generations(self, case: Case, row: Encoded, applied: Intervention) -> dict[str, Generation]:
+    def _generations(self, case: Case, row: Encoded, applied: Intervention | None) -> dict[str, Generation]:
         jobs = {}
         if self.metrics.generation:
             limit = len(row.continuation) + ANSWER_SLACK_TOKENS
-            lines = self.bench.encoder.decode(row.continuation).strip().count("\n") + 1
-            jobs["answer"] = Generation(row.prompt, applied, limit, finished=natural_stop(self.bench, lines))
+            lines = self.context.encoder.decode(row.continuation).strip().count("\n") + 1
+            jobs["answer"] = Generation(
+                row.prompt, applied, limit, finished=natural_stop(self.context, lines)
+            )
         if self.metrics.fluency:
-            draws = fluency_draws(self.bench.setup.seed, case)
+            draws = fluency_draws(self.context.setup.seed, case)
             jobs["sample"] = Generation(
                 row.prompt, applied, FLUENCY_TOKENS - len(self._bare_prompt(case)), draws
             )
         return jobs
 
 
-def natural_stop(bench: Workbench, lines: int | None) -> Callable[[list[int]], bool]:
-    """Whether an answer has reached end-of-text, or gone past that many lines."""
-    stops, decode = bench.backbone.stop_tokens, bench.encoder.decode
+def baselines(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    """Observes the unedited model on the case of each `BaselineSpec`."""
+    specs, observations = [BaselineSpec.parse(artefact.spec) for artefact in artefacts], []
+    for (setup, metrics), alike in groupby(specs, lambda spec: (spec.setup, spec.metrics)):
+        scorer, cases = Scorer(EditContext(backbone, setup, {}), metrics), [spec.case for spec in alike]
+        limit = backbone.max_positions
+        if too_long := [case.id for case in cases if scorer.longest_row(case) > limit]:
+            raise InputError(f"Too long for the backbone's {limit} positions: cases {', '.join(too_long)}.")
+        observations += scorer.observe_through(Unedited(), cases)
+    if not all(observation.finite for observation in observations):
+        raise InputError("The unedited backbone gives NaN or infinite logits. Try a wider backbone.dtype.")
+    return [Item(observation.model_dump()) for observation in observations]
+
+
+def natural_stop(context: EditContext, lines: int | None) -> Callable[[list[int]], bool]:
+    """Returns a test of whether an answer has reached end-of-text, or gone past that many lines."""
+    stops, decode = context.backbone.stop_tokens, context.encoder.decode
     return lambda made: made[-1] in stops or bool(lines and decode(made).lstrip().count("\n") >= lines)
 
 

@@ -3,87 +3,59 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from knowsweep.models.backbone import Backbone, Weight
+from knowsweep.models.backbone import Backbone
 from knowsweep.models.decoder import Hook
 from knowsweep.models.packing import Grid, Pack
+from knowsweep.task import Record
+from knowsweep_editing.data.cases import Prompt
+from knowsweep_editing.interventions.base import Intervention
+from knowsweep_editing.interventions.stack import Branch, Stack
 
 BRANCH_PARTS = ("attention", "mlp")
 
 
 @dataclass(frozen=True, eq=False)
-class Branch:
-    """One weight's update for every slot, in fp32: h = W₀x + (α / r)·BAx. Without A, B is all of it."""
-
-    weight: Weight
-    a: Tensor | None  # [slots, rank, inputs]
-    b: Tensor  # [slots, rank, outputs], that is Bᵀ
-
-    @property
-    def rank(self) -> int:
-        return self.b.shape[1]
-
-
-@dataclass(frozen=True, eq=False)
-class Stack:
-    """The updates of edits that were trained together, one slot each."""
-
-    branches: Sequence[Branch]
-    slots: int
-
-    @property
-    def factors(self) -> list[Tensor]:
-        return [factor for branch in self.branches for factor in (branch.a, branch.b) if factor is not None]
-
-    @classmethod
-    def of_tensors(cls, backbone: Backbone, tensors: Mapping[str, Tensor]) -> Stack:
-        """One slot, from what `tensors` gave."""
-        branches = []
-        for weight in backbone.weights(list(backbone.architecture.weights), range(backbone.layers)):
-            a, b = (tensors.get(f"{weight.path}.{name}") for name in "ab")
-            if b is not None:
-                branches.append(
-                    Branch(
-                        weight, None if a is None else a[None].to(weight.device), b[None].to(weight.device)
-                    )
-                )
-        return cls(branches, 1)
-
-    def tensors(self, slot: int) -> dict[str, Tensor]:
-        return {
-            f"{branch.weight.path}.{name}": factor[slot]
-            for branch in self.branches
-            for name, factor in (("a", branch.a), ("b", branch.b))
-            if factor is not None
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class WeightUpdate:
-    """One edit's update, at the strength that it has for one input."""
+class WeightUpdate(Intervention):
+    """One slot of a stack, at the strength that it has for one input."""
 
     stack: Stack
     slot: int
     alphas: np.ndarray | None = None  # [attention and MLP, layers]; without them α / r is 1
+    losses: Sequence[float] = ()  # of its training, for the case's record
 
-    def scale(self, branch: Branch) -> float:
-        if self.alphas is None:
-            return 1.0
-        return float(self.alphas[BRANCH_PARTS.index(branch.weight.part), branch.weight.layer]) / branch.rank
+    @classmethod
+    def hooks(cls, pack: Pack, rows: Mapping[int, Self]) -> list[tuple[nn.Module, Hook]]:
+        by_stack: dict[Stack, dict[int, WeightUpdate]] = {}
+        for row, update in rows.items():
+            by_stack.setdefault(update.stack, {})[row] = update
+        return [hook for stack, own in by_stack.items() for hook in _stack_hooks(pack, stack, own)]
 
+    def scales(self) -> dict[str, float]:
+        """Returns α / r for each module path."""
+        return {
+            branch.weight.path: 1.0
+            if self.alphas is None
+            else float(self.alphas[BRANCH_PARTS.index(branch.weight.part), branch.weight.layer]) / branch.rank
+            for branch in self.stack.branches
+        }
 
-def update_hooks(pack: Pack, interventions: Sequence[WeightUpdate | None]) -> list[tuple[nn.Module, Hook]]:
-    """Hooks for `Backbone.logits` that send row i through `interventions[i]`."""
-    rows_of: dict[Stack, dict[int, WeightUpdate]] = {}
-    for row, intervention in enumerate(interventions):
-        if intervention:
-            rows_of.setdefault(intervention.stack, {})[row] = intervention
-    return [hook for stack, rows in rows_of.items() for hook in _stack_hooks(pack, stack, rows)]
+    def notes(self, prompts: Sequence[Prompt]) -> Record:
+        return {"losses": self.losses}
+
+    def to_tensors(self) -> dict[str, Tensor]:
+        """Returns the slot's factors, with α / r multiplied into B."""
+        tensors = self.stack.tensors(self.slot)
+        return tensors | {f"{path}.b": scale * tensors[f"{path}.b"] for path, scale in self.scales().items()}
+
+    @classmethod
+    def from_tensors(cls, backbone: Backbone, tensors: Mapping[str, Tensor]) -> Self:
+        return cls(Stack.from_tensors(backbone, tensors), 0)
 
 
 def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, WeightUpdate]) -> Iterator[tuple[nn.Module, Hook]]:
@@ -125,7 +97,7 @@ class _Cells:
         self._buffers: dict[tuple[int, torch.dtype, torch.device], Tensor] = {}
 
     def spread(self, packed: Tensor) -> Tensor:
-        """In fp32, and valid until the next call."""
+        """Lays the tokens out in fp32. The result is valid until the next call."""
         return self._grid.spread_into(packed, self._buffer(packed)).float()
 
     def product(self, low: Tensor, factor: Tensor) -> Tensor:
@@ -141,11 +113,11 @@ class _Cells:
 
 
 class _AddBranch(torch.autograd.Function):
-    """output + scale·BAx for packed tokens.
+    """Computes output + scale·BAx for packed tokens.
 
-    Written by hand to spare memory traffic, which costs more here than arithmetic. The backward pass keeps
-    one packed x, shared by q, k and v, and overwrites the factors' own `grad` tensors, which must exist.
-    `trainable` only tells autograd that there is a backward pass to run.
+    It is written by hand to spare memory traffic, which costs more here than arithmetic. The backward pass
+    keeps one packed x, shared by q, k and v, and overwrites the factors' own `grad` tensors, which must
+    exist. `trainable` only tells autograd that there is a backward pass to run.
     """
 
     @staticmethod

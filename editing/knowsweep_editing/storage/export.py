@@ -18,8 +18,8 @@ from knowsweep_editing.storage.saved_edit import SavedEdit
 def export(edit: SavedEdit, folder: Path, merge_into: Checkpoint | None) -> None:
     if not edit.manifest.scales:
         raise InputError(
-            f"An edit by {edit.manifest.editor.get('name')} is looked up for each input, which fixed weights "
-            "cannot do. Use it through `knowsweep ask` or the Python API."
+            f"An edit by {edit.manifest.editor.get('name')} is not one weight update, so fixed weights "
+            "cannot hold it. Use it through `knowsweep ask` or the Python API."
         )
     folder = folder.expanduser().resolve()
     if folder.is_file() or any(folder.glob("*")):
@@ -35,14 +35,14 @@ def export(edit: SavedEdit, folder: Path, merge_into: Checkpoint | None) -> None
 
 
 def _lora_factors(edit: SavedEdit, path: str) -> tuple[Tensor, Tensor]:
-    """A and B in PEFT's shapes, with the scale in them. A whole update is an identity times itself."""
-    a, b = edit.factors(path)
+    """Returns A and the scaled B in PEFT's shapes. A whole update is an identity times itself."""
+    a, b = edit.tensors.get(f"{path}.a"), edit.tensors[f"{path}.b"]
     scaled = edit.manifest.scales[path] * b.T
     return (scaled, torch.eye(len(scaled))) if a is None else (a, scaled)
 
 
 def _write_adapter(edit: SavedEdit, folder: Path) -> None:
-    from peft import LoraConfig
+    from peft import LoraConfig  # noqa: PLC0415 (it takes seconds, and only this needs it)
 
     factors = {path: _lora_factors(edit, path) for path in edit.manifest.scales}
     ranks = {re.escape(path): len(a) for path, (a, _) in factors.items()}  # PEFT reads these as patterns
@@ -66,8 +66,8 @@ def _write_adapter(edit: SavedEdit, folder: Path) -> None:
 
 
 def _write_merged(edit: SavedEdit, checkpoint: Checkpoint, folder: Path) -> None:
-    """In fp32, since 16-bit weights would round much of a small update away."""
-    edit.require(checkpoint)
+    """Writes in fp32, since 16-bit weights would round much of a small update away."""
+    edit.manifest.require(checkpoint)
     model = from_files(AutoModelForCausalLM, checkpoint, torch.float32)
     for path in edit.manifest.scales:
         a, b = _lora_factors(edit, path)

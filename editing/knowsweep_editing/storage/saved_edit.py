@@ -1,102 +1,135 @@
 """A saved edit: one safetensors file, with a manifest in its metadata."""
 
-import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+import yaml
+from safetensors.torch import load_file, save
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
 
 from knowsweep.errors import InputError
-from knowsweep.models.checkpoints import Checkpoint
-from knowsweep.models.files import BackboneSettings
-from knowsweep.settings import Settings
-from knowsweep_editing.data.cases import Request
+from knowsweep.models.manifest import Manifest, read_manifest
+from knowsweep.presets import CONF, presets
+from knowsweep.settings import preset
+from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.data.encoding import TextSettings
-from knowsweep_editing.editors.base import Edit, Editor
-from knowsweep_editing.editors.common.memory import Store
-from knowsweep_editing.editors.context import Workbench
-from knowsweep_editing.editors.edits import EditSet
-from knowsweep_editing.interventions.weight_update import WeightUpdate
+from knowsweep_editing.editors.base import Editor, parse_editor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Edit, MergedUpdate, Unedited
+from knowsweep_editing.interventions import WeightUpdate
+from knowsweep_editing.storage import attributes
 
 FORMAT_VERSION = 2
+_LABEL = "knowsweep_edit"
+_UNRELATED = Prompt(text="The capital of France is")
 
 
-class Manifest(Settings):
+class EditManifest(Manifest):
     format_version: Literal[2] = 2
-    backbone: BackboneSettings
-    backbone_files: str  # a hash of the weights and tokenizer
     editor: dict[str, Any]
     text: TextSettings
     seed: int
     requests: tuple[Request, ...]  # in the order in which they were made
-    # α / r on the first request's prompt, by module path. Empty if the edit is looked up for each input.
+    # α / r on the first request's prompt, by module path. Empty unless the edit is one weight update.
     scales: dict[str, float]
     transposed: bool  # the backbone keeps its matrices as [inputs, outputs]
 
 
 @dataclass(frozen=True)
 class SavedEdit:
-    """The tensors are those of `EditSet.tensors`: for a weight update, `<module path>.a` and `.b`."""
+    """The tensors of a weight update are `<module path>.a` and `<module path>.b`."""
 
-    manifest: Manifest
+    manifest: EditManifest
     tensors: dict[str, Tensor]
 
     @classmethod
-    def of(cls, bench: Workbench, editor: Editor, requests: Sequence[Request], edit: Edit) -> SavedEdit:
-        backbone, scales = bench.backbone, {}
-        tensors = edit.tensors() if isinstance(edit, EditSet) else {}
-        update = None if isinstance(edit, Store) else edit.intervention(requests[0].prompt)
-        if isinstance(update, WeightUpdate):
-            tensors |= update.stack.tensors(update.slot)
-            scales = {branch.weight.path: update.scale(branch) for branch in update.stack.branches}
-        if not tensors and update is not None:
-            raise InputError(
-                f"editor={editor.name} gives a {type(update).__name__}, which only an EditSet can keep."
-            )
-        if not tensors:
+    def of(cls, context: EditContext, editor: Editor, requests: Sequence[Request], edit: Edit) -> SavedEdit:
+        backbone = context.backbone
+        if not (tensors := _tensors_of(context, editor, requests[0], edit)):
             raise InputError(f"editor={editor.name} changes nothing, so there is no edit to keep.")
-        manifest = Manifest(
+        restored = _restored(context, editor, requests, tensors)
+        update = restored.intervention(requests[0].prompt) if isinstance(restored, MergedUpdate) else None
+        if update and not update.stack.branches:
+            raise InputError(
+                f"editor={editor.name} gives an edit with `tensors`, but has no `restore` for them."
+            )
+        manifest = EditManifest(
             backbone=backbone.checkpoint.reference(),
             backbone_files=backbone.checkpoint.files_digest,
             editor=dict(editor.config()),
-            text=bench.setup.text,
-            seed=bench.setup.seed,
+            text=context.setup.text,
+            seed=context.setup.seed,
             requests=tuple(requests),
-            scales=scales,
+            scales=update.scales() if update else {},
             transposed=isinstance(backbone.weights(backbone.architecture.weights, [0])[0].module, Conv1D),
         )
         layout = torch.contiguous_format
-        return cls(manifest, {name: each.cpu().clone(memory_format=layout) for name, each in tensors.items()})
+        return cls(
+            manifest,
+            {name: each.detach().cpu().clone(memory_format=layout) for name, each in tensors.items()},
+        )
 
     @classmethod
     def read(cls, path: Path) -> SavedEdit:
-        try:
-            with safe_open(path.expanduser(), "pt") as stored:
-                facts = json.loads((stored.metadata() or {})["knowsweep_edit"])
-                tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (not a dict)
-        except (OSError, SafetensorError, KeyError, ValueError) as error:
-            raise InputError(f"{path} is not a saved edit: {error}") from None
-        if facts.get("format_version") == 1:  # it held one request
-            facts |= {"format_version": 2, "requests": [facts.pop("request", None)]}
-        if facts.get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{path} is an edit of format {facts.get('format_version')}. Upgrade knowsweep.")
-        return cls(Manifest.parse(facts, str(path)), tensors)
+        stored = _migrated(read_manifest(path, _LABEL, "edit", FORMAT_VERSION))
+        return cls(EditManifest.parse(stored, str(path)), load_file(path.expanduser()))
 
     def to_bytes(self) -> bytes:
-        return save(self.tensors, {"knowsweep_edit": self.manifest.model_dump_json()})
+        return save(self.tensors, {_LABEL: self.manifest.model_dump_json()})
 
-    def require(self, checkpoint: Checkpoint) -> None:
-        if checkpoint.files_digest != self.manifest.backbone_files:
+    def editor(self) -> Editor:
+        """A file must not have us import anything that it likes, so its editor must be known already."""
+        target = str(self.manifest.editor.get("_target_"))
+        module = target.rpartition(".")[0]
+        named = (preset("editor", name).get("_target_") for name in presets("editor"))
+        if module not in sys.modules and target not in named:
             raise InputError(
-                f"This edit was made for {self.manifest.backbone.path}, and {checkpoint.settings.path} has "
-                "other weights or another tokenizer. An edit works only on its own backbone."
+                f"This edit was made by an editor in {module}. Import that module first, or give the folder "
+                "of its preset as --config-dir or KNOWSWEEP_CONFIG_DIR."
             )
+        return parse_editor(self.manifest.editor)
 
-    def factors(self, path: str) -> tuple[Tensor | None, Tensor]:
-        return self.tensors.get(f"{path}.a"), self.tensors[f"{path}.b"]
+    def restore(self, context: EditContext, editor: Editor) -> Edit:
+        return _restored(context, editor, self.manifest.requests, self.tensors)
+
+
+def _tensors_of(context: EditContext, editor: Editor, request: Request, edit: Any) -> dict[str, Tensor]:
+    if callable(getattr(edit, "tensors", None)):  # `Editor.restore` reads these
+        return dict(edit.tensors())
+    if isinstance(edit, Unedited):
+        return {}
+    own = edit.intervention(request.prompt)
+    if isinstance(own, WeightUpdate) and not editor.input_needs(context.setup, request, request.prompt):
+        other = edit.intervention(_UNRELATED)
+        is_alike = isinstance(other, WeightUpdate) and (other.stack, other.slot) == (own.stack, own.slot)
+        if is_alike and np.array_equal(np.asarray(other.alphas), np.asarray(own.alphas)):
+            return own.to_tensors()
+    return attributes.to_tensors(edit, context.backbone, _package_of(editor))
+
+
+def _restored(
+    context: EditContext, editor: Editor, requests: Sequence[Request], tensors: dict[str, Tensor]
+) -> Edit:
+    if attributes.CLASS not in tensors:
+        return editor.restore(context, requests, tensors)
+    edit: Edit = attributes.from_tensors(tensors, context.backbone, _package_of(editor))
+    return edit
+
+
+def _package_of(editor: Editor) -> str:
+    return type(editor).__module__.partition(".")[0]
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["format_version"] == 1:  # it held one request
+        stored |= {"format_version": 2, "requests": [stored.pop("request", None)]}
+    moved, editor = yaml.safe_load((CONF / "migrations.yaml").read_bytes())["moved"], stored.get("editor")
+    if isinstance(editor, dict) and (target := str(editor.get("_target_"))) in moved:
+        editor["_target_"] = moved[target]
+    return stored

@@ -21,7 +21,7 @@ _CURVE_SIZE_POWER = 0.7
 
 
 class Estimate:
-    """One part's effects at some tokens.
+    """Estimates one part's indirect effects at some tokens.
 
     `terms`, [samples, tokens, layers], holds first-order effects, and row l of `members` marks those that
     the site at layer l adds up. `lengths` is how many tokens a rerun from each token computes.
@@ -55,7 +55,7 @@ class Estimate:
         self.effects = np.zeros((tokens, layers))
 
     def wanted(self) -> list[tuple[int, int, int]]:
-        """The (sample, token, layer) cells to measure next; none once the estimate is good enough."""
+        """Returns the (sample, token, layer) cells to measure next, or none once it is good enough."""
         while self._shares:
             curves, layers = np.nonzero(self._pending())
             if len(curves):
@@ -94,7 +94,7 @@ class Estimate:
 
 
 def _due_shares(lengths: np.ndarray, layers: int) -> np.ndarray:
-    """The share of the work by which each cell is measured, [curves, layers].
+    """Returns the share of the work by which each cell is measured, [curves, layers].
 
     Golden-ratio steps spread a curve's cells evenly at any share. Lower layers, which vary most, and short
     reruns come sooner. No model output enters, so rounding cannot change which cells are chosen.

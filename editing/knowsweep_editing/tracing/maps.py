@@ -71,7 +71,7 @@ def fast_maps(runs: Runs, wanted: Sequence[Rows], method: TraceSettings, by_toke
 
 
 def _first_order_effects(runs: Runs) -> dict[tuple[int, Part], np.ndarray]:
-    """(clean − corrupted) · gradient for each prompt and part, as [samples, tail, layers]."""
+    """Returns (clean − corrupted) · gradient for each prompt and part, as [samples, tail, layers]."""
     # Only relative sizes matter, and dividing keeps small probabilities from underflowing in fp16.
     objective = [each.sum() / each.detach().mean().clamp(min=1e-30) for each in runs.corrupted_probability]
     gradients = dict(

@@ -41,7 +41,7 @@ class Site:
 
 @torch.no_grad()
 def restore(runs: Runs, sites: Sequence[Site]) -> Tensor:
-    """The answer's probability with each site restored."""
+    """Returns the answer's probability with each site restored."""
     sizes, layers = runs.backbone.token_bytes, runs.backbone.layers
 
     def tokens(site: Site) -> int:

@@ -37,7 +37,7 @@ class Corruption:
 
 
 class Runs:
-    """Every layer's attention, MLP and block output. The corrupted runs hold only each prompt's tail."""
+    """Records every layer's attention, MLP and block output. Corrupted runs hold only each prompt's tail."""
 
     def __init__(self, backbone: Backbone, prompts: Sequence[Corruption], differentiable: bool = False):
         self.backbone, self.prompts = backbone, prompts
@@ -49,7 +49,7 @@ class Runs:
             self._run_corrupted()
 
     def row(self, prompt: int, sample: int) -> int:
-        """Its place among the corrupted runs, and so in `past`."""
+        """Returns its place among the corrupted runs, and so in `past`."""
         return self._first_rows[prompt] + sample
 
     def clean_index(self, prompt: int, token: int) -> int:
@@ -59,18 +59,18 @@ class Runs:
         return self._corrupted_firsts[self.row(prompt, sample)] + token - self.prompts[prompt].subject.start
 
     def by_sample(self, corrupted: Tensor, prompt: int) -> Tensor:
-        """One prompt's share of a corrupted run's tensor, as [samples, tail, features]."""
+        """Returns one prompt's share of a corrupted run's tensor, as [samples, tail, features]."""
         samples, tail = self.prompts[prompt].samples, len(self.prompts[prompt].tail)
         first = self._corrupted_firsts[self.row(prompt, 0)]
         return corrupted[first : first + samples * tail].view(samples, tail, -1)
 
     def clean_tail(self, clean: Tensor, prompt: int) -> Tensor:
-        """One prompt's share of a clean run's tensor, as [tail, features]."""
+        """Returns one prompt's share of a clean run's tensor, as [tail, features]."""
         first = self.clean_index(prompt, self.prompts[prompt].subject.start)
         return clean[first : first + len(self.prompts[prompt].tail)]
 
     def probability(self, logits: Tensor, prompts: Sequence[int]) -> Tensor:
-        """Of each row's answer, given the prompt that the row belongs to."""
+        """Returns the probability of each row's answer, given the prompt that the row belongs to."""
         return logits.softmax(-1)[range(len(prompts)), [self.answers[prompt] for prompt in prompts]].cpu()
 
     @torch.no_grad()

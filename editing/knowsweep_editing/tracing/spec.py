@@ -7,7 +7,7 @@ from pydantic import PositiveFloat, PositiveInt
 from knowsweep.io.artefacts import Artefact
 from knowsweep.io.words import Span
 from knowsweep.settings import Settings
-from knowsweep_editing.editors.context import Setup
+from knowsweep_editing.data.setup import Setup
 
 
 class TraceSettings(Settings):
@@ -18,7 +18,7 @@ class TraceSettings(Settings):
     noise_samples: PositiveInt = 10
 
     def trace_settings(self) -> TraceSettings:
-        """These fields alone, without those of a subclass."""
+        """Returns these fields alone, without those of a subclass."""
         return TraceSettings(**{name: getattr(self, name) for name in TraceSettings.model_fields})
 
 
@@ -39,4 +39,5 @@ class TraceSpec(Settings):
     def artefact(self) -> Artefact:
         # An exact trace fills large passes by itself; a fast one needs company to.
         together = 16 if self.method.tracing == "fast" else 1
-        return Artefact("trace", self.model_dump(mode="json"), together=together)
+        compute = f"{__package__}.tracer.trace"
+        return Artefact("trace", self.model_dump(mode="json"), together=together, compute=compute)

@@ -8,27 +8,28 @@ import numpy as np
 import torch
 
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import Item
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import seed_from
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
+from knowsweep.task import Items
 from knowsweep_editing.data.encoding import Encoder
-from knowsweep_editing.tracing.guess import guess_subjects
 from knowsweep_editing.tracing.maps import Rows, exact_maps, fast_maps
 from knowsweep_editing.tracing.runs import PARTS, Corruption, Runs
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
+from knowsweep_editing.tracing.subjects import guess_subjects
 
 
-def trace(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Item]:
-    items = []
-    for (_, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
+def trace(backbone: Backbone, artefacts: Sequence[Artefact], _: Items) -> list[Item]:
+    specs, items = [TraceSpec.parse(artefact.spec) for artefact in artefacts], []
+    for (_setup, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
         work, cost = partial(_trace_batch, backbone, method, whole), partial(_bytes, backbone, method)
         items += in_batches(work, corruptions(backbone, list(alike)), cost, backbone.budget)
     return items
 
 
 def corruptions(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Corruption]:
-    """The tokens, subject and noise of specs that share one setup."""
+    """Returns the tokens, subject and noise of specs that share one setup."""
     encoder = Encoder(backbone.tokenizer, specs[0].setup.text)
     encoded = [encoder.encode(spec.prompt, spec.answer or "") for spec in specs]
     if (longest := max(len(row.prompt) for row in encoded)) > backbone.max_positions:

@@ -1,6 +1,7 @@
-"""Adam for a stack of independent cases: the one loop behind LoRA, fine-tuning and ROME's δ."""
+"""Adam for a stack of independent cases: the one loop behind every editor that optimises."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 _FP16_SCALED_LOSS = 1024.0
 
 
-def descend(
+def run_adam(
     parameters: Sequence[Tensor],
     losses_of: Callable[[tuple[int, ...]], Tensor],
     *,
@@ -16,6 +17,7 @@ def descend(
     steps: int,
     fp16: bool,
     stop_below: float = 0,
+    converged: Callable[[], Tensor] | None = None,
     weight_decay: float = 0,
     constrain: Callable[[], object] = lambda: None,
 ) -> list[list[float]]:
@@ -23,7 +25,8 @@ def descend(
 
     `losses_of` gives the losses of the slots that are still training. Their backward pass must leave the
     gradients in the parameters' existing `grad`. Adam works element by element, so one optimiser over the
-    stack is one optimiser for each case.
+    stack is one optimiser for each case. A slot stops once its loss is below `stop_below`, or once
+    `converged`, which gives a flag for each slot that is still training, marks it.
     """
     slots = len(parameters[0])
     for parameter in parameters:
@@ -36,11 +39,12 @@ def descend(
     stopped: dict[int, tuple[int, list[Tensor]]] = {}
     while len(history) < steps:
         losses = losses_of(live)
+        done = converged() if converged else losses < stop_below if stop_below else None
         if len(live) < slots:
             losses = losses.new_full((slots,), torch.nan).index_copy(
                 0, losses.new_tensor(live).long(), losses
             )
-        for slot in (losses < stop_below).nonzero()[:, 0].tolist() if stop_below else ():
+        for slot in () if done is None else compress(live, done.tolist()):
             stopped[slot] = (len(history) + 1, [parameter[slot].detach().clone() for parameter in parameters])
         if len(stopped) == slots:
             history.append(losses.detach())

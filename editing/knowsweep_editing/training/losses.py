@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def token_losses(logits: Tensor, labels: Tensor, whole: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Each token's cross-entropy, and all the log-probabilities of the tokens `whole`."""
+    """Returns each token's cross-entropy, and the log-probabilities of the tokens at the places `whole`."""
     labels = labels.to(logits.device)
     rows = labels[:0] if whole is None else whole.to(logits.device)
     both: tuple[Tensor, Tensor] = _CrossEntropy.apply(logits, labels, rows)

@@ -1,6 +1,6 @@
 """Trains a stack of independent weight updates, one case a slot."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import cycle
@@ -8,23 +8,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from knowsweep.io.files import seed_from
 from knowsweep.models.backbone import Backbone, Weight
-from knowsweep.models.decoder import Hook
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.evaluation.decoding import forcing
-from knowsweep_editing.interventions.weight_update import Branch, Stack, WeightUpdate, update_hooks
+from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
 from knowsweep_editing.training.activations import inputs_to
-from knowsweep_editing.training.adam import descend
-from knowsweep_editing.training.losses import row_means, token_losses
+from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.forcing import TeacherForcing, pass_bytes
 
 _MINIBATCH = 16  # fixed, so that results do not depend on memory
 
 
 def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
-    """A as PEFT draws it, uniform within ±1/√inputs, and B zero.
+    """Starts LoRA as PEFT does, with A uniform within ±1/√inputs and B zero, in a slot for each seed.
 
     A is drawn on the CPU, so that a seed means the same on every device. A 7B model takes 30 million numbers
     a case and one generator has one thread, so the weights are drawn side by side.
@@ -48,17 +46,10 @@ def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
 
 
 def training_bytes(backbone: Backbone, ranks: Mapping[Weight, int], example: Encoded) -> int:
-    """One case's factors, gradients and two Adam moments, and its passes."""
+    """Estimates the memory of one case's factors, gradients and two Adam moments, and of its passes."""
     state = 4 * 4 * sum(rank * (weight.inputs + weight.outputs) for weight, rank in ranks.items())
     lowest = min(weight.layer for weight in ranks)
     return state + 4 * len(example.inputs) * sum(ranks.values()) + pass_bytes(backbone, lowest, example)
-
-
-def pass_bytes(backbone: Backbone, layer: int, example: Encoded) -> int:
-    """For a backward pass down to `layer`: the activations, and three copies of the logits."""
-    sizes = backbone.token_bytes
-    kept = sizes.backward * (backbone.layers - layer) // backbone.layers
-    return len(example.inputs) * (kept + sizes.forward) + 3 * len(example.continuation) * sizes.logits
 
 
 def train(
@@ -70,19 +61,21 @@ def train(
     steps: int,
     **options: Any,
 ) -> list[list[float]]:
-    """Adam on each case's mean cross-entropy. `options` and the result are those of `descend`."""
+    """Trains slot i on `examples[i]` by mean cross-entropy. `options` and the result are `run_adam`'s."""
     lowest = min(branch.weight.layer for branch in stack.branches)
     hidden = inputs_to(backbone, lowest, [example.inputs for example in examples])
 
     @lru_cache(maxsize=1)
     def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
         interventions = [WeightUpdate(stack, slot, alphas[slot]) for slot in live]
-        forced = Forced(backbone, [examples[slot] for slot in live], lowest, [hidden[slot] for slot in live])
-        hooks = update_hooks(forced.pack, interventions)
+        forced = TeacherForcing(
+            backbone, [examples[slot] for slot in live], lowest, [hidden[slot] for slot in live]
+        )
+        hooks = hooks_for(forced.pack, interventions)
         return lambda: forced.losses(forced.logits(hooks))
 
     fp16 = backbone.dtype == torch.float16
-    return descend(stack.factors, lambda live: prepared(live)(), lr=lr, steps=steps, fp16=fp16, **options)
+    return run_adam(stack.factors, lambda live: prepared(live)(), lr=lr, steps=steps, fp16=fp16, **options)
 
 
 def train_together(
@@ -94,43 +87,22 @@ def train_together(
     steps: int,
     **options: Any,
 ) -> None:
-    """One slot learns all the examples, in `steps` passes over them."""
+    """Trains the one slot on all the examples, in `steps` passes over them."""
     lowest = min(branch.weight.layer for branch in stack.branches)
     passes = []
     for start in range(0, len(examples), _MINIBATCH):
         batch = examples[start : start + _MINIBATCH]
-        forced = Forced(backbone, batch, lowest, inputs_to(backbone, lowest, [each.inputs for each in batch]))
-        passes.append(forced)
+        hidden = inputs_to(backbone, lowest, [each.inputs for each in batch])
+        passes.append(TeacherForcing(backbone, batch, lowest, hidden))
     turns = cycle(passes)
 
     def loss(_: tuple[int, ...]) -> Tensor:
         forced = next(turns)
-        hooks = update_hooks(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
+        hooks = hooks_for(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
         return forced.losses(forced.logits(hooks)).mean()[None]
 
     if len(passes) > 1:  # one minibatch's loss says nothing of the others'
         options |= {"stop_below": 0}
-    descend(
+    run_adam(
         stack.factors, loss, lr=lr, steps=steps * len(passes), fp16=backbone.dtype == torch.float16, **options
     )
-
-
-class Forced:
-    """A teacher-forced pass that starts at `layer`, from each example's `hidden` input to it."""
-
-    def __init__(
-        self, backbone: Backbone, examples: Sequence[Encoded], layer: int, hidden: Sequence[Tensor]
-    ) -> None:
-        self._backbone, self._layer, self._hidden = backbone, layer, torch.cat(list(hidden))
-        self.pack, self._read = forcing(examples, backbone.device)
-        self.lengths = [len(example.continuation) for example in examples]
-        self._labels = torch.tensor([token for example in examples for token in example.continuation])
-
-    def logits(self, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
-        with self._backbone.starting_at(self._layer, self._hidden):
-            return self._backbone.logits(self.pack, self._read, hooks)
-
-    def losses(self, logits: Tensor) -> Tensor:
-        """Each example's mean cross-entropy."""
-        self._labels = self._labels.to(logits.device)
-        return row_means(token_losses(logits, self._labels)[0], self.lengths)

@@ -1,6 +1,7 @@
 """The δ optimiser: what one module should output at the subject's last token, for the target to follow."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import torch
@@ -10,18 +11,57 @@ from torch.nn.functional import kl_div
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.decoder import Hook
 from knowsweep.models.packing import KeyValues, Pack
-from knowsweep_editing.covariance.specs import ValueSettings
-from knowsweep_editing.editors.memit.prompts import Contexts
-from knowsweep_editing.evaluation.decoding import forcing
-from knowsweep_editing.training.activations import inputs_to, record
-from knowsweep_editing.training.adam import descend
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.training.activations import capture, inputs_to
+from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.forcing import forcing_pack, pass_bytes
 from knowsweep_editing.training.losses import row_means, token_losses
-from knowsweep_editing.training.updates import pass_bytes
 
 
-def value_bytes(backbone: Backbone, layer: int, case: Contexts) -> int:
+@dataclass(frozen=True)
+class SubjectPrompt:
+    example: Encoded
+    subject: int  # the position of its last token, where δ is added
+
+    @property
+    def head(self) -> list[int]:
+        return self.example.prompt[: self.subject + 1]
+
+    @property
+    def tail(self) -> Encoded:
+        """The tokens that a change at the subject can reach."""
+        return Encoded(self.example.prompt[self.subject :], self.example.continuation, [])
+
+
+@dataclass(frozen=True)
+class ValuePrompts:
+    """The texts on which one case's δ is optimised."""
+
+    prompts: list[SubjectPrompt]  # the bare prompt, then any prefixed ones
+    essence: SubjectPrompt  # "<subject> is a", whose next token should stay as it was
+
+    @property
+    def all(self) -> list[SubjectPrompt]:
+        return [*self.prompts, self.essence]
+
+
+@dataclass(frozen=True)
+class LossTerms:
+    """What an objective is made of, for each case that is still training."""
+
+    nll: Tensor  # [cases], the target's mean cross-entropy
+    kl: Tensor  # [cases], the drift of the next token after the essence prompt
+    decay: Tensor  # [cases, sites], ‖δ‖ / ‖the site's unedited output‖²
+    is_predicted: Callable[[], Tensor]  # [cases], whether every token of the target is the likeliest
+
+
+# Gives each case's loss, and whether it has converged.
+type Objective = Callable[[LossTerms], tuple[Tensor, Tensor]]
+
+
+def value_bytes(backbone: Backbone, layer: int, case: ValuePrompts) -> int:
     sizes = backbone.token_bytes
-    longest = max(len(context.example.inputs) for context in case.all)
+    longest = max(len(each.example.inputs) for each in case.all)
     # The keys and values are stored once, and copied for each pass.
     return sum(
         pass_bytes(backbone, layer, each.tail) + longest * (2 * sizes.past + sizes.forward)
@@ -33,15 +73,20 @@ def find_values(
     backbone: Backbone,
     layer: int,
     sites: Sequence[nn.Module],
-    cases: Sequence[Contexts],
-    settings: ValueSettings,
+    cases: Sequence[ValuePrompts],
+    objective: Objective,
+    *,
+    lr: float,
+    steps: int,
+    max_norm: float = 1e9,
 ) -> tuple[Tensor, list[list[float]]]:
-    """Each case's new output of each site on its bare prompt, [cases, sites, features], and its losses.
+    """Returns each site's new output on each bare prompt, [cases, sites, features], and the losses.
 
     Each site has a δ of its own, and the lowest is in `layer`. δ reaches neither lower layers nor earlier
-    tokens, so a step runs only from the subject and that layer on.
+    tokens, so a step runs only from the subject and that layer on. `max_norm` limits δ, as a multiple of
+    the output that it is added to.
     """
-    rows, each = [context for case in cases for context in case.all], len(cases[0].all)
+    rows, each = [row for case in cases for row in case.all], len(cases[0].all)
     hidden = inputs_to(backbone, layer, [row.example.inputs for row in rows])
     past = KeyValues(max(len(row.example.inputs) for row in rows))
     heads = Pack([row.head for row in rows], backbone.device, past=past)
@@ -51,7 +96,7 @@ def find_values(
         """The pass goes on to the last attention, and so fills `past`."""
         last = backbone.part(backbone.layers - 1, "attention")
         with backbone.starting_at(layer, head_states):
-            outputs = [output for _, output in record(backbone, heads, [*sites, last], hooks)[:-1]]
+            outputs = [output for _, output in capture(backbone, heads, [*sites, last], hooks)[:-1]]
         return torch.stack(
             [output[heads.ends[::each] - 1].to(outputs[0].device) for output in outputs], 1
         ).float()
@@ -67,42 +112,52 @@ def find_values(
     norms = unedited.norm(dim=-1)
     delta = torch.zeros_like(unedited)
     first_essences: list[Tensor] = []
+    converged = torch.empty(0)
 
     @lru_cache(maxsize=1)
     def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
         chosen = [slot * each + index for slot in live for index in range(each)]
         tails, starts = [rows[row].tail for row in chosen], [rows[row].subject for row in chosen]
-        pack, read = forcing(tails, backbone.device, starts=starts, past=past, borrow=chosen)
+        pack, read = forcing_pack(tails, backbone.device, starts=starts, past=past, borrow=chosen)
         states = torch.cat([hidden[row][start:] for row, start in zip(chosen, starts, strict=True)])
         lengths = [len(tail.continuation) for tail in tails]
         labels = torch.tensor([token for tail in tails for token in tail.continuation])
         essences, slots = torch.tensor(lengths).cumsum(0)[each - 1 :: each] - 1, list(live)
         hooks = adding(pack.firsts, slots)
 
+        def by_case(by_token: Tensor) -> Tensor:
+            return row_means(by_token, lengths).view(-1, each)[:, :-1].mean(1)
+
         def losses() -> Tensor:
+            nonlocal converged
             assert delta.grad is not None
             delta.grad.zero_()
             with backbone.starting_at(layer, states):
-                by_token, now = token_losses(backbone.logits(pack, read, hooks), labels, essences)
+                logits = backbone.logits(pack, read, hooks)
+            by_token, now = token_losses(logits, labels, essences)
             if not first_essences:  # δ is still zero
                 first_essences.append(now.detach())
             drift = kl_div(first_essences[0][slots], now, log_target=True, reduction="none").sum(-1)
-            decay: Tensor = (delta[slots].norm(dim=-1) / norms[slots] ** 2).mean(1).to(drift.device)
-            loss: Tensor = row_means(by_token, lengths).view(-1, each)[:, :-1].mean(1)
-            return loss + settings.kl_weight * drift + settings.weight_decay * decay
+            decay = (delta[slots].norm(dim=-1) / norms[slots] ** 2).to(drift.device)
+
+            def is_predicted() -> Tensor:
+                return by_case((logits.argmax(-1) != labels.to(logits.device)).float()) == 0
+
+            loss, converged = objective(LossTerms(by_case(by_token), drift, decay, is_predicted))
+            return loss
 
         return losses
 
     def constrain() -> None:
-        delta.mul_((settings.max_norm * norms / delta.norm(dim=-1)).clamp(max=1)[..., None])
+        delta.mul_((max_norm * norms / delta.norm(dim=-1)).clamp(max=1)[..., None])
 
-    curves = descend(
+    curves = run_adam(
         [delta],
         lambda live: prepared(live)(),
-        lr=settings.lr,
-        steps=settings.steps,
+        lr=lr,
+        steps=steps,
         fp16=backbone.dtype == torch.float16,
-        stop_below=settings.stop_loss,
+        converged=lambda: converged,
         constrain=constrain,
     )
     if len(sites) > 1:  # the lower δs change what the upper sites give

@@ -3,25 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from knowsweep.io.artefacts import Artefact
-from knowsweep.settings import Settings
 from knowsweep.task import Items
 from knowsweep_editing.data.cases import Case
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor
-from knowsweep_editing.editors.context import Setup
-from knowsweep_editing.evaluation.drift_data import Exam
-from knowsweep_editing.evaluation.metrics import MetricSettings, Observation
-
-
-class BaselineSpec(Settings):
-    """The item's facts are the unedited model's `Observation` of the case."""
-
-    version: Literal[1] = 1  # raise it with any change to what scoring observes
-    setup: Setup
-    metrics: MetricSettings
-    case: Case
+from knowsweep_editing.evaluation.drift_data import DriftSet
+from knowsweep_editing.evaluation.metrics import BaselineSpec, MetricSettings, Observation
 
 
 @dataclass(frozen=True)
@@ -32,11 +21,12 @@ class EditShard:
     shared: Sequence[Artefact]
     cases: Sequence[Case]
     save_edits: bool = False
-    exams: Mapping[str, Exam] = field(default_factory=dict)  # by case id, if each is edited alone
+    drift: Mapping[str, DriftSet] = field(default_factory=dict)  # by case id, if each is edited alone
 
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
-        return Artefact("baseline", spec.model_dump(mode="json"), together=32)
+        compute = "knowsweep_editing.evaluation.scoring.baselines"
+        return Artefact("baseline", spec.model_dump(mode="json"), together=32, compute=compute)
 
     def unedited(self, case: Case, items: Items) -> Observation:
         return Observation.parse(items[self.baseline(case).key].facts)

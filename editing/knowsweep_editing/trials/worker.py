@@ -1,59 +1,102 @@
-"""A worker's side of the editing task: independent edits, in batches that fit memory."""
+"""A worker's side of the editing task."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
+import torch
+
+from knowsweep.io.artefacts import Item
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
-from knowsweep.task import Items, Record
-from knowsweep_editing.data.cases import Case
-from knowsweep_editing.editors.base import Edit
-from knowsweep_editing.editors.context import Workbench
-from knowsweep_editing.editors.none import Unedited
-from knowsweep_editing.evaluation.drift import before_and_after, for_any_input
-from knowsweep_editing.evaluation.drift_data import Exam
-from knowsweep_editing.evaluation.metrics import Observation, score
+from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
+from knowsweep_editing.data.cases import Case, Request
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import Edit, EditSet, Unedited, overruled
+from knowsweep_editing.evaluation.drift import before_and_after, for_drift, measure
+from knowsweep_editing.evaluation.drift_data import DriftSet, drift_metrics
+from knowsweep_editing.evaluation.metrics import MetricSettings, Observation, score
 from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.storage.saved_edit import SavedEdit
+from knowsweep_editing.trials.sequence import FinalShard, Stage
 from knowsweep_editing.trials.shards import EditShard
 
 
-def run_shard(backbone: Backbone, shard: EditShard, items: Items) -> list[Record]:
-    bench = Workbench(backbone, shard.setup, items)
-    scorer = Scorer(bench, shard.metrics)
-    shared = [items[artefact.key] for artefact in shard.shared]
+def run(backbone: Backbone, shard: EditShard | Stage | FinalShard, items: Items) -> list[Record] | StageEnd:
+    if isinstance(shard, EditShard):
+        return _run_single(EditContext(backbone, shard.setup, items), shard)
+    context = EditContext(backbone, shard.work.setup, items)
+    return _run_stage(context, shard) if isinstance(shard, Stage) else _run_final(context, shard)
+
+
+def _run_single(context: EditContext, shard: EditShard) -> list[Record]:
+    """Edits and scores each case by itself, in batches that fit memory."""
+    editor, scorer = shard.editor, Scorer(context, shard.metrics)
+    shared = [context.items[artefact.key] for artefact in shard.shared]
 
     def cost(case: Case) -> int:
-        return max(shard.editor.request_bytes(bench, shared, case.request), scorer.case_bytes(case))
-
-    def saved(case: Case, edit: Edit) -> Record:
-        name = f"edits/{case.row}.safetensors"
-        return {
-            "edit": name,
-            "files": {name: SavedEdit.of(bench, shard.editor, [case.request], edit).to_bytes()},
-        }
+        return max(editor.request_bytes(context, shared, case.request), scorer.case_bytes(case))
 
     def edit_and_score(cases: Sequence[Case]) -> list[Record]:
         requests = [case.request for case in cases]
-        edits = shard.editor.edit(bench, shared, requests)
-        examined = [
-            for_any_input(shard.editor, shard.setup, *each) for each in zip(requests, edits, strict=True)
-        ]
-        drifts = before_and_after(scorer, [shard.exams.get(case.id, Exam()) for case in cases], examined)
+        edits = editor.edit(context, shared, requests)
+        drifting = [for_drift(editor, shard.setup, *each) for each in zip(requests, edits, strict=True)]
+        drifts = before_and_after(scorer, [shard.drift.get(case.id, DriftSet()) for case in cases], drifting)
         return [
-            case_record(case, shard.unedited(case, items), after)
+            _record(context, shard, case, edit, after)
             | drift
-            | edit.notes([probe.prompt for probe in case.probes])
-            | (saved(case, edit) if shard.save_edits and not isinstance(edit, Unedited) else {})
+            | _saved(context, shard, str(case.row), [case.request], edit)
             for case, edit, after, drift in zip(
                 cases, edits, scorer.observe(cases, edits), drifts, strict=True
             )
         ]
 
-    return in_batches(edit_and_score, shard.cases, cost, backbone.budget)
+    return in_batches(edit_and_score, shard.cases, cost, context.backbone.budget)
 
 
-def case_record(case: Case, before: Observation, after: Observation) -> Record:
-    prompt = case.request.prompt.text
+def _run_stage(context: EditContext, stage: Stage) -> StageEnd:
+    """Adds the stage's edits to those of the last checkpoint."""
+    work, scorer = stage.work, Scorer(context, MetricSettings(fluency=False, generation=False))
+    edits = _restored(context, work, [case.request for case in stage.earlier])
+    steps = [work.cases[start : start + stage.step] for start in range(0, len(work.cases), stage.step)]
+    shared = [context.items[need.key] for need in work.shared]
+    growing, immediate = edits.grow(shared, [[case.request for case in step] for step in steps]), {}
+    for step, _ in zip(steps, growing, strict=True):
+        if stage.scores_each_step:
+            for case, seen in zip(step, scorer.observe_through(edits, step), strict=True):
+                immediate[case.id] = score(case, seen, work.unedited(case, context.items))
+    drift = drift_metrics(measure(scorer, [stage.drift], [edits]))
+    checkpoint = drift | _retention(scorer, edits, [*stage.earlier, *work.cases])
+    record = {"edits": len(edits.requests), "immediate": immediate, "checkpoint": checkpoint}
+    if not stage.earlier:
+        record["unedited"] = drift_metrics(measure(scorer, [stage.drift], [Unedited()]))
+    if tensors := edits.tensors():
+        record |= _saved(context, work, "all", edits.requests, edits)
+    return StageEnd(Item({}, {name: each.cpu().numpy() for name, each in tensors.items()}), record)
+
+
+def _run_final(context: EditContext, shard: FinalShard) -> list[Record]:
+    """Scores some cases in the model that holds all edits."""
+    work, records = shard.work, []
+    edits = _restored(context, work, shard.requests)
+    observed = Scorer(context, work.metrics).observe_through(edits, work.cases)
+    for case, seen in zip(work.cases, observed, strict=True):
+        record = _record(context, work, case, edits, seen)
+        if winner := shard.lost_to.get(case.id):
+            # Its target is no longer wanted, so missing it is no failure. Its locality still counts.
+            kept = {name: value for name, value in record["after"].items() if "locality" in name}
+            record |= {"overruled_by": winner, "after": kept}
+        records.append(record)
+    return records
+
+
+def _record(context: EditContext, shard: EditShard, case: Case, edit: Edit, after: Observation) -> Record:
+    prompt, before = case.request.prompt.text, shard.unedited(case, context.items)
+    notes = edit.notes([probe.prompt for probe in case.probes]) if hasattr(edit, "notes") else {}
+    if "losses" in notes:  # JSON has no NaN
+        notes = notes | {
+            "losses": [each if each is None or math.isfinite(each) else None for each in notes["losses"]]
+        }
     return {
         "case": case.id,
         "prompt": prompt,
@@ -66,4 +109,31 @@ def case_record(case: Case, before: Observation, after: Observation) -> Record:
         "repeated_probes": sum(
             probe.metric.startswith("locality") and probe.prompt.text == prompt for probe in case.probes
         ),
+        **notes,
     }
+
+
+def _saved(
+    context: EditContext, shard: EditShard, name: str, requests: Sequence[Request], edit: Edit
+) -> Record:
+    if not shard.save_edits or isinstance(edit, Unedited):
+        return {}
+    file = f"edits/{name}.safetensors"
+    return {"edit": file, "files": {file: SavedEdit.of(context, shard.editor, requests, edit).to_bytes()}}
+
+
+def _restored(context: EditContext, shard: EditShard, requests: Sequence[Request]) -> EditSet:
+    arrays = context.items[CHECKPOINT].arrays if requests else {}
+    return shard.editor.restore(
+        context, requests, {name: torch.tensor(each) for name, each in arrays.items()}
+    )
+
+
+def _retention(scorer: Scorer, edits: EditSet, cases: Sequence[Case]) -> Record:
+    """Measures the efficacy of every edit so far that is still in force."""
+    lost = overruled([case.request for case in cases])
+    own = [
+        case.model_copy(update={"probes": case.probes[:1]}) for i, case in enumerate(cases) if i not in lost
+    ]
+    observed = zip(own, scorer.observe_through(edits, own), strict=True)
+    return {"retention": fmean(score(case, seen, seen)["efficacy"] for case, seen in observed)}

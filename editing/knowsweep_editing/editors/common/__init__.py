@@ -1,1 +1,1 @@
-"""Many edits in one model."""
+"""Base classes that several editors share."""

@@ -1,18 +1,32 @@
-"""Editors that work on the MLPs of a few neighbouring layers."""
+"""Choosing the layers that an editor changes."""
 
 from abc import ABC
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from knowsweep.errors import InputError
 from knowsweep.models.checkpoints import Checkpoint
-from knowsweep_editing.editors.base import Editor, check_layers
+from knowsweep_editing.editors.base import Editor
+
+if TYPE_CHECKING:
+    from knowsweep.models.backbone import Backbone, Weight
+
+Layers = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None
 
 
-class Layered(Editor, ABC):
-    """Without `layers`, `span` layers from `depth` up are chosen, so one space suits every backbone."""
+def check_layers(layers: Layers, checkpoint: Checkpoint) -> None:
+    if layers and max(layers) >= checkpoint.layers:
+        raise InputError(f"editor.layers: this backbone has only layers 0 to {checkpoint.layers - 1}.")
 
-    layers: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+
+class MlpEditor(Editor, ABC):
+    """Works on the MLPs of a few neighbouring layers.
+
+    Without `layers`, it takes `span` layers from `depth` up, so that one search space suits every backbone.
+    """
+
+    layers: Layers = None
     depth: Annotated[float, Field(ge=0, le=1)]
     span: PositiveInt = 1
     stop_token: bool = True
@@ -22,5 +36,9 @@ class Layered(Editor, ABC):
         check_layers(self.layers, checkpoint)
 
     def chosen(self, layers: int) -> list[int]:
+        """Returns the edited layers of a backbone that has this many."""
         first = max(0, min(int(self.depth * layers), layers - self.span))
         return sorted(set(self.layers or range(first, min(layers, first + self.span))))
+
+    def down_weights(self, backbone: Backbone) -> list[Weight]:
+        return backbone.weights(["down"], self.chosen(backbone.layers))

@@ -3,21 +3,25 @@
 from abc import ABC
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import PositiveInt
 
-from knowsweep.io.artefacts import Artefact
+from knowsweep.io.artefacts import Artefact, Compute, Item
+from knowsweep.io.words import folded
 from knowsweep.models.files import AuxiliaryModel, ModelFiles, find_model
 from knowsweep.settings import Config
-from knowsweep_editing.editors.common.memory import Storing
-from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.setup import Setup
+from knowsweep_editing.editors.common.memory import EditMemory, MemoryEditor
+from knowsweep_editing.editors.common.sentences import Sentence, SentenceEncoder, tensor_text, text_tensor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import EditSet, Tensors, prompt_key
+from knowsweep_editing.editors.lazy import torch
 
-if TYPE_CHECKING:
-    from knowsweep_editing.editors.common.sentences import Reader
 
-
-class Retrieving(Storing, ABC):
+class RetrievalEditor(MemoryEditor, ABC):
     encoder: AuxiliaryModel
     train_cases: PositiveInt = 1000
     trains: ClassVar[bool] = True
@@ -25,23 +29,23 @@ class Retrieving(Storing, ABC):
     def sources(self) -> dict[str, str]:
         return {"editor.encoder": _files(self.encoder).fingerprint}
 
-    def reader(self, bench: Workbench, fingerprint: str) -> Reader:
-        from knowsweep_editing.editors.common.sentences import Reader
+    def sentence_encoder(self, context: EditContext, fingerprint: str) -> SentenceEncoder:
+        return SentenceEncoder(context.backbone, self.encoder, fingerprint, context.setup.text.instruction)
 
-        return Reader(bench.backbone, self.encoder, fingerprint, bench.setup.text.instruction)
-
-    def lesson(self, kind: str, setup: Setup, cases: Sequence[Any]) -> Artefact:
-        """What is learnt from training cases with the encoder alone. Every backbone shares it."""
+    def training_artefact(
+        self, kind: str, setup: Setup, cases: Sequence[Any], compute: Compute | str
+    ) -> Artefact:
+        """Names what is learnt from training cases with the encoder alone. Every backbone shares it."""
         spec = {
             "version": 2,
             "encoder": _files(self.encoder).fingerprint,
             "instruction": setup.text.instruction,
             "cases": cases,
         }
-        return Artefact(kind, spec, means=self.encoder)
+        return Artefact(kind, spec, means=self.encoder, compute=compute)
 
     def config(self) -> Config:
-        """With the encoder's commit, so that a saved edit outlives changes on the hub."""
+        """Adds the encoder's commit, so that a saved edit outlives changes on the hub."""
         pinned = (
             _files(self.encoder).reference().model_dump(mode="json", include=set(AuxiliaryModel.model_fields))
         )
@@ -51,3 +55,74 @@ class Retrieving(Storing, ABC):
 @cache  # a sweep plans many trials, and each would ask the hub
 def _files(encoder: AuxiliaryModel) -> ModelFiles:
     return find_model(encoder.alone(), "editor.encoder")
+
+
+class RetrievalMemory(EditMemory, ABC):
+    """Finds entries by their `vector`. An overruled one stays, since its winner may be removed."""
+
+    def __init__(
+        self, editor: RetrievalEditor, context: EditContext, requests: Sequence[Request], tensors: Tensors
+    ):
+        super().__init__(editor, context, requests)
+        self._editor = editor
+        self.common: dict[str, torch.Tensor] = {}
+        self.entries: list[dict[str, torch.Tensor]] = [{} for _ in requests]
+        for name, tensor in tensors.items():
+            owner, _, part = name.partition(".")
+            if owner == "common" or (owner.isdecimal() and int(owner) < len(requests)):
+                (self.common if owner == "common" else self.entries[int(owner)])[part] = tensor
+        self._rows: dict[str, int] = {}  # of `_vectors`, by question
+        self._owners: list[int] = []
+        self._vectors: Any = None
+        for index in range(len(requests)):
+            self._index(index)
+
+    def put(self, shared: Sequence[Item], entry: dict[str, torch.Tensor]) -> None:
+        self.common = self.common or {
+            "encoder": text_tensor(shared[0].facts["encoder"]),
+            **self.learnt(shared[0]),
+        }
+        self.entries.append(entry)
+        self._index(len(self.entries) - 1)
+
+    def learnt(self, artefact: Item) -> dict[str, torch.Tensor]:
+        """Returns what retrieval takes from training, and so must be saved with the entries."""
+        return {}
+
+    def encode(self, prompt: Prompt) -> Sentence:
+        encoder = self._editor.sentence_encoder(self.context, tensor_text(self.common["encoder"]))
+        return encoder.encode([prompt.text])[0]
+
+    def edit_of(self, prompt: Prompt) -> int | None:
+        """Returns the place of the request in force for this very prompt."""
+        row = self._rows.get(folded(prompt.text))
+        return None if row is None else self._owners[row]
+
+    def nearest(self, vector: np.ndarray, count: int) -> list[int]:
+        """Returns the places of the most similar requests in force, the most similar first."""
+        # In torch: NumPy's own threads would go on spinning, and slow the backbone's next pass.
+        similarity = torch.from_numpy(self._vectors[: len(self._owners)]) @ torch.from_numpy(vector)
+        return [self._owners[row] for row in similarity.topk(min(count, len(similarity))).indices.tolist()]
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return _named(self.common, self.entries)
+
+    def without(self, index: int) -> EditSet:
+        requests, entries = list(self.requests), list(self.entries)
+        del requests[index], entries[index]
+        return self._editor.restore(self.context, requests, _named(self.common, entries))
+
+    def _index(self, index: int) -> None:
+        vector = self.entries[index]["vector"].numpy()
+        row = self._rows.setdefault(prompt_key(self.requests[index]), len(self._owners))
+        if self._vectors is None:
+            self._vectors = np.empty((1, len(vector)), np.float32)
+        if row == len(self._vectors):  # doubling keeps a long sequence's copying linear
+            self._vectors = np.concatenate([self._vectors, self._vectors])
+        self._vectors[row] = vector
+        self._owners[row : row + 1] = [index]
+
+
+def _named(common: Tensors, entries: Sequence[Tensors]) -> dict[str, torch.Tensor]:
+    owners = [("common", common), *enumerate(entries)]
+    return {f"{owner}.{name}": tensor for owner, parts in owners for name, tensor in parts.items()}

@@ -1,152 +1,159 @@
-"""ROME (Meng et al. 2022) and MEMIT (Meng et al. 2023): find the subject a new value, and solve for it."""
+"""MEMIT (Meng et al. 2023): optimise a new value for the subject, then solve several layers for it.
 
+ROME and other locate-then-edit methods subclass it, and replace the steps in which they differ.
+"""
+
+import math
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import digest
+from knowsweep.lazy import LazyModule
 from knowsweep.models.checkpoints import Checkpoint
-from knowsweep_editing.covariance.specs import ValueSettings, covariance_needs, prefix_need, read_corpus
+from knowsweep_editing.covariance.specs import SampleSpec, covariance_needs, read_corpus
 from knowsweep_editing.data.cases import Request
-from knowsweep_editing.editors.base import MODES, FixedEdit, Mode, Splits
-from knowsweep_editing.editors.common.layered import Layered
-from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.data.setup import Setup
+from knowsweep_editing.data.subjects import locate_subject
+from knowsweep_editing.editors.base import MODES, Mode, Splits
+from knowsweep_editing.editors.common.layered import MlpEditor
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.edits import MergedUpdate
+from knowsweep_editing.editors.lazy import interventions, linalg, torch, training
+from knowsweep_editing.editors.memit.steps import LayerStep
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from knowsweep.models.backbone import Weight
-    from knowsweep_editing.editors.memit.solver import Step
-    from knowsweep_editing.interventions.weight_update import Stack
-    from knowsweep_editing.many.merged import Merged
+    from knowsweep_editing.editors.memit import solver
+else:
+    solver = LazyModule(f"{__name__}.solver")
+
+_OPENINGS = ("The", "Therefore", "Because", "I", "You")  # of the prefixes; the authors' choice
 
 
-class Memit(Layered, ValueSettings):
+class Memit(MlpEditor):
+    lr: PositiveFloat = 0.5
+    steps: PositiveInt = 25
+    stop_loss: NonNegativeFloat = 0.05
+    kl_weight: NonNegativeFloat = 0.0625
+    weight_decay: NonNegativeFloat = 0.001
+    max_norm: PositiveFloat = 4  # of δ, as a multiple of the output that it is added to
     prefixes: NonNegativeInt
     covariance_weight: NonNegativeFloat  # λ
     covariance_tokens: NonNegativeInt = 100_000  # at least; 0 takes the identity for C
     corpus: Path | None = None  # by default, text that the backbone writes itself
-
-    site: ClassVar[Literal["down", "block"]] = "block"  # δ is added to this output of the last layer
     modes: ClassVar[tuple[Mode, ...]] = MODES
 
     def sources(self) -> dict[str, str]:
-        return (
-            {self.corpus.name: digest(read_corpus(self.corpus, self.covariance_tokens))}
-            if self.corpus
-            else {}
-        )
+        corpus = self.corpus
+        return {corpus.name: digest(read_corpus(corpus, self.covariance_tokens))} if corpus else {}
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
+        """Names the prefixes, and then each layer's covariance."""
+        openings = tuple((_OPENINGS[i % 5], 5 if i // 5 % 2 else 10) for i in range(self.prefixes))
         layers = self.chosen(checkpoint.layers) if self.covariance_tokens else []
         return [
-            prefix_need(setup, self.prefixes),
+            SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=5).artefact(),
             *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, self.corpus),
         ]
 
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.data.subjects import locate_subject
-        from knowsweep_editing.editors.memit.prompts import contexts_of
-        from knowsweep_editing.training.values import value_bytes
-
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
         # Until it is guessed, a missing subject is taken to be at the start, which costs most.
-        span = locate_subject(request.prompt, None, bench.setup.text.instruction)[0] or (0, 1)
-        contexts = contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
-        return value_bytes(bench.backbone, self._steps(bench)[1], contexts)
+        span = locate_subject(request.prompt, None, context.setup.text.instruction)[0] or (0, 1)
+        prompts = solver.value_prompts(context, request, span, shared[0].facts["texts"], self.stop_token)
+        return training.value_bytes(context.backbone, self.delta_sites(context)[0], prompts)
 
-    def edit(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[FixedEdit]:
-        stack, losses = self._solve(bench, shared, requests, None)
-        return [FixedEdit(stack, slot, curve) for slot, curve in enumerate(losses)]
+    def edit(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> list[interventions.WeightUpdate]:
+        stack, losses = self._solve(context, shared, requests, None)
+        return [interventions.WeightUpdate(stack, slot, losses=curve) for slot, curve in enumerate(losses)]
 
     def extend(
-        self, bench: Workbench, shared: Sequence[Item], so_far: Merged, requests: Sequence[Request]
-    ) -> Stack:
-        from knowsweep_editing.many.merged import in_every_pass, summed
+        self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
+    ) -> interventions.Stack:
+        with interventions.as_if_merged(so_far.stack):
+            return so_far.stack.plus(self._solve(context, shared, requests, so_far)[0])
 
-        with in_every_pass(so_far.stack):
-            return summed(so_far.stack, self._solve(bench, shared, requests, so_far)[0])
+    def layer_steps(self, context: EditContext) -> list[LayerStep]:
+        """The weights take equal shares of one δ at the last one's block.
 
-    def factors(self, bench: Workbench, weights: Sequence[Weight], items: Sequence[Item]) -> list[Tensor]:
-        """What `directions` needs of each layer's covariance."""
-        from knowsweep_editing.covariance.linalg import inverses
+        Where a norm follows the MLP, no `down` output can move a block by a δ that was chosen freely. There,
+        each weight has a δ of its own at its own output.
+        """
+        backbone, weights = context.backbone, self.down_weights(context.backbone)
+        gains = [gain for weight in weights if (gain := training.mlp_gain(backbone, weight))]
+        if len(gains) < len(weights):
+            return [LayerStep(weight, weight.module, 1) for weight in weights]
+        block = backbone.blocks[weights[-1].layer]
+        return [LayerStep(each, block, 1 / (len(weights) - i) / gains[i]) for i, each in enumerate(weights)]
 
-        return inverses(bench.backbone, weights, items)
+    def delta_sites(self, context: EditContext) -> tuple[int, list[torch.nn.Module]]:
+        """Returns the lowest layer that holds a δ, and the modules whose outputs get one."""
+        steps = self.layer_steps(context)
+        lowest = steps[0 if steps[0].site is steps[0].weight.module else -1].weight.layer
+        return lowest, list(dict.fromkeys(step.site for step in steps))
+
+    def objective(self, terms: training.LossTerms) -> tuple[torch.Tensor, torch.Tensor]:
+        """Returns each case's loss for δ, and whether it has converged."""
+        loss = terms.nll + self.kl_weight * terms.kl + self.weight_decay * terms.decay.mean(1)
+        return loss, loss < (self.stop_loss or -math.inf)
+
+    def key_shares(self) -> list[float]:
+        """Returns each prompt's share in the key. The bare one counts as much as all the prefixed ones."""
+        return [0.5, *[0.5 / self.prefixes] * self.prefixes] if self.prefixes else [1.0]
+
+    def factors(self, context: EditContext, items: Sequence[Item]) -> list[torch.Tensor]:
+        """Returns what `directions` needs of each layer's covariance, which here is C⁻¹."""
+        return linalg.inverses(context.backbone, self.down_weights(context.backbone), items)
 
     def directions(
         self,
-        factor: Tensor | None,
+        factor: torch.Tensor | None,
         weight: Weight,
-        keys: Tensor,
+        keys: torch.Tensor,
         requests: Sequence[Request],
-        so_far: Merged | None,
-    ) -> Tensor:
-        """The rows of A for one layer. Without `so_far`, each key is an edit of its own."""
-        from knowsweep_editing.covariance.linalg import times
-        from knowsweep_editing.editors.memit.solver import dual_directions
-
-        white = times(keys, factor)
+        so_far: MergedUpdate | None,
+    ) -> torch.Tensor:
+        """Returns one layer's Kᵀ(λC + KKᵀ)⁻¹, [cases, inputs]. Without `so_far`, each key stands alone."""
+        white = linalg.times(keys, factor)
         if so_far is None:
             return white / (self.covariance_weight + (keys * white).sum(-1, keepdim=True))
-        return dual_directions(keys, white, self.covariance_weight)
+        return linalg.dual_directions(keys, white, self.covariance_weight)
 
     def _solve(
-        self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request], so_far: Merged | None
-    ) -> tuple[Stack, list[list[float]]]:
-        import torch
+        self,
+        context: EditContext,
+        shared: Sequence[Item],
+        requests: Sequence[Request],
+        so_far: MergedUpdate | None,
+    ) -> tuple[interventions.Stack, list[list[float]]]:
+        backbone, steps, (layer, sites) = (
+            context.backbone,
+            self.layer_steps(context),
+            self.delta_sites(context),
+        )
+        factors = dict(zip_longest([step.weight for step in steps], self.factors(context, shared[1:])))
+        optimiser = self.model_dump(include={"lr", "steps", "max_norm"})
 
-        from knowsweep_editing.editors.memit.prompts import Contexts, contexts_of, subject_spans
-        from knowsweep_editing.editors.memit.solver import solve
-        from knowsweep_editing.training.values import find_values
-
-        backbone, (steps, layer) = bench.backbone, self._steps(bench)
-        weights, sites = [step.weight for step in steps], list(dict.fromkeys(step.site for step in steps))
-        factors = dict(zip_longest(weights, self.factors(bench, weights, shared[1:])))
-
-        def find(batch: Sequence[Request]) -> list[tuple[Contexts, Tensor, list[float]]]:
+        def find(batch: Sequence[Request]) -> list[tuple[training.ValuePrompts, torch.Tensor, list[float]]]:
             cases = [
-                contexts_of(bench, request, span, shared[0].facts["texts"], self.stop_token)
-                for request, span in zip(batch, subject_spans(bench, batch), strict=True)
+                solver.value_prompts(context, request, span, shared[0].facts["texts"], self.stop_token)
+                for request, span in zip(batch, solver.subject_spans(context, batch), strict=True)
             ]
-            return list(zip(cases, *find_values(backbone, layer, sites, cases, self), strict=True))
+            found = training.find_values(backbone, layer, sites, cases, self.objective, **optimiser)
+            return list(zip(cases, *found, strict=True))
 
-        def directions(weight: Weight, keys: Tensor) -> Tensor:
+        def directions(weight: Weight, keys: torch.Tensor) -> torch.Tensor:
             return self.directions(factors[weight], weight, keys, requests, so_far)
 
-        cases, values, losses = zip(*self.in_batches(bench, shared, requests, find), strict=True)
+        cases, values, losses = zip(*self.in_batches(context, shared, requests, find), strict=True)
         by_site = dict(zip(sites, torch.stack(values, 1), strict=True))
-        stack = solve(backbone, steps, cases, by_site, self.key_shares(), directions, so_far is not None)
+        stack = solver.solve(
+            backbone, steps, cases, by_site, self.key_shares(), directions, so_far is not None
+        )
         return stack, list(losses)
-
-    def _steps(self, bench: Workbench) -> tuple[list[Step], int]:
-        """Also the lowest layer that holds a δ."""
-        from knowsweep_editing.editors.memit.solver import steps_for
-
-        weights = bench.backbone.weights(["down"], self.chosen(bench.backbone.layers))
-        steps = steps_for(bench.backbone, weights, self.site == "block")
-        return steps, weights[0 if steps[0].site is weights[0].module else -1].layer
-
-    def key_shares(self) -> list[float]:
-        """Each prompt's share in the key. The bare one counts as much as all the prefixed ones."""
-        return [0.5, *[0.5 / self.prefixes] * self.prefixes] if self.prefixes else [1.0]
-
-
-class Rome(Memit):
-    """One layer, δ on its `down` output, and λ = 0, so that the key maps exactly to the new value."""
-
-    covariance_weight: Literal[0] = 0
-    site: ClassVar[Literal["down", "block"]] = "down"
-    modes: ClassVar[tuple[Mode, ...]] = ("single", "sequential")
-    why_not: ClassVar[str] = "it solves for one key at a time (memit solves for many)"
-
-    def check(self, checkpoint: Checkpoint) -> None:
-        super().check(checkpoint)
-        if len(self.chosen(checkpoint.layers)) > 1:
-            raise InputError("ROME edits one layer. For several, use editor=memit.")
-
-    def key_shares(self) -> list[float]:
-        return [1 / (1 + self.prefixes)] * (1 + self.prefixes)

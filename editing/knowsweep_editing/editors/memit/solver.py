@@ -1,49 +1,63 @@
-"""The solver: low-rank updates of `down` matrices that take each subject's key to its new value."""
+"""Finds each subject's key, and the updates of `down` matrices that take it to its new value."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from knowsweep.errors import InputError
+from knowsweep.io.words import Span
 from knowsweep.models.backbone import Backbone, Weight
 from knowsweep.models.batching import in_batches
 from knowsweep.models.packing import Pack
-from knowsweep_editing.editors.memit.prompts import Contexts
-from knowsweep_editing.interventions.weight_update import Branch, Stack, WeightUpdate, update_hooks
-from knowsweep_editing.training.activations import inputs_to, mlp_gain, record
+from knowsweep_editing.data.cases import Request
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.data.subjects import locate_subject
+from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.memit.steps import LayerStep
+from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
+from knowsweep_editing.tracing.subjects import guess_subjects
+from knowsweep_editing.training import SubjectPrompt, ValuePrompts, capture, inputs_to
+
+# Attention parks on a row's first token, whose state is huge and much the same whatever the token. An edit
+# there does not take, so a subject that ends there is edited at the next token, which has seen it.
+FIRST_SITE = 1
 
 
-@dataclass(frozen=True)
-class Step:
-    """`weight` makes up `share` of what the output of `site` still lacks of its new value."""
-
-    weight: Weight
-    site: nn.Module
-    share: float
+def subject_spans(context: EditContext, requests: Sequence[Request]) -> list[Span]:
+    given = [locate_subject(request.prompt, None, context.setup.text.instruction)[0] for request in requests]
+    unknown = [request.prompt.text for request, span in zip(requests, given, strict=True) if not span]
+    guessed = iter(guess_subjects(context.backbone, context.encoder, unknown))
+    return [span or next(guessed) for span in given]
 
 
-def steps_for(backbone: Backbone, weights: Sequence[Weight], at_block: bool) -> list[Step]:
-    """With `at_block`, the weights take equal shares of one δ at the last one's block, as in MEMIT.
-
-    Where a norm follows the MLP, no `down` output can move a block by a δ that was chosen freely. There, as
-    without `at_block`, each weight has a δ of its own at its own output.
-    """
-    gains = [mlp_gain(backbone, weight) if at_block else None for weight in weights]
-    block = backbone.blocks[weights[-1].layer]
-    return [
-        Step(weight, block, 1 / (len(weights) - done) / gain)
-        if gain and all(gains)
-        else Step(weight, weight.module, 1)
-        for done, (weight, gain) in enumerate(zip(weights, gains, strict=True))
-    ]
+def value_prompts(
+    context: EditContext, request: Request, span: Span, prefixes: Sequence[str], stop_token: bool
+) -> ValuePrompts:
+    text, (start, end) = request.prompt.text, span
+    bare = context.encoder.encode(text)
+    shift = bare.tokens_in(span)[-1] < FIRST_SITE < len(bare.prompt)
+    prompts = []
+    for before in ["", *(f"{prefix}. " for prefix in prefixes)]:
+        example = context.encoder.encode(before + text, request.target, stop_token)
+        if len(example.inputs) > context.backbone.max_positions:
+            raise InputError("With its prefixes, a case is too long for the backbone. Set editor.prefixes=0.")
+        prompts.append(
+            SubjectPrompt(example, example.tokens_in((len(before) + start, len(before) + end))[-1] + shift)
+        )
+    essence = context.encoder.encode(f"{text[start:end]} is a")
+    # Any one token as the continuation has the prompt's last position read.
+    return ValuePrompts(
+        prompts,
+        SubjectPrompt(Encoded(essence.prompt, [0], []), essence.tokens_in((0, end - start))[-1] + shift),
+    )
 
 
 def solve(
     backbone: Backbone,
-    steps: Sequence[Step],
-    cases: Sequence[Contexts],
+    steps: Sequence[LayerStep],
+    cases: Sequence[ValuePrompts],
     values: Mapping[nn.Module, Tensor],
     key_shares: Sequence[float],
     directions_of: Callable[[Weight, Tensor], Tensor],
@@ -64,12 +78,12 @@ def solve(
         states = inputs_to(backbone, lowest, [row for case in batch for row in heads[case]])
         return [torch.cat(states[start : start + each]) for start in range(0, len(states), each)]
 
-    def keys_and_outputs(step: Step, so_far: Stack, batch: Sequence[int]) -> Sequence[Tensor]:
+    def keys_and_outputs(step: LayerStep, so_far: Stack, batch: Sequence[int]) -> Sequence[Tensor]:
         pack = Pack([row for case in batch for row in heads[case]], backbone.device)
         updates = [WeightUpdate(so_far, 0 if together else case) for case in batch for _ in range(each)]
         with backbone.starting_at(lowest, torch.cat([hidden[case] for case in batch])):
-            (seen, _), (_, outputs) = record(
-                backbone, pack, [step.weight.module, step.site], update_hooks(pack, updates)
+            (seen, _), (_, outputs) = capture(
+                backbone, pack, [step.weight.module, step.site], hooks_for(pack, updates)
             )
         at_subjects = seen[pack.ends - 1].double().unflatten(0, (-1, each))
         keys = at_subjects.new_tensor(key_shares) @ at_subjects
@@ -85,21 +99,3 @@ def solve(
         directions = directions_of(weight, keys).float().contiguous()
         branches.append(Branch(weight, directions.unsqueeze(axis), residuals.unsqueeze(axis)))
     return Stack(branches, slots)
-
-
-def dual_directions(keys: Tensor, white: Tensor, weight: float) -> Tensor:
-    """Kᵀ(λC + KKᵀ)⁻¹, as (λI + KᵀC⁻¹K)⁻¹KᵀC⁻¹, which also holds at λ = 0."""
-    return _ridge(white @ keys.T, weight, white)
-
-
-def primal_directions(keys: Tensor, spared: Tensor, weight: float) -> Tensor:
-    """Kᵀ(λI + SSᵀ)⁻¹, where the keys S include K."""
-    if len(spared) < spared.shape[1]:  # Woodbury's identity makes the system as small as the keys are few
-        return (keys - _ridge(spared @ spared.T, weight, spared @ keys.T).T @ spared) / weight
-    return _ridge(spared.T @ spared, weight, keys.T).T
-
-
-def _ridge(gram: Tensor, weight: float, right: Tensor) -> Tensor:
-    gram.diagonal().add_(weight)
-    solved: Tensor = torch.linalg.solve(gram, right)
-    return solved

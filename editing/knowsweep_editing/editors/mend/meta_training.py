@@ -10,13 +10,14 @@ from torch import Tensor
 from torch.nn.functional import kl_div
 from tqdm import tqdm
 
-from knowsweep.io.artefacts import Item
+from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import seed_from
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
+from knowsweep.task import Items
 from knowsweep_editing.data.cases import Case
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.mend.network import (
     LOSS_SCALE,
     MendNetwork,
@@ -25,10 +26,10 @@ from knowsweep_editing.editors.mend.network import (
     has_gradient,
 )
 from knowsweep_editing.editors.mend.spec import MendSpec
-from knowsweep_editing.interventions.weight_update import Branch, Stack, WeightUpdate, update_hooks
+from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
+from knowsweep_editing.training import TeacherForcing, pass_bytes
 from knowsweep_editing.training.activations import inputs_to
 from knowsweep_editing.training.losses import row_means
-from knowsweep_editing.training.updates import Forced, pass_bytes
 
 _STATISTICS_CASES = 64
 _STEP_SIZE_LR = 0.03  # for the logarithms of the edit's step sizes
@@ -42,7 +43,11 @@ class Episode:
     probe: Encoded
 
 
-def meta_train(backbone: Backbone, spec: MendSpec) -> Item:
+def meta_train(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return [_meta_train(backbone, MendSpec.parse(artefact.spec)) for artefact in artefacts]
+
+
+def _meta_train(backbone: Backbone, spec: MendSpec) -> Item:
     settings, trainer = spec.settings, MetaTrainer(backbone, spec)
     network, generator = trainer.network, random.Random(seed_from("mend", spec.setup.seed))
     validation = [trainer.episode(case, spec.valid, generator) for case in spec.valid]
@@ -76,7 +81,11 @@ def meta_train(backbone: Backbone, spec: MendSpec) -> Item:
 
 class MetaTrainer:
     def __init__(self, backbone: Backbone, spec: MendSpec) -> None:
-        self._bench, self._spec, self._lowest = Workbench(backbone, spec.setup, {}), spec, min(spec.layers)
+        self._context, self._spec, self._lowest = (
+            EditContext(backbone, spec.setup, {}),
+            spec,
+            min(spec.layers),
+        )
         settings = spec.settings
         self.network = MendNetwork(
             edited_weights(backbone, spec.layers), settings.rank, settings.lr, spec.setup.seed
@@ -85,7 +94,7 @@ class MetaTrainer:
 
     def episode(self, case: Case, split: Sequence[Case], generator: random.Random) -> Episode:
         """A case without a rephrase stands in for its own. Without a locality probe, another case does."""
-        encode, stop_token = self._bench.encoder.encode, self._spec.stop_token
+        encode, stop_token = self._context.encoder.encode, self._spec.stop_token
         rephrase = generator.choice(
             [probe for probe in case.probes if probe.metric == "generality"] or case.probes[:1]
         )
@@ -99,7 +108,7 @@ class MetaTrainer:
             probes or [other.probes[0] for other in split if other is not case] or case.probes
         )
         return Episode(
-            self._bench.encode(case.request, stop_token),
+            self._context.encode(case.request, stop_token),
             encode(rephrase.prompt.text, rephrase.continuation, stop_token),
             encode(probe.prompt.text, probe.continuation),
         )
@@ -114,8 +123,8 @@ class MetaTrainer:
             self.network.deviations[index, : len(mean)] = deviation + 1e-7
 
     def loss(self, episodes: Sequence[Episode], learn: bool) -> float:
-        """The mean over episodes. With `learn`, its gradient is added to the network's."""
-        backbone = self._bench.backbone
+        """Returns the mean loss. With `learn`, its gradient is added to the network's."""
+        backbone = self._context.backbone
 
         def cost(episode: Episode) -> int:
             return 2 * sum(pass_bytes(backbone, self._lowest, each) for each in vars(episode).values())
@@ -139,7 +148,7 @@ class MetaTrainer:
             [episode.rephrase for episode in episodes] + [episode.probe for episode in episodes]
         )
         logits = forced.logits(
-            update_hooks(forced.pack, [WeightUpdate(stack, slot) for slot in range(count)] * 2)
+            hooks_for(forced.pack, [WeightUpdate(stack, slot) for slot in range(count)] * 2)
         )
         drift = kl_div(
             logits[-len(unedited) :].log_softmax(-1), unedited, log_target=True, reduction="none"
@@ -153,15 +162,17 @@ class MetaTrainer:
             torch.autograd.backward(made.factors, gradients)
         return losses.tolist()
 
-    def _forced(self, examples: Sequence[Encoded]) -> Forced:
-        backbone, rows = self._bench.backbone, [tuple(example.inputs) for example in examples]
+    def _forced(self, examples: Sequence[Encoded]) -> TeacherForcing:
+        backbone, rows = self._context.backbone, [tuple(example.inputs) for example in examples]
         if new := [row for row in dict.fromkeys(rows) if row not in self._hidden]:
             self._hidden |= {
                 row: state.cpu()
                 for row, state in zip(new, inputs_to(backbone, self._lowest, new), strict=True)
             }
         device = self.network.weights[0].device
-        return Forced(backbone, examples, self._lowest, [self._hidden[row].to(device) for row in rows])
+        return TeacherForcing(
+            backbone, examples, self._lowest, [self._hidden[row].to(device) for row in rows]
+        )
 
 
 def _leaf(factor: Tensor | None) -> Tensor:

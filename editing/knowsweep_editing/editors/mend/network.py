@@ -10,8 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.models.backbone import Backbone, Weight
 from knowsweep.models.decoder import Hook
-from knowsweep_editing.interventions.weight_update import Branch, Stack
-from knowsweep_editing.training.updates import Forced
+from knowsweep_editing.interventions import Branch, Stack
+from knowsweep_editing.training import TeacherForcing
 
 LOSS_SCALE = 1024.0  # keeps fp16 gradients above zero
 
@@ -20,8 +20,8 @@ def edited_weights(backbone: Backbone, layers: Sequence[int]) -> list[Weight]:
     return backbone.weights(["up", "down", "gate"], layers)
 
 
-def gradient_factors(forced: Forced, weights: Sequence[Weight]) -> list[Tensor]:
-    """For each weight, every token's input beside its output's gradient: [tokens, inputs + outputs].
+def gradient_factors(forced: TeacherForcing, weights: Sequence[Weight]) -> list[Tensor]:
+    """Gives each weight every token's input beside its output's gradient: [tokens, inputs + outputs].
 
     The weight's gradient for one case is the sum of the outer products of these halves over its tokens.
     """
@@ -90,7 +90,7 @@ class MendNetwork(nn.Module):
         self.to(weights[-1].device)
 
     def forward(self, factors: Sequence[Tensor], lengths: list[int]) -> Stack:
-        """One slot for each case, whose tokens are `lengths`. Its rank is their number."""
+        """Gives each case a slot, whose rank is the number of the case's tokens, as in `lengths`."""
         branches = []
         for index, (weight, shape) in enumerate(zip(self.weights, self._shapes, strict=True)):
             raw = factors[index].to(self.means.device)

@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from knowsweep.settings import Settings
 from knowsweep_editing.data.cases import Case
-from knowsweep_editing.editors.context import Setup
+from knowsweep_editing.data.setup import Setup
 
 
 class MetaSettings(Settings):

@@ -1,23 +1,31 @@
-"""Our own editor: a small update for each edit, applied only to inputs that a learnt scope assigns to it."""
+"""Our own editor: a small update for each edit, applied only to inputs that a classifier finds in scope."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.lazy import LazyModule
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep_editing.covariance.specs import covariance_needs
 from knowsweep_editing.data.cases import Request
+from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Splits
-from knowsweep_editing.editors.common.memory import Entry, Store
-from knowsweep_editing.editors.common.retrieval import Retrieving
-from knowsweep_editing.editors.context import Setup, Workbench
+from knowsweep_editing.editors.common.memory import EditMemory, MemoryEntry
+from knowsweep_editing.editors.common.retrieval import RetrievalEditor
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Tensors
+from knowsweep_editing.editors.lazy import training
+
+if TYPE_CHECKING:
+    from knowsweep_editing.editors.scoped import router, updates
+else:
+    router, updates = LazyModule(f"{__name__}.router"), LazyModule(f"{__name__}.updates")
 
 
-class Scoped(Retrieving):
+class Scoped(RetrievalEditor):
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
     lr: PositiveFloat  # as a share of the hidden state's root mean square
     steps: PositiveInt
@@ -37,7 +45,7 @@ class Scoped(Retrieving):
                 "inside": [each.prompt.text for each in case.probes if each.metric == "generality"],
                 "outside": [each.prompt.text for each in case.probes if each.metric.startswith("locality")],
             }
-            for case in splits("unseen")[: self.train_cases]
+            for case in splits("train")[: self.train_cases]
         ]
         if len(examples) < 2 or not any(example["inside"] for example in examples):
             raise InputError(
@@ -46,28 +54,30 @@ class Scoped(Retrieving):
             )
         layers = [checkpoint.layers - 1] if self.covariance_tokens else []
         return [
-            self.lesson("scope", setup, examples),
+            self.training_artefact("scope", setup, examples, f"{__name__}.classifier.train_classifiers"),
             *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, None),
         ]
 
-    def request_bytes(self, bench: Workbench, shared: Sequence[Item], request: Request) -> int:
-        from knowsweep_editing.training.updates import pass_bytes
+    def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
+        return training.pass_bytes(
+            context.backbone, context.backbone.layers - 1, context.encode(request, self.stop_token)
+        )
 
-        return pass_bytes(bench.backbone, bench.backbone.layers - 1, bench.encode(request, self.stop_token))
-
-    def learn(self, bench: Workbench, shared: Sequence[Item], requests: Sequence[Request]) -> list[Entry]:
-        from knowsweep_editing.editors.scoped.updates import last_layer_updates
-
+    def learn(
+        self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
+    ) -> list[MemoryEntry]:
         scope, *moments = shared
-        readings = self.reader(bench, scope.facts["encoder"]).read([each.prompt.text for each in requests])
-        examples = [bench.encode(request, self.stop_token) for request in requests]
-        updates = last_layer_updates(bench.backbone, examples, moments, self)
+        encoder = self.sentence_encoder(context, scope.facts["encoder"])
+        sentences = encoder.encode([each.prompt.text for each in requests])
+        examples = [context.encode(request, self.stop_token) for request in requests]
+        optimiser = {"lr": self.lr, "steps": self.steps, "stop_below": self.stop_loss}
+        made = updates.last_layer_updates(
+            context.backbone, examples, moments, self.covariance_weight, optimiser
+        )
         return [
-            Entry(reading.tensors() | update.tensors, update.losses)
-            for reading, update in zip(readings, updates, strict=True)
+            MemoryEntry(sentence.tensors() | update.tensors, update.losses)
+            for sentence, update in zip(sentences, made, strict=True)
         ]
 
-    def restore(self, bench: Workbench, requests: Sequence[Request], tensors: Tensors) -> Store:
-        from knowsweep_editing.editors.scoped.router import Router
-
-        return Router(self, bench, requests, tensors)
+    def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditMemory:
+        return router.Router(self, context, requests, tensors, self.threshold)

@@ -1,4 +1,4 @@
-"""The scope: a small network that tells from `likeness` whether an input asks what an edit asks."""
+"""The scope classifier: a small network that tells whether an input asks what an edit asks."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,8 +14,9 @@ from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.words import folded
 from knowsweep.models.backbone import Backbone
-from knowsweep_editing.editors.common.sentences import Reading, lesson_reader
-from knowsweep_editing.editors.scoped.features import likeness
+from knowsweep.task import Items
+from knowsweep_editing.editors.common.sentences import Sentence, SentenceEncoder
+from knowsweep_editing.editors.scoped.features import similarity_features
 
 _WIDTH, _STEPS, _RATE, _DECAY = 32, 300, 0.01, 3.0
 _SIMILAR, _RANDOM_PAIRS = 2, 200  # texts of other cases: for each case, and at least this many in all
@@ -28,13 +29,17 @@ def log_odds(scope: Mapping[str, Tensor], features: Tensor) -> Tensor:
     return hidden.tanh() @ scope["second"] + scope["second_bias"]
 
 
-def learn_scope(backbone: Backbone, lesson: Artefact) -> Item:
-    cases = lesson.spec["cases"]
+def train_classifiers(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return [_train(backbone, artefact) for artefact in artefacts]
+
+
+def _train(backbone: Backbone, artefact: Artefact) -> Item:
+    cases = artefact.spec["cases"]
     texts = sorted({text for case in cases for text in (case["prompt"], *case["inside"], *case["outside"])})
-    readings = dict(zip(texts, lesson_reader(backbone, lesson).read(texts), strict=True))
+    sentences = dict(zip(texts, SentenceEncoder.of_artefact(backbone, artefact).encode(texts), strict=True))
     rows = [
-        (likeness(readings[case["prompt"]], subject, readings[text]), is_inside)
-        for case, text, is_inside in _pairs(cases, readings)
+        (similarity_features(sentences[case["prompt"]], subject, sentences[text]), is_inside)
+        for case, text, is_inside in _pairs(cases, sentences)
         for subject in dict.fromkeys([case["subject"], None])  # an edit may come without its subject
     ]
     labels = torch.tensor([is_inside for _, is_inside in rows]).float()
@@ -43,22 +48,22 @@ def learn_scope(backbone: Backbone, lesson: Artefact) -> Item:
             "editor=scoped needs training prompts that differ, and rephrases that differ from them."
         )
     scope = _fit(torch.tensor(np.stack([features for features, _ in rows])), labels)
-    facts = {"encoder": lesson.spec["encoder"], "pairs": len(rows)}
+    facts = {"encoder": artefact.spec["encoder"], "pairs": len(rows)}
     return Item(facts, {name: each.detach().numpy() for name, each in scope.items()})
 
 
-def _pairs(cases: Sequence[Any], readings: Mapping[str, Reading]) -> Iterator[tuple[Any, str, bool]]:
-    """Each case with its rephrases, its locality probes and texts of other cases.
+def _pairs(cases: Sequence[Any], sentences: Mapping[str, Sentence]) -> Iterator[tuple[Any, str, bool]]:
+    """Pairs each case with its rephrases, its locality probes and texts of other cases.
 
     The most similar of those are what an edit meets among thousands. Random ones are plainly outside.
     """
     asked = [(folded(case["prompt"]), text) for case in cases for text in (case["prompt"], *case["inside"])]
-    vectors = np.stack([readings[text].vector for _, text in asked])
+    vectors = np.stack([sentences[text].vector for _, text in asked])
     generator = np.random.default_rng(0)
     for case in cases:
         question = folded(case["prompt"])
-        by_likeness = np.argsort(-(vectors @ readings[case["prompt"]].vector))
-        similar = islice((index for index in by_likeness if asked[index][0] != question), _SIMILAR)
+        by_similarity = np.argsort(-(vectors @ sentences[case["prompt"]].vector))
+        similar = islice((index for index in by_similarity if asked[index][0] != question), _SIMILAR)
         drawn = generator.integers(len(asked), size=math.ceil(_RANDOM_PAIRS / len(cases)))
         strangers = [asked[index][1] for index in (*similar, *drawn) if asked[index][0] != question]
         labels = dict.fromkeys([*case["outside"], *strangers], False)

@@ -10,14 +10,14 @@ import numpy as np
 
 from knowsweep.io.words import Span
 from knowsweep_editing.data.subjects import find_subject
-from knowsweep_editing.editors.common.sentences import Reading, Wording, unit
+from knowsweep_editing.editors.common.sentences import Lexicon, Sentence, unit
 
 
-def likeness(edit: Reading, subject: str | None, given: Reading) -> np.ndarray:
+def similarity_features(edit: Sentence, subject: str | None, given: Sentence) -> np.ndarray:
     in_edit = _inside(edit, find_subject(edit.text, subject, inside_words=True) if subject else None)
     in_given = _inside(given, found := find_subject(given.text, subject) if subject else None)
     similar = unit(edit.states) @ unit(given.states).T
-    named, ours, theirs = Wording.of(subject or ""), edit.wording, given.wording
+    named, ours, theirs = Lexicon.of(subject or ""), edit.lexicon, given.lexicon
     return np.array(
         [
             edit.vector @ given.vector,
@@ -40,16 +40,16 @@ def likeness(edit: Reading, subject: str | None, given: Reading) -> np.ndarray:
     )
 
 
-def _inside(reading: Reading, span: Span | None) -> np.ndarray:
+def _inside(sentence: Sentence, span: Span | None) -> np.ndarray:
     start, end = span or (0, 0)
-    return (reading.offsets[:, 0] < end) & (reading.offsets[:, 1] > start)
+    return (sentence.offsets[:, 0] < end) & (sentence.offsets[:, 1] > start)
 
 
-def _matched(best: np.ndarray, reading: Reading, chosen: np.ndarray) -> tuple[float, float]:
-    """How well the chosen tokens find a like one in the other text: on average, and at worst."""
+def _matched(best: np.ndarray, sentence: Sentence, chosen: np.ndarray) -> tuple[float, float]:
+    """Measures how well the chosen tokens find a like one in the other text, on average and at worst."""
     if not chosen.any():
         return 1.0, 1.0
-    weights = np.square(reading.states[chosen]).sum(1)  # such encoders give telling words long states
+    weights = np.square(sentence.states[chosen]).sum(1)  # such encoders give telling words long states
     return best[chosen] @ weights / weights.sum(), best[chosen].min()
 
 

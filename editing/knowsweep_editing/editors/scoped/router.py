@@ -9,35 +9,43 @@ import torch
 from knowsweep.io.artefacts import Item
 from knowsweep.task import Record
 from knowsweep_editing.data.cases import Prompt, Request
-from knowsweep_editing.editors.common.sentences import Reading
-from knowsweep_editing.editors.context import Workbench
+from knowsweep_editing.editors.common.retrieval import RetrievalEditor, RetrievalMemory
+from knowsweep_editing.editors.common.sentences import Sentence
+from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Tensors
-from knowsweep_editing.editors.scoped import Scoped
 from knowsweep_editing.editors.scoped.classifier import log_odds
-from knowsweep_editing.editors.scoped.features import likeness
-from knowsweep_editing.interventions.weight_update import Branch, Stack, WeightUpdate
-from knowsweep_editing.many.shelf import Shelf
+from knowsweep_editing.editors.scoped.features import similarity_features
+from knowsweep_editing.interventions import Branch, Stack, WeightUpdate
 
 _CANDIDATES = 8
 
 
-class Router(Shelf):
-    def __init__(self, editor: Scoped, bench: Workbench, requests: Sequence[Request], tensors: Tensors):
-        super().__init__(editor, bench, requests, tensors)
-        self._least_odds = math.log(editor.threshold / (1 - editor.threshold))
-        (self._weight,) = bench.backbone.weights(["down"], [bench.backbone.layers - 1])
+class Router(RetrievalMemory):
+    def __init__(
+        self,
+        editor: RetrievalEditor,
+        context: EditContext,
+        requests: Sequence[Request],
+        tensors: Tensors,
+        threshold: float,
+    ):
+        super().__init__(editor, context, requests, tensors)
+        self._least_odds = math.log(threshold / (1 - threshold))
+        (self._weight,) = context.backbone.weights(["down"], [context.backbone.layers - 1])
 
-    def learnt(self, lesson: Item) -> dict[str, torch.Tensor]:
-        return {name: torch.tensor(each) for name, each in lesson.arrays.items()}
+    def learnt(self, artefact: Item) -> dict[str, torch.Tensor]:
+        return {name: torch.tensor(each) for name, each in artefact.arrays.items()}
 
     def route(self, prompt: Prompt) -> int | None:
-        """By the input's text alone. An edit's own prompt is always in its scope."""
+        """Finds the place of the input's edit by its text alone. An edit's own prompt is in its scope."""
         if (own := self.edit_of(prompt)) is not None:
             return own
-        given = self.read(prompt)
+        given = self.encode(prompt)
         candidates = self.nearest(given.vector, _CANDIDATES)
         features = [
-            likeness(Reading.of_tensors(self.entries[index]), self.requests[index].prompt.subject, given)
+            similarity_features(
+                Sentence.from_tensors(self.entries[index]), self.requests[index].prompt.subject, given
+            )
             for index in candidates
         ]
         odds, best = log_odds(self.common, torch.from_numpy(np.stack(features))).max(0)

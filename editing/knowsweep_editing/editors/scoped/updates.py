@@ -13,24 +13,27 @@ from knowsweep.io.artefacts import Item
 from knowsweep.models.backbone import Backbone, Weight
 from knowsweep.models.decoder import Hook
 from knowsweep.models.packing import Pack
-from knowsweep_editing.covariance.linalg import inverses, times
+from knowsweep.settings import Config
+from knowsweep_editing.covariance.linalg import dual_directions, inverses, times
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.editors.common.memory import Entry
-from knowsweep_editing.editors.memit.solver import dual_directions
-from knowsweep_editing.editors.scoped import Scoped
-from knowsweep_editing.evaluation.decoding import forcing
-from knowsweep_editing.evaluation.metrics import mean_curve
-from knowsweep_editing.training.activations import mlp_gain, record
-from knowsweep_editing.training.adam import descend
+from knowsweep_editing.editors.common.memory import MemoryEntry
+from knowsweep_editing.editors.edits import mean_curve
+from knowsweep_editing.training.activations import capture, mlp_gain
+from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.forcing import forcing_pack
 from knowsweep_editing.training.losses import token_losses
 
 
 def last_layer_updates(
-    backbone: Backbone, examples: Sequence[Encoded], moments: Sequence[Item], settings: Scoped
-) -> list[Entry]:
+    backbone: Backbone,
+    examples: Sequence[Encoded],
+    moments: Sequence[Item],
+    covariance_weight: float,
+    optimiser: Config,
+) -> list[MemoryEntry]:
     (weight,) = backbone.weights(["down"], [backbone.layers - 1])
-    pack, read = forcing(examples, backbone.device)
-    seen = record(
+    pack, read = forcing_pack(examples, backbone.device)
+    seen = capture(
         backbone, pack, [weight.module, backbone.part(weight.layer, "attention"), backbone.blocks[-1]]
     )
     (keys, outputs), (_, attended), (states, hidden) = [
@@ -38,24 +41,24 @@ def last_layer_updates(
     ]
     labels = torch.tensor([token for example in examples for token in example.continuation])
     if gain := mlp_gain(backbone, weight):
-        deltas, curves = _deltas(backbone, hidden, labels, settings, partial(_past_block, backbone))
+        deltas, curves = _deltas(backbone, hidden, labels, optimiser, partial(_past_block, backbone))
         deltas = deltas / gain
     else:
         onward = partial(_past_down, backbone, weight, states, attended)
-        deltas, curves = _deltas(backbone, outputs, labels, settings, onward)
+        deltas, curves = _deltas(backbone, outputs, labels, optimiser, onward)
     keys = keys.double()
     white = times(keys, next(iter(inverses(backbone, [weight], moments)), None))
     entries, start = [], 0
     for example in examples:
         own = slice(start, start := start + len(example.continuation))
-        directions = dual_directions(keys[own], white[own], settings.covariance_weight)
+        directions = dual_directions(keys[own], white[own], covariance_weight)
         factors = {"a": directions.float().cpu(), "b": deltas[own].to("cpu", copy=True)}
-        entries.append(Entry(factors, mean_curve(curves[own])))
+        entries.append(MemoryEntry(factors, mean_curve(curves[own])))
     return entries
 
 
 def _past_block(backbone: Backbone, tokens: list[int], hidden: Tensor) -> Tensor:
-    """The logits of these outputs of the last block."""
+    """Returns the logits of these outputs of the last block."""
     with backbone.starting_at(backbone.layers, hidden):
         return backbone.logits(Pack([[0]] * len(tokens), backbone.device), torch.arange(len(tokens)))
 
@@ -63,7 +66,7 @@ def _past_block(backbone: Backbone, tokens: list[int], hidden: Tensor) -> Tensor
 def _past_down(
     backbone: Backbone, down: Weight, states: Tensor, attended: Tensor, tokens: list[int], outputs: Tensor
 ) -> Tensor:
-    """The logits of these outputs of `down`, where a norm follows it. The block runs again around them."""
+    """Returns the logits of these outputs of `down`, where a norm follows it."""
     hooks: list[tuple[nn.Module, Hook]] = [
         (backbone.part(down.layer, "attention"), lambda *_: attended[tokens]),
         (down.module, lambda *_: outputs),
@@ -76,7 +79,7 @@ def _deltas(
     backbone: Backbone,
     hidden: Tensor,
     labels: Tensor,
-    settings: Scoped,
+    optimiser: Config,
     logits: Callable[[list[int], Tensor], Tensor],
 ) -> tuple[Tensor, list[list[float]]]:
     scale = hidden.float().square().mean(-1, keepdim=True).sqrt()
@@ -89,8 +92,5 @@ def _deltas(
         changed = hidden[tokens] + (scale[tokens] * shares[tokens, 0]).to(hidden.dtype)
         return token_losses(logits(tokens, changed), labels[tokens])[0]
 
-    fp16 = backbone.dtype == torch.float16
-    curves = descend(
-        [shares], losses, lr=settings.lr, steps=settings.steps, fp16=fp16, stop_below=settings.stop_loss
-    )
+    curves = run_adam([shares], losses, fp16=backbone.dtype == torch.float16, **optimiser)
     return scale * shares[:, 0], curves

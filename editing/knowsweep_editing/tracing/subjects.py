@@ -37,7 +37,7 @@ def guess_subjects(backbone: Backbone, encoder: Encoder, prompts: Sequence[str])
 
 @torch.inference_mode()
 def surprisals(backbone: Backbone, rows: Sequence[Encoded]) -> list[list[float]]:
-    """In nats, for each token of each prompt. The first, which nothing predicts, gets 0."""
+    """Returns the surprisal of each prompt's tokens, in nats. The first, which nothing predicts, gets 0."""
 
     def measure(batch: Sequence[Encoded]) -> list[list[float]]:
         pack = Pack([row.prompt for row in batch], backbone.device)
@@ -50,7 +50,7 @@ def surprisals(backbone: Backbone, rows: Sequence[Encoded]) -> list[list[float]]
 
 
 def most_surprising_words(prompt: str, start: int, row: Encoded, surprisal: Sequence[float]) -> Span:
-    """The best run of content words, the later one winning ties. A question's first word is left out."""
+    """Finds the best run of content words, the later winning ties. A question's first word is left out."""
     words = [match.span() for match in _WORD.finditer(prompt, start)][0 if start else 1 :]
     mean = fmean(surprisal[1:] or [0])
     best_score, best = -math.inf, (start, len(prompt))

@@ -134,8 +134,8 @@ def test_the_format_follows_the_model_and_a_saved_edit_keeps_its_own(llama, teac
 
 def test_a_folder_of_the_first_release_goes_on_as_it_began(tmp_path, monkeypatch):
     """It was begun on a chat model, with settings tuned for another, and a folder that holds one file."""
-    shutil.copytree(Path(__file__).parents[1] / "stored/run-1-own-data", tmp_path, dirs_exist_ok=True)
-    shutil.copytree(Path(__file__).parents[1] / "stored/run-1/model", tmp_path / "model", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[2] / "stored/run-1-own-data", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[2] / "stored/run-1/model", tmp_path / "model", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     (before,) = rows(tmp_path / "run")
     assert run_inline(edit_sweep((tmp_path / "arguments.txt").read_text().split()))

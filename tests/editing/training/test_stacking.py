@@ -7,7 +7,7 @@ import torch
 from knowsweep.errors import InputError
 from knowsweep.models.packing import Pack
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.interventions.weight_update import WeightUpdate, update_hooks
+from knowsweep_editing.interventions import WeightUpdate, hooks_for
 from knowsweep_editing.training import adam as descent
 from knowsweep_editing.training import updates as training
 from knowsweep_editing.training.losses import token_losses
@@ -59,7 +59,7 @@ def test_rows_of_different_stacks_and_unedited_rows_share_a_pass(llama):
 
     def last_logits(interventions):
         pack = Pack([[5, 6, 7]] * len(interventions), backbone.device)
-        return backbone.logits(pack, pack.ends - 1, update_hooks(pack, interventions))
+        return backbone.logits(pack, pack.ends - 1, hooks_for(pack, interventions))
 
     together = last_logits(applied)
     torch.testing.assert_close(together, torch.cat([last_logits([each]) for each in applied]))

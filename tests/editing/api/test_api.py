@@ -16,7 +16,7 @@ from tests.commands import knowsweep, records
 from tests.harness import TINY, Experiment
 from tests.inline import ask
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 PROMPT, IDS = "Which condition does metformin treat?", [5, 9, 200, 31, 77]
 STRONG = {"editor": "lora", "lr": 1e-2, "steps": 40}
 PLAIN_LOADER = """

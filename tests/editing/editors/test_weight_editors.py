@@ -11,7 +11,7 @@ from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.mend.meta_training import MetaTrainer, meta_train
 from knowsweep_editing.editors.mend.network import gradient_factors
 from knowsweep_editing.editors.mend.spec import MendSpec
-from knowsweep_editing.interventions.weight_update import Branch
+from knowsweep_editing.interventions import Branch
 from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
@@ -183,7 +183,7 @@ def test_meta_training_lowers_the_validation_loss(llama):
 def test_covariances_keep_to_their_budget_and_serve_every_editor_seed_and_format(llama):
     settings = {"layers": [1], "covariance_tokens": 640, "corpus": CORPUS, "dataset": {"limit": 1}}
     experiment = Experiment(llama, "rome", **settings)
-    experiment.prepare(experiment.shard)
+    experiment.prepare(experiment.shard.needs)
     key = experiment.shard.shared[1].key
     assert experiment.items[key].facts["tokens"] == 640 + 10  # each row of 64 begins with BOS
     config = {"seed": 1, "prompt_format": "qa"}

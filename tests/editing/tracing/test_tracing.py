@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from knowsweep_editing.data.encoding import Encoder, TextSettings
-from knowsweep_editing.tracing.guess import guess_subjects
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
+from knowsweep_editing.tracing.subjects import guess_subjects
 from knowsweep_editing.tracing.tracer import corruptions, trace
 from tests.harness import Experiment
 from tests.reference.plain_editing import PlainModel

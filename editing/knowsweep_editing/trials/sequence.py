@@ -1,4 +1,4 @@
-"""How a trial with many edits is cut: stages that each end at a checkpoint, then the final scores."""
+"""A trial with many edits: stages that each end at a checkpoint, then shards for the final scores."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,16 @@ from itertools import pairwise
 from pydantic import PositiveInt
 
 from knowsweep.io.artefacts import Artefact
+from knowsweep.report.statistics import Resamples, interval
 from knowsweep.settings import Settings
+from knowsweep.task import Record, Summary
 from knowsweep_editing.data.cases import Case, Request
 from knowsweep_editing.editors.edits import overruled
-from knowsweep_editing.evaluation.drift_data import Exam
+from knowsweep_editing.evaluation.drift_data import DriftSet
+from knowsweep_editing.evaluation.metrics import combined_metrics
 from knowsweep_editing.trials.shards import EditShard
 
+_NAMED_CONFLICTS = 10
 _MOST_FINAL_SHARDS = 16  # each reads the whole checkpoint
 
 
@@ -29,12 +33,12 @@ class Stage:
     work: EditShard
     earlier: Sequence[Case]
     step: int
-    exam: Exam
+    drift: DriftSet
     scores_each_step: bool
 
     @property
     def needs(self) -> list[Artefact]:
-        return [*self.work.needs, *self.exam.samples]
+        return [*self.work.needs, *self.drift.samples]
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,9 @@ class FinalShard:
 
 
 def cut_sequence(
-    whole: EditShard, sequence: SequenceSettings | None, exam: Exam, shard_cases: int
+    whole: EditShard, sequence: SequenceSettings | None, drift: DriftSet, shard_cases: int
 ) -> tuple[list[Stage], list[FinalShard]]:
-    """In the order of the file, so that its later row wins. Without `sequence`, there is only one step."""
+    """Keeps the file's order, so that its later row wins. Without `sequence`, there is only one step."""
     cases, count = sorted(whole.cases, key=lambda case: case.row), len(whole.cases)
     step, checkpoints = (sequence.step, sequence.checkpoints) if sequence else (count, 1)
     ends = [*range(0, count, step * math.ceil(count / step / checkpoints)), count]
@@ -62,7 +66,7 @@ def cut_sequence(
             replace(whole, cases=cases[start:end], save_edits=whole.save_edits and end == count),
             cases[:start],
             step,
-            exam,
+            drift,
             scores_each_step=sequence is not None,
         )
         for start, end in pairwise(ends)
@@ -72,3 +76,29 @@ def cut_sequence(
     size = max(shard_cases, math.ceil(count / _MOST_FINAL_SHARDS))
     parts = [replace(whole, cases=cases[start : start + size], shared=()) for start in range(0, count, size)]
     return stages, [FinalShard(part, requests, lost_to) for part in parts]
+
+
+def summarise_stages(stages: Sequence[Record], cases: Sequence[Record]) -> Summary:
+    """Returns what a trial with many edits reports beside its final scores."""
+    scores = [each for stage in stages for each in stage["immediate"].values()]
+    immediate = {
+        f"immediate_{name}": values
+        for name, values in (combined_metrics(scores, Resamples(len(scores)).mean) if scores else {}).items()
+        if name in ("avg", "efficacy", "generality", "locality")
+    }
+    lost = [f"{case['case']} to {case['overruled_by']}" for case in cases if "overruled_by" in case]
+    metrics = {
+        **{name: float(values[0]) for name, values in immediate.items()},
+        **stages[-1]["checkpoint"],
+        **{f"before_{name}": value for name, value in stages[0]["unedited"].items()},
+        "conflicts": len(lost),
+    }
+    curves = {name: [stage["checkpoint"][name] for stage in stages] for name in stages[0]["checkpoint"]}
+    more = ", and more in cases.jsonl" if len(lost) > _NAMED_CONFLICTS else ""
+    note = f"Edits that lost to a later one of the same prompt: {', '.join(lost[:_NAMED_CONFLICTS])}{more}."
+    return Summary(
+        metrics,
+        {name: interval(values[1:]) for name, values in immediate.items()},
+        curves={"edits": [stage["edits"] for stage in stages], **curves},
+        notes={"conflicts": note} if lost else {},
+    )

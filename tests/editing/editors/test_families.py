@@ -12,7 +12,7 @@ from knowsweep.models.files import BackboneSettings
 from knowsweep_editing.editors.scoped import updates
 from knowsweep_editing.training import values
 from knowsweep_editing.training.activations import mlp_gain
-from tests.harness import STORING, TINY, Experiment
+from tests.harness import MEMORY_BASED, TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 
@@ -46,11 +46,11 @@ def test_what_follows_the_mlp_is_measured(tiny_folders, family, dtype):
 @pytest.mark.parametrize("family", [name for name in GAINS if name != "llama"])
 def test_the_blocks_output_moves_by_delta(tiny_folders, write_rows, monkeypatch, family, editor, layers):
     """The subject is one token at the start, so no earlier token feels the update."""
-    found, descend = [], values.descend
+    found, run_adam = [], values.run_adam
     monkeypatch.setattr(
-        values, "descend", lambda deltas, *a, **k: found.extend(deltas) or descend(deltas, *a, **k)
+        values, "run_adam", lambda deltas, *a, **k: found.extend(deltas) or run_adam(deltas, *a, **k)
     )
-    monkeypatch.setattr("knowsweep_editing.editors.memit.prompts.FIRST_SITE", 0)
+    monkeypatch.setattr("knowsweep_editing.editors.memit.solver.FIRST_SITE", 0)
     dataset = {"path": write_rows([{"prompt": "W treats", "subject": "W", "target_new": "gout"}])}
     settings = {"layers": layers, "prefixes": 0, "steps": 5, "max_norm": 1, **EXACT[editor]}
     config = {"metrics": {"fluency": False, "generation": False}}
@@ -82,7 +82,7 @@ def test_scopeds_update_gives_the_loss_that_its_delta_gave(tiny_folders, bert, f
     }
     experiment = Experiment(tiny_folders[family], "scoped", dataset={"limit": 1}, steps=4, **settings)
     backbone, editor, request = experiment.backbone, experiment.shard.editor, experiment.cases[0].request
-    examples = [experiment.bench.encode(request, stop_token=True)]
+    examples = [experiment.context.encode(request, stop_token=True)]
     # A curve holds the loss before each step, so one more step reports the loss of the δ after four.
     entry, further = (
         updates.last_layer_updates(backbone, examples, [], editor.model_copy(update={"steps": steps}))[0]
@@ -111,7 +111,7 @@ def test_roles_of_phis_fused_weights_are_edited_alone(tiny_folders):
     assert moved == [list(range(32, 48)), list(range(48, 96))]
 
 
-@pytest.mark.parametrize("editor", sorted((TINY | STORING).keys() - {"lora", "medlasa", "ike"}))
+@pytest.mark.parametrize("editor", sorted((TINY | MEMORY_BASED).keys() - {"lora", "medlasa", "ike"}))
 def test_editors_of_the_mlp_refuse_a_mixture_of_experts_before_loading(tiny_folders, monkeypatch, editor):
     monkeypatch.setattr(Backbone, "__init__", None)
     with pytest.raises(InputError, match=f"editor={editor} works on each MLP's down matrix.*qwen3_moe"):

@@ -16,17 +16,17 @@ from knowsweep_editing.api import load
 from knowsweep_editing.covariance.moments import corpus_rows
 from knowsweep_editing.data.datasets import SAMPLE
 from tests.commands import records
-from tests.harness import STORING, TINY, Experiment
+from tests.harness import MEMORY_BASED, TINY, Experiment
 from tests.inline import edit_sweep, run_inline
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 
 CORPUS = SAMPLE / "valid.json"
-SETTINGS = TINY | STORING
+SETTINGS = TINY | MEMORY_BASED
 STRONG = {
     "lora": {"rank": 8, "lr": 0.01, "steps": 40},
     "ft": {"lr": 0.03, "steps": 60, "layers": [2, 3]},
-    "scoped": STORING["scoped"],
+    "scoped": MEMORY_BASED["scoped"],
 }
 
 

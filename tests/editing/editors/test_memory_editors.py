@@ -7,14 +7,12 @@ import torch
 
 from knowsweep.errors import InputError
 from knowsweep.io.words import folded
-from knowsweep.models.packing import Pack
 from knowsweep_editing.api import load
 from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.data.reader import read_cases
-from knowsweep_editing.editors.common.memory import Entry
-from knowsweep_editing.interventions import hooks_for
-from tests.harness import STORING, Experiment
+from knowsweep_editing.editors.common.memory import MemoryEntry
+from tests.harness import MEMORY_BASED, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 from tests.tiny import save_tiny_model
@@ -32,7 +30,7 @@ def test_grace_replaces_one_activation_and_only_near_its_key(tiny_folders, archi
     folder = tiny_folders[architecture]
     experiment = Experiment(folder, "grace", dataset={"limit": 3}, config=QUIET, layers=[1], steps=20)
     plain = PlainModel(folder)
-    module = plain.model.get_submodule(experiment.shard.editor.weight(experiment.bench).path)
+    module = plain.model.get_submodule(experiment.shard.editor.down_weights(experiment.backbone)[0].path)
     for case, record, edit in zip(experiment.cases, experiment.run(), experiment.edits(), strict=True):
         book, own = edit.tensors(), (case.request.prompt.text, case.request.target)
         ids = plain.tokens(*own)[0]
@@ -50,13 +48,13 @@ def test_grace_replaces_one_activation_and_only_near_its_key(tiny_folders, archi
 
 def test_graces_radii_grow_where_targets_agree_and_split_where_they_differ(llama):
     experiment = Experiment(llama, "grace", radius=0.1)
-    editor, bench = experiment.shard.editor, experiment.bench
-    book, weight = editor.restore(bench, [], {}), editor.weight(bench)
+    editor, context = experiment.shard.editor, experiment.context
+    book, weight = editor.restore(context, [], {}), editor.down_weights(context.backbone)[0]
 
     def put(prompt, target, offset):
         key = torch.zeros(weight.inputs).index_put((torch.tensor([0, 1]),), torch.tensor([10.0, offset]))
         request = Request(prompt=Prompt(text=prompt), target=target)
-        book.take([], request, Entry({"key": key, "value": torch.zeros(weight.outputs)}))
+        book.take([], request, MemoryEntry({"key": key, "value": torch.zeros(weight.outputs)}))
         return book.tensors()["radii"].tolist(), book.tensors()["owners"].tolist()
 
     assert put("a", "x", 0) == ([1], [0])
@@ -81,11 +79,6 @@ def test_grace_keeps_an_edit_whose_neighbour_is_overruled(llama):
     assert answers(edits) == alone == ["c", "of"]
 
 
-def test_an_unknown_kind_of_intervention_is_refused():
-    with pytest.raises(InputError, match="of type str, which nothing can apply"):
-        hooks_for(Pack([[1]], torch.device("cpu")), ["steer"])
-
-
 def test_ike_puts_examples_from_the_train_split_and_the_fact_before_every_probe(tmp_path):
     folder = save_tiny_model("llama", tmp_path, max_position_embeddings=1024)
     experiment = Experiment(folder, "ike", dataset={"limit": 2}, demonstrations=3)
@@ -100,7 +93,7 @@ def test_ike_puts_examples_from_the_train_split_and_the_fact_before_every_probe(
 
 
 def test_ike_says_when_its_examples_do_not_fit(llama):
-    with pytest.raises(InputError, match=r"128 positions. Lower editor\.demonstrations"):
+    with pytest.raises(InputError, match=r"128 positions. The editor adds \d+ tokens"):
         Experiment(llama, "ike", dataset={"limit": 1}, config=QUIET).run()
 
 
@@ -128,10 +121,10 @@ def test_training_sees_no_text_of_a_test_case(llama, tmp_path, editor):
     for name, each in rows.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(each))
     dataset = {"path": tmp_path, "split": "test"}
-    lesson = folded(json.dumps(Experiment(llama, editor, dataset=dataset).shard.shared[0].spec))
-    assert folded(train[1]["prompt"]) in lesson and "what of" not in lesson
+    spec = folded(json.dumps(Experiment(llama, editor, dataset=dataset).shard.shared[0].spec))
+    assert folded(train[1]["prompt"]) in spec and "what of" not in spec
     texts = [probe.prompt.text for case in read_cases(tmp_path / "test.json") for probe in case.probes]
-    assert not [text for text in texts if folded(text) in lesson]
+    assert not [text for text in texts if folded(text) in spec]
     with pytest.raises(InputError, match="learns from the train split"):
         Experiment(llama, editor, dataset=dataset | {"split": "train"})
 
@@ -143,21 +136,21 @@ def test_removing_an_edit_is_as_if_it_had_never_been_made(llama, tmp_path):
         with edit.applied():
             return [model.ask(prompt, max_tokens=8) for prompt in prompts]
 
-    model.edit_many(EDITS, editor="scoped", dataset="sample", **STORING["scoped"]).save(tmp_path / "all")
+    model.edit_many(EDITS, editor="scoped", dataset="sample", **MEMORY_BASED["scoped"]).save(tmp_path / "all")
     edit, unedited = model.load_edit(tmp_path / "all"), model.ask(prompts[1], max_tokens=8)
     assert answers(edit) == ["acne", "liver"]
     assert answers(edit.without(2)) == ["gout", "liver"]
     assert answers(edit.without(1)) == ["acne", unedited]
     with pytest.raises(InputError, match="Cannot remove request 3 of 3"):
         edit.without(3)
-    with pytest.raises(InputError, match="are merged"):
+    with pytest.raises(InputError, match="does not keep its edits apart"):
         model.edit_many(EDITS, editor="ft", steps=1).without(0)
 
 
 def test_a_looked_up_edit_never_passes_the_unedited_model_off_as_edited(llama, tmp_path):
     model = load(llama)
     edit = model.edit(EDITS[0]["prompt"], "gout", editor="grace", steps=1)
-    with pytest.raises(InputError, match="looked up for each input"):
+    with pytest.raises(InputError, match="is not one weight update"):
         edit.export(tmp_path / "adapter")
     with edit.applied(), pytest.raises(InputError, match=r"Use `model\.ask`"):
         model.transformers(torch.tensor([[1, 2]]))

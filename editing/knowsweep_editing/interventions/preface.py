@@ -1,0 +1,13 @@
+"""In-context editing: text that goes before the prompt."""
+
+from dataclasses import dataclass
+
+from knowsweep_editing.interventions.base import Intervention
+
+
+@dataclass(frozen=True)
+class Preface(Intervention):
+    text: str
+
+    def rewrite(self, prompt: str) -> str:
+        return self.text + prompt

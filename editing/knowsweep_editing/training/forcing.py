@@ -1,0 +1,49 @@
+"""Teacher-forced passes over packed examples."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from knowsweep.models.backbone import Backbone
+from knowsweep.models.decoder import Hook
+from knowsweep.models.packing import Pack
+from knowsweep_editing.data.encoding import Encoded
+from knowsweep_editing.training.losses import row_means, token_losses
+
+
+def forcing_pack(examples: Sequence[Encoded], device: torch.device, **placing: Any) -> tuple[Pack, Tensor]:
+    """Returns the pack for teacher forcing, and the tokens in it whose outputs predict the continuations."""
+    pack = Pack([example.inputs for example in examples], device, **placing)
+    ends = pack.ends.tolist()
+    spans = [range(end - len(each.continuation), end) for end, each in zip(ends, examples, strict=True)]
+    return pack, torch.tensor([token for span in spans for token in span])
+
+
+def pass_bytes(backbone: Backbone, layer: int, example: Encoded) -> int:
+    """Estimates the memory of a backward pass down to `layer`: activations, and the logits three times."""
+    sizes = backbone.token_bytes
+    kept = sizes.backward * (backbone.layers - layer) // backbone.layers
+    return len(example.inputs) * (kept + sizes.forward) + 3 * len(example.continuation) * sizes.logits
+
+
+class TeacherForcing:
+    """A teacher-forced pass that starts at `layer`, from each example's `hidden` input to it."""
+
+    def __init__(
+        self, backbone: Backbone, examples: Sequence[Encoded], layer: int, hidden: Sequence[Tensor]
+    ) -> None:
+        self._backbone, self._layer, self._hidden = backbone, layer, torch.cat(list(hidden))
+        self.pack, self._read = forcing_pack(examples, backbone.device)
+        self.lengths = [len(example.continuation) for example in examples]
+        self._labels = torch.tensor([token for example in examples for token in example.continuation])
+
+    def logits(self, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
+        with self._backbone.starting_at(self._layer, self._hidden):
+            return self._backbone.logits(self.pack, self._read, hooks)
+
+    def losses(self, logits: Tensor) -> Tensor:
+        """Returns each example's mean cross-entropy."""
+        self._labels = self._labels.to(logits.device)
+        return row_means(token_losses(logits, self._labels)[0], self.lengths)
