@@ -6,6 +6,7 @@ import io
 import json
 import re
 from contextlib import suppress
+from string import ascii_uppercase
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -38,6 +39,11 @@ def graph(path, format="triples"):
     ]
 
 
+def questions(path):
+    letters = dict(enumerate(ascii_uppercase))  # a question may have no answer
+    return [[*each.content, letters.get(each.answer)] for each in read_questions(path, "letter")]
+
+
 def contexts(path):
     return [[row.id, row.context] for row in read_imports(path)]
 
@@ -52,7 +58,7 @@ READERS = {
     "questions": (
         ["question", "option_a", "option_b", "answer"],
         lambda number, a, b: [a, b, "other", "B"],
-        lambda path: [[*each.content, "AB"[each.answer]] for each in read_questions(path, "letter")],
+        questions,
     ),
     "graphs": (
         ["head", "relation", "tail"],
@@ -88,11 +94,10 @@ def saved(draw, header, rows):
     return suffix, text.encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
 
 
-@pytest.mark.parametrize("reader", READERS)
-@seeded
+@settings(seeded, max_examples=120)
 @given(pairs=st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=4), data=st.data())
-def test_however_a_file_is_saved_it_gives_its_rows(tmp_path, reader, pairs, data):
-    header, row_of, read = READERS[reader]
+def test_however_a_file_is_saved_it_gives_its_rows(tmp_path, pairs, data):
+    header, row_of, read = READERS[data.draw(st.sampled_from(list(READERS)))]
     rows = [row_of(number, *pair) for number, pair in enumerate(pairs)]
     suffix, content = data.draw(saved(header, rows))
     (path := tmp_path / f"file{suffix}").write_bytes(content)
@@ -135,25 +140,24 @@ JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("reader", READERS)
 @seeded
 @given(
     content=st.dictionaries(NAMES, JSON, max_size=5), noise=st.binary(max_size=30), cut=st.integers(10, 60)
 )
-def test_any_content_is_read_or_refused_with_a_message(tmp_path, reader, content, noise, cut):
-    header, row_of, read = READERS[reader]
-    row = dict(zip(header, row_of(0, "a", "b"), strict=True))
-    table = f"{','.join(header)}\n".encode()
-    files = {
-        "a.json": json.dumps([row | content]).encode(),
-        "b.csv": table + noise,
-        "c.csv.gz": gzip.compress(table * 3)[:cut] + noise,
-        "d.xlsx": noise,
-    }
-    for name, written in files.items():
-        (tmp_path / name).write_bytes(written)
-        with suppress(InputError):
-            assert isinstance(read(tmp_path / name), list)
+def test_any_content_is_read_or_refused_with_a_message(tmp_path, content, noise, cut):
+    for header, row_of, read in READERS.values():
+        row = dict(zip(header, row_of(0, "a", "b"), strict=True))
+        table = f"{','.join(header)}\n".encode()
+        files = {
+            "a.json": json.dumps([row | content]).encode(),
+            "b.csv": table + noise,
+            "c.csv.gz": gzip.compress(table * 3)[:cut] + noise,
+            "d.xlsx": noise,
+        }
+        for name, written in files.items():
+            (tmp_path / name).write_bytes(written)
+            with suppress(InputError):
+                assert isinstance(read(tmp_path / name), list)
 
 
 @pytest.mark.parametrize("depth", [MAX_NESTING, 900, 100_000])

@@ -6,7 +6,7 @@ from knowsweep_editing.data.cases import Case, Probe, Prompt
 from knowsweep_editing.data.subjects import find_subject
 
 PROBES_A_CASE = 4
-# Prompt, subject and answer. Half are questions and half are openings, since edits come in both forms.
+# Prompt, subject and answer. Half are questions and half are sentences to complete, as edits are.
 _FACTS = (
     ("The capital of France is", "France", "Paris"),
     ("The capital of Japan is", "Japan", "Tokyo"),
@@ -71,12 +71,12 @@ def with_locality(cases: list[Case]) -> list[Case]:
 
 
 def _probes(case: Case, facts: list[tuple[str, str, str]]) -> list[Probe]:
-    """Drawn by the prompt alone, so that a case has the same ones in every trial."""
+    """Draw probes by the prompt alone, so that a case has the same ones in every trial."""
     prompt, probes = case.request.prompt.text, []
     for text, subject, answer in sorted(facts, key=lambda fact: digest(prompt, fact[0])):
         if not (find_subject(prompt, subject) or find_subject(prompt, answer)):
-            asked = Prompt(text=text, subject=subject)
-            probes.append(Probe(metric="locality_general", prompt=asked, continuation=answer))
+            question = Prompt(text=text, subject=subject)
+            probes.append(Probe(metric="locality_general", prompt=question, continuation=answer))
         if len(probes) == PROBES_A_CASE:
             break
     return probes

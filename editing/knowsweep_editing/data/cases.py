@@ -4,21 +4,19 @@ from knowsweep.settings import Settings
 
 
 class Prompt(Settings):
-    """An input text, with its subject where the data names one."""
-
     text: str
     subject: str | None = None
 
 
 class Request(Settings):
-    """All that an editor may see of a case."""
+    """A request is all that an editor may see of a case."""
 
     prompt: Prompt
     target: str
 
 
 class Probe(Settings):
-    """A prompt and its forced continuation."""
+    """A probe scores the teacher-forced `continuation` of a prompt, and counts towards one metric."""
 
     metric: str  # efficacy, generality, portability or locality_<kind>
     prompt: Prompt

@@ -12,20 +12,20 @@ from pydantic import PositiveInt
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import cache_folder
 from knowsweep.io.files import digest
-from knowsweep.io.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, tell_once
+from knowsweep.io.splits import OWN, SPLITS, EmptySplitError, Source, SplitName, find_splits, source_of
 from knowsweep.io.words import folded
 from knowsweep.presets import presets
 from knowsweep.settings import Settings
 from knowsweep_editing.data.cases import Case, Probe
 from knowsweep_editing.data.reader import read_cases
-from knowsweep_editing.editors.base import Splits
 
 SAMPLE = Path(__file__).parent / "sample"
 
+# What an editor may learn from. The train split shares no text with the test split or the scored one.
+type Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
+
 
 class Checksums(Settings):
-    """SHA-256 of each downloaded file, where it is known."""
-
     train: str | None = None
     valid: str | None = None
     test: str | None = None
@@ -37,7 +37,7 @@ class DatasetSettings(Settings):
     name: str
     path: Path | None = None
     url: str | None = None
-    checksums: Checksums = Checksums()
+    checksums: Checksums = Checksums()  # the SHA-256 of each download, where it is known
     split: SplitName = "valid"
     limit: PositiveInt | None = None
     instruction: str = ""
@@ -47,9 +47,8 @@ class DatasetSettings(Settings):
     hold_out: tuple[SplitName, ...] = ()
 
     def holding_out(self, *names: SplitName) -> DatasetSettings:
-        return self.model_copy(
-            update={"hold_out": tuple(name for name in SPLITS if name in (*names, *self.hold_out))}
-        )
+        hold_out = tuple(name for name in SPLITS if name in (*names, *self.hold_out))
+        return self.model_copy(update={"hold_out": hold_out})
 
     def source(self, split: SplitName) -> Source:
         if self.url and not self.path:
@@ -61,13 +60,10 @@ class DatasetSettings(Settings):
         return source_of(split, find_splits(path), self.hold_out)
 
     def title(self, split: Split) -> str:
-        """The name of a preset whose files are known does not go with other files."""
-        known = self.checksums.model_dump()
-        if not self.path or self.name not in presets("dataset"):
-            return self.name
-        if self.name == "sample" or any(known.values()):
-            return self.name if split.checksum in known.values() else OWN
-        return self.name
+        """Name the dataset in tables. A preset whose files are known does not lend its name to others."""
+        known = self.checksums.model_dump().values()
+        has_known_files = self.name in presets("dataset") and (self.name == "sample" or any(known))
+        return OWN if self.path and has_known_files and split.checksum not in known else self.name
 
 
 @dataclass(frozen=True)
@@ -77,39 +73,18 @@ class Split:
     checksum: str
 
 
-class EmptySplitError(InputError):
-    """The hash gave it none of a small file's cases."""
-
-
 def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
     source = dataset.source(split)
-    if not (cases := [case for case in read_cases(source.file) if source.holds(case.request.prompt.text)]):
-        raise EmptySplitError(
-            f"{source.file} has too few prompts to cut a {split} split from. Supply {split}.json."
-        )
+    cases = source.select(read_cases(source.file), lambda case: case.request.prompt.text, "prompts")
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
     return Split(cases, source.split, source.checksum())
 
 
-def without_edits_of(test: Sequence[Case], valid: Sequence[Case]) -> list[Case]:
-    """What a search may choose on."""
-
-    def edit(case: Case) -> tuple[str, str]:
-        return folded(case.request.prompt.text), folded(case.request.target)
-
-    tested = set(map(edit, test))
-    if not (kept := [case for case in valid if edit(case) not in tested]):
-        raise InputError("Every edit of the valid split is also in the test split. Give each split its own.")
-    if repeats := len(valid) - len(kept):
-        tell_once(f"{repeats} of {len(valid)} valid edits are also in the test split, and are left out here.")
-    return kept
-
-
 def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName, trains: bool) -> Splits:
-    """There is one train split, without the text of any test case or of any that is scored."""
+    """Give an editor splits that share no text with the test split, nor its train split with `scored`."""
 
     @cache
-    def split(name: Literal["train", "valid", "unseen"]) -> Sequence[Case]:
+    def split(name: Literal["train", "valid"]) -> Sequence[Case]:
         if name == "valid" and not trains:
             return load(name)
         if scored == "train":
@@ -118,7 +93,7 @@ def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName
         held_out = list(load("valid")) if (source, scored) == ("train", "valid") else []
         with suppress(EmptySplitError):
             held_out += load("test")
-        if not (cases := without_text_of(held_out, load(source))):
+        if not (cases := _without_text_of(held_out, load(source))):
             raise InputError(
                 f"This editor learns from the {source} split, where every case shares its prompt or subject "
                 "with one that it is tested on. Add others."
@@ -128,11 +103,8 @@ def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName
     return split
 
 
-def without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    """Leaves out each probe that shares a prompt or subject with any field of `held_out`, in any letter case.
-
-    If that is the request, the whole case goes.
-    """
+def _without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """Drop each probe whose prompt or subject is any text of `held_out`. A request takes its case along."""
     probes = (probe for case in held_out for probe in case.probes)
     fields = (text for each in probes for text in (each.prompt.text, each.prompt.subject, each.continuation))
     seen = {folded(text) for text in fields if text}
@@ -140,15 +112,12 @@ def without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Cas
     def is_new(probe: Probe) -> bool:
         return seen.isdisjoint(map(folded, (probe.prompt.text, probe.prompt.subject or "")))
 
-    return [
-        case.model_copy(update={"probes": tuple(filter(is_new, case.probes))})
-        for case in cases
-        if is_new(case.probes[0])
-    ]
+    kept = (case for case in cases if is_new(case.probes[0]))
+    return [case.model_copy(update={"probes": tuple(filter(is_new, case.probes))}) for case in kept]
 
 
 def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:
-    import pooch
+    import pooch  # noqa: PLC0415 (it imports requests, and a local file needs no download)
 
     address, checksum = f"{url}/{split}.json", getattr(dataset.checksums, split)
     folder = cache_folder() / "datasets" / digest(url)[:16]

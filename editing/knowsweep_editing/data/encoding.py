@@ -17,7 +17,7 @@ _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
 
 def format_for(setting: FormatSetting, model: Path) -> PromptFormat:
-    """`auto` is chat for a model with a chat template, wherever transformers would find one."""
+    """Resolve `auto` to chat if transformers would find a chat template for the model, and else to plain."""
     if setting != "auto":
         return setting
     if (model / "chat_template.jinja").is_file():
@@ -30,7 +30,7 @@ def format_for(setting: FormatSetting, model: Path) -> PromptFormat:
 
 class TextSettings(Settings):
     prompt_format: PromptFormat = "plain"
-    instruction: str = ""  # a fixed opening of prompts, never taken for a subject
+    instruction: str = ""  # a fixed prefix of prompts, never taken for a subject
     max_target_tokens: int = 200
 
 
@@ -42,7 +42,7 @@ class Encoded:
 
     @property
     def inputs(self) -> list[int]:
-        """What a teacher-forced pass needs: nothing reads the output at the last token."""
+        """Return the input of a teacher-forced pass, which leaves out the last token."""
         return self.prompt + self.continuation[:-1]
 
     def tokens_in(self, span: Span) -> range:
@@ -53,7 +53,7 @@ class Encoded:
 class Encoder:
     def __init__(self, tokenizer: Any, settings: TextSettings) -> None:
         self.tokenizer, self.settings = tokenizer, settings
-        self._before, self._after = self._frame()
+        self._before, self._after = self._template()
 
     def encode(self, prompt: str, continuation: str = "", stop_token: bool = False) -> Encoded:
         """Tokenise prompt and continuation together: apart, a space or BOS would land inside the target."""
@@ -63,9 +63,9 @@ class Encoder:
                 "With prompt_format=chat, text must not spell out the tokenizer's special tokens."
             )
         head = self._before + prompt + self._after
-        joint = " " if continuation and not head[-1].isspace() else ""
+        space = " " if continuation and not head[-1].isspace() else ""
         tokens = self.tokenizer(
-            head + joint + continuation,
+            head + space + continuation,
             return_offsets_mapping=True,
             return_special_tokens_mask=True,
             add_special_tokens=not chat,
@@ -87,7 +87,7 @@ class Encoder:
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True))
 
-    def _frame(self) -> tuple[str, str]:
+    def _template(self) -> tuple[str, str]:
         if self.settings.prompt_format != "chat":
             return {"plain": ("", ""), "qa": ("Question: ", "\nAnswer:")}[self.settings.prompt_format]
         if not self.tokenizer.chat_template:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
 from knowsweep.io.fields import Fields, checked_text
@@ -25,12 +25,7 @@ _NESTED_NAMES = {
     **dict.fromkeys(("answer", "new_answer", "loc_ans", "target"), "ground_truth"),
 }
 _SPELLINGS = ("prompt", "target_new", "new_target", "subject", "rephrase_prompt", "rephrase_subject")
-_PROBE_SPELLINGS = (
-    "locality_prompt",
-    "locality_ground_truth",
-    "portability_prompt",
-    "portability_ground_truth",
-)
+_PROBE_SPELLINGS = tuple(map("_".join, product(("locality", "portability"), ("prompt", "ground_truth"))))
 # What the published files say about a case. Scores need no old answer.
 HARMLESS = re.compile(
     rf"\w+_(?:id|idx)|{_OLD_TARGET}|ground_truth|answers|pred|cond|source|subject_type|topic_type|relation"
@@ -38,8 +33,8 @@ HARMLESS = re.compile(
 )
 
 
-class Asked(NamedTuple):
-    """A prompt as the row gives it."""
+class RawProbe(NamedTuple):
+    """Holds a probe as the row gives it, before its subject and context are put in."""
 
     kind: str  # rephrase, or as a flat field's name begins: locality, locality_topic, portability_reasoning
     prompt: str
@@ -48,25 +43,23 @@ class Asked(NamedTuple):
 
 
 def is_header(names: Sequence[str]) -> bool:
-    return any(name in PROMPTS for name in names) and any(
-        name in PLAIN_TARGETS or _NEW_TARGET.fullmatch(name) for name in names
-    )
+    has_target = any(name in PLAIN_TARGETS or _NEW_TARGET.fullmatch(name) for name in names)
+    return has_target and any(name in PROMPTS for name in names)
 
 
 def target_field(fields: Fields) -> str:
+    written = fields.written
     if new := list(filter(_NEW_TARGET.fullmatch, fields.columns)):
         first, *others = [name for name in new if name in fields] or new
         for other in others:
             if fields.take(other) != fields.take(first):
-                raise ValueError(
-                    f"field {fields.written(other)}: differs from {fields.written(first)}. Keep one"
-                )
+                raise ValueError(f"field {written(other)}: differs from {written(first)}. Keep one")
         return first
     name = next((name for name in PLAIN_TARGETS if name in fields.columns), "target_new")
     for other in fields.columns if name in PLAIN_TARGETS else ():
-        if other != name and _is_rival(other, name) and other.replace(name, "question") not in fields:
+        if other != name and _may_be_target(other, name) and other.replace(name, "question") not in fields:
             raise ValueError(
-                f"field {fields.written(other)}: might be the new answer, as might {fields.written(name)}. "
+                f"field {written(other)}: might be the new answer, as might {written(name)}. "
                 "Name the one that is target_new"
             )
     if name == "answer" and ({"options", "choices"} & set(fields) or {"a", "b"} <= set(fields)):
@@ -75,20 +68,18 @@ def target_field(fields: Fields) -> str:
 
 
 @lru_cache
-def _is_rival(other: str, name: str) -> bool:
+def _may_be_target(other: str, name: str) -> bool:
     if HARMLESS.fullmatch(other) or _PROBE.fullmatch(other):
         return False
-    return bool(
-        re.fullmatch(rf"(?:\w+_)?{name}(?:_?\d+|_[a-z])?|{_NEW}|correction|{_NEW}_(?:fact|value)", other)
-    )
+    pattern = rf"(?:\w+_)?{name}(?:_?\d+|_[a-z])?|{_NEW}|correction|{_NEW}_(?:fact|value)"
+    return bool(re.fullmatch(pattern, other))
 
 
-def answer_in(fields: Fields, name: str, required: bool = True) -> str:
-    """Text, or CounterFact's `{"str": …}`."""
-    return checked_text(fields.written(name), _plain(fields.take(name)), required)
+def prompt_in(fields: Fields) -> str:
+    return fields.text(next((name for name in PROMPTS if name in fields.columns), "prompt"))
 
 
-def probes_in(fields: Fields) -> Iterator[Asked]:
+def probes_in(fields: Fields) -> Iterator[RawProbe]:
     prefixes: dict[str, None] = {}
     rephrases = []
     for name in fields:
@@ -99,7 +90,7 @@ def probes_in(fields: Fields) -> Iterator[Asked]:
         elif found := _PROBE.fullmatch(name):
             prefixes[found[1]] = None
     subjects = fields.texts("rephrase_subject")[: len(rephrases)]
-    yield from (Asked("rephrase", *pair) for pair in zip_longest(rephrases, subjects, fillvalue=""))
+    yield from (RawProbe("rephrase", *pair) for pair in zip_longest(rephrases, subjects, fillvalue=""))
     for prefix in prefixes:
         prompt = prefix + ("question" if f"{prefix}question" in fields else "prompt")
         answer = prefix + ("answer" if f"{prefix}answer" in fields else "ground_truth")
@@ -107,27 +98,23 @@ def probes_in(fields: Fields) -> Iterator[Asked]:
     yield from _paired(fields, "locality", "loc", "loc_ans", "loc_subject")
     for prompt in fields.texts("neighborhood_prompts"):
         truth = _first_alias(fields.take("ground_truth" if "ground_truth" in fields else "target_true"))
-        yield Asked("locality_neighborhood", prompt, answer=checked_text("target_true", truth))
+        yield RawProbe("locality_neighborhood", prompt, answer=checked_text("target_true", truth))
 
 
-def _paired(fields: Fields, kind: str, *names: str) -> Iterator[Asked]:
-    """Beside several prompts, a list holds an answer for each. Beside one, it holds aliases."""
+def _paired(fields: Fields, kind: str, *names: str) -> Iterator[RawProbe]:
+    """Beside several prompts, a list holds an answer for each. Beside one prompt, it holds aliases."""
     values = [fields.take(name) for name in names]
     is_several = type(values[0]) is list
     columns = [value if is_several and type(value) is list else [value] for value in values]
     of_prompt, of_answer, of_subject = map(fields.written, names)
     for prompt, answer, subject in zip_longest(*columns):
         if prompt or answer or subject:
-            yield Asked(
-                kind,
-                checked_text(of_prompt, prompt),
-                checked_text(of_subject, subject, False),
-                checked_text(of_answer, _first_alias(answer)),
-            )
+            texts = checked_text(of_prompt, prompt), checked_text(of_subject, subject, False)
+            yield RawProbe(kind, *texts, checked_text(of_answer, _first_alias(answer)))
 
 
-def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[Asked]:
-    """A probe, a list of them, or an object with such a list for each kind."""
+def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[RawProbe]:
+    """Read a probe, a list of probes, or an object with such a list for each kind."""
     if type(value) is list or not value:
         for each in value or ():
             yield from _nested(fields, written, kind, each)
@@ -137,7 +124,7 @@ def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[Ask
         probe = fields.nested(written, value, _NESTED_NAMES)
         if "ground_truth" in probe.columns and not _first_alias(probe.take("ground_truth")):
             probe.take("prompt")
-            fields.remarks.append("left out a probe whose answer is empty")  # KnowEdit has many
+            fields.notes.append("left out a probe whose answer is empty")  # KnowEdit has many
         else:
             yield from _paired(probe, kind, "prompt", "ground_truth", "subject")
     else:
@@ -147,19 +134,20 @@ def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[Ask
             yield from _nested(fields, f"{written}.{name}", f"{kind}_{plain_name(name)}", probes)
 
 
-def _plain(value: Any) -> Any:
+def unwrap_answer(value: Any) -> Any:
+    """CounterFact wraps an answer as `{"str": …}`."""
     return dict(value).get("str", value) if isinstance(value, Pairs) else value
 
 
 def _first_alias(value: Any) -> Any:
     while type(value) is list:
         value = next((each for each in value if each), None)
-    return _plain(value)
+    return unwrap_answer(value)
 
 
 @lru_cache
 def misspelling_of(name: str) -> str | None:
-    """What an unread field was meant to be, if leaving it out would drop a metric."""
+    """Return what an unread field was probably meant to be, if leaving it out would drop a metric."""
     if name in (*_SPELLINGS, *PROMPTS, *PLAIN_TARGETS):
         return None
     if name == "new_question":

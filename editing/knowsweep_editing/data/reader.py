@@ -5,13 +5,12 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from knowsweep.errors import InputError
-from knowsweep.io.fields import Fields, SkippedRow, parse_rows, refuse_rows
+from knowsweep.io.fields import Fields, SkippedRow, checked_text, parse_rows, refuse_rows
 from knowsweep.io.rows import Pairs, read_rows
 from knowsweep.io.rows.values import as_written
 from knowsweep_editing.data import layouts
 from knowsweep_editing.data.cases import Case, Probe, Prompt, Request
-from knowsweep_editing.data.layouts import Asked
+from knowsweep_editing.data.layouts import RawProbe
 from knowsweep_editing.data.subjects import find_subject
 
 _KINDS = {"target": "td", "mapping": "em", "struc": "ss", "tokensem": "ts", "topic": "ct"}
@@ -28,20 +27,31 @@ class _Row(NamedTuple):
 
 
 def read_cases(path: Path) -> list[Case]:
-    """Every case in the file, or one error that lists the bad rows."""
+    """Return every case in the file, or raise one error that lists the bad rows."""
     rows = read_rows(path, layouts.is_header, "the columns prompt and target, or question and answer")
-    if not (parsed := parse_rows(path, rows, _row, harmless=layouts.HARMLESS)):
-        raise InputError(f"{path} holds no cases.")
+    parsed = parse_rows(path, rows, _row, harmless=layouts.HARMLESS, needs="cases")
     old = {name for row in parsed.values() for name in row.old_target_fields}
     fault = "has no new answer: in other rows, {} is the old one"
-    refuse_rows(
-        path, [(at, fault.format(row.target_field)) for at, row in parsed.items() if row.target_field in old]
-    )
+    doubtful = {number: row.target_field for number, row in parsed.items() if row.target_field in old}
+    refuse_rows(path, [(number, fault.format(name)) for number, name in doubtful.items()])
     return [row.case(f"{path.stem}:{number}") for number, row in parsed.items()]
 
 
+def read_prompts(path: Path) -> list[str]:
+    """Read each row's prompt, after its context and with its subject in place of `{}`. It needs no target."""
+
+    def parse(fields: Fields) -> str:
+        prompt = layouts.prompt_in(fields)
+        if "{}" in prompt and not _is_literal(prompt, subject := fields.text("subject", False)):
+            prompt = prompt.replace("{}", subject or "{}")
+        return fields.context(prompt) + prompt
+
+    rows = read_rows(path, lambda names: bool({*names} & {*layouts.PROMPTS}), "a column prompt or question")
+    return list(parse_rows(path, rows, parse, needs="prompts").values())
+
+
 def read_case(case_id: str, row: Any) -> tuple[Case | None, list[str]]:
-    """The case in a row that a program gave, or its fault, or neither for an empty row."""
+    """Read a row given from Python. Return its case, or its fault, or neither if the row is empty."""
     try:
         if not (row and (fields := Fields(as_written(row)))):
             return None, []
@@ -62,37 +72,38 @@ def _row(fields: Fields) -> _Row:
     target_field = layouts.target_field(fields)
     if target_field == "alt" and "alt" not in fields and "answers" in fields:
         raise SkippedRow("whose alt is empty")  # a few rows of the published ZsRE offer no other answer
-    prompt = fields.text(next((name for name in layouts.PROMPTS if name in fields.columns), "prompt"))
-    request = Asked("", prompt, fields.text("subject", False), layouts.answer_in(fields, target_field))
-    others = sorted(layouts.probes_in(fields), key=lambda asked: (asked.kind != "rephrase", asked.kind))
+    prompt, subject = layouts.prompt_in(fields), fields.text("subject", False)
+    target = checked_text(fields.written(target_field), layouts.unwrap_answer(fields.take(target_field)))
+    others = sorted(layouts.probes_in(fields), key=lambda raw: (raw.kind != "rephrase", raw.kind))
     context = fields.context(prompt)
     for name, written in fields.unread(layouts.HARMLESS):
         if meant := layouts.misspelling_of(name):
             raise ValueError(f"field {written}: unknown. Did you mean {meant}?")
 
-    # A prompt that has its subject, letter for letter, is about the braces themselves.
-    is_literal = not is_template and "{}" in prompt and _spells_out(prompt, request.subject)
-    probes = tuple(_probe(asked, request, context, is_literal) for asked in (request, *others))
+    request = RawProbe("", prompt, subject, target)
+    is_literal = not is_template and _is_literal(prompt, subject)
+    probes = tuple(_probe(raw, request, context, is_literal) for raw in (request, *others))
     old = {name for name in layouts.PLAIN_TARGETS if name in fields and name != target_field}
     return _Row(probes, target_field, old)
 
 
-def _spells_out(prompt: str, subject: str) -> bool:
-    return bool(subject and re.search(rf"(?<!\w){re.escape(subject)}(?!\w)", prompt))
+def _is_literal(prompt: str, subject: str) -> bool:
+    """A prompt that holds `{}` and also its subject, letter for letter, is about the braces themselves."""
+    return bool("{}" in prompt and subject and re.search(rf"(?<!\w){re.escape(subject)}(?!\w)", prompt))
 
 
-def _probe(asked: Asked, request: Asked, context: str, is_literal: bool) -> Probe:
-    text, prefix = asked.prompt, f"{asked.kind}_" * bool(asked.kind)
+def _probe(raw: RawProbe, request: RawProbe, context: str, is_literal: bool) -> Probe:
+    text, prefix = raw.prompt, f"{raw.kind}_" * bool(raw.kind)
     if "{}" in text and not is_literal:
-        if not (subject := asked.subject or request.subject):
+        if not (subject := raw.subject or request.subject):
             raise ValueError(f"field {prefix}prompt: holds {{}}, and the row has no subject to put there")
         text = text.replace("{}", subject)
-    if asked.kind in ("", "rephrase"):
+    if raw.kind in ("", "rephrase"):
         text = context + text
-    if asked.subject not in text and not find_subject(text, asked.subject, inside_words=True):
+    if raw.subject not in text and not find_subject(text, raw.subject, inside_words=True):
         raise ValueError(f"field {prefix}subject: does not occur in {prefix}prompt")
-    prompt = Prompt(text=text, subject=asked.subject or None)
-    return Probe(metric=_metric(asked.kind), prompt=prompt, continuation=asked.answer or request.answer)
+    prompt = Prompt(text=text, subject=raw.subject or None)
+    return Probe(metric=_metric(raw.kind), prompt=prompt, continuation=raw.answer or request.answer)
 
 
 def _metric(prefix: str) -> str:

@@ -1,14 +1,17 @@
 """Which cases a trial scores, what its editor may learn from, and what tables call them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from knowsweep.io.files import digest
-from knowsweep.io.splits import OWN, SplitName
+from knowsweep.io.splits import OWN, SplitName, without_repeats
+from knowsweep.io.words import folded
 from knowsweep_editing.data.builtin_probes import with_locality
 from knowsweep_editing.data.cases import Case
-from knowsweep_editing.data.datasets import DatasetSettings, editor_splits, load_split, without_edits_of
-from knowsweep_editing.editors.base import Splits
+from knowsweep_editing.data.datasets import DatasetSettings, Split, Splits, editor_splits, load_split
+
+type _Reader = Callable[[SplitName], Split]
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,11 @@ class Selection:
     cases: list[Case]
     splits: Splits
     title: dict[str, str]
-    content: str
     checksums: dict[str, str]  # of the files read so far, which `splits` may add to
+
+    @cached_property
+    def content(self) -> str:
+        return digest([case.model_dump(exclude={"id"}) for case in self.cases])[:8]
 
 
 class Selector:
@@ -27,27 +33,39 @@ class Selector:
         self._load, self.select = cache(load_split), lru_cache(64)(self._select)
 
     def _select(self, dataset: DatasetSettings, trains: bool, version: int) -> Selection:
-        is_current, checksums = version > 1, {}
-        if not is_current and dataset.path and dataset.path.expanduser().is_dir():
+        if version == 1:
+            return self._select_under_protocol_1(dataset, trains)
+        read, checksums = self._reader(dataset, str(dataset.path or dataset.name))
+        cases = (scored := read(dataset.split)).cases
+        if dataset.split == "valid" and "test" in dataset.hold_out:  # a search must not choose on a test edit
+            cases = without_repeats(cases, read("test").cases, _key, "valid edits are also in the test split")
+        title = {"dataset": dataset.title(scored), "split": scored.name}
+        if title["dataset"] == OWN and dataset.instruction:  # the name no longer implies it
+            title["instruction"] = digest(dataset.instruction)[:8]
+        splits = editor_splits(lambda name: read(name).cases, dataset.split, trains)
+        return Selection(with_locality(cases)[: dataset.limit], splits, title, checksums)
+
+    def _select_under_protocol_1(self, dataset: DatasetSettings, trains: bool) -> Selection:
+        """A run folder that was begun under protocol version 1 resumes with the cases and titles it had."""
+        if dataset.path and dataset.path.expanduser().is_dir():
             dataset = dataset.holding_out("valid")  # a folder's only file was always cut
-        files = dataset.model_copy(update={"split": "valid", "limit": None})
+        read, checksums = self._reader(dataset, dataset.name)
+        splits = editor_splits(lambda name: read(name).cases, dataset.split, trains)
+        title = {"dataset": dataset.name, "split": str(dataset.split)}
+        return Selection(read(dataset.split).cases[: dataset.limit], splits, title, checksums)
 
-        def cases_of(name: SplitName) -> list[Case]:
-            split = self._load(files, name)
-            checksums[f"{dataset.path if is_current and dataset.path else dataset.name} {name}"] = (
-                split.checksum
-            )
-            return split.cases
+    def _reader(self, dataset: DatasetSettings, label: str) -> tuple[_Reader, dict[str, str]]:
+        """Return a function that reads a split, and the checksums that it records under `label`."""
+        files, checksums = dataset.model_copy(update={"split": "valid", "limit": None}), {}
 
-        cases, title = cases_of(dataset.split), {"dataset": dataset.name, "split": str(dataset.split)}
-        cases_of("valid")
-        if is_current:
-            if dataset.split == "valid" and "test" in dataset.hold_out:
-                cases = without_edits_of(cases_of("test"), cases)
-            scored, cases = self._load(files, dataset.split), with_locality(cases)
-            title = {"dataset": dataset.title(scored), "split": scored.name}
-            if title["dataset"] == OWN and dataset.instruction:  # the name no longer implies it
-                title["instruction"] = digest(dataset.instruction)[:8]
-        cases = cases[: dataset.limit]
-        content = digest([case.model_dump(exclude={"id"}) for case in cases])[:8]
-        return Selection(cases, editor_splits(cases_of, dataset.split, trains), title, content, checksums)
+        def read(name: SplitName) -> Split:
+            checksums[f"{label} {name}"] = (split := self._load(files, name)).checksum
+            return split
+
+        for name in (dataset.split, "valid"):  # every run records these two
+            read(name)
+        return read, checksums
+
+
+def _key(case: Case) -> tuple[str, str]:
+    return folded(case.request.prompt.text), folded(case.request.target)

@@ -14,14 +14,12 @@ _QUOTES = ("'\u2018\u2019", '"\u201c\u201d')
 
 
 def find_subject(text: str, subject: str, start: int = 0, inside_words: bool = False) -> Span | None:
-    """The first occurrence as whole words in any case; failing that, if allowed, inside other words."""
+    """Find the first occurrence as whole words in any case, or failing that `inside_words` if allowed."""
     # NFC replaces a few signs outright, such as that for ohms, so the subject as typed is tried too.
-    words = r"\s+".join(
-        "".join(map(_spellings, word)) for word in unicodedata.normalize("NFC", subject).split()
-    )
-    words = f"(?:{words}|{regex.escape(subject)})"
-    patterns = [rf"(?<!\w){words}(?!\w)", words] if inside_words else [rf"(?<!\w){words}(?!\w)"]
-    for pattern in patterns:
+    spellings = ("".join(map(_spellings, word)) for word in unicodedata.normalize("NFC", subject).split())
+    words = rf"(?:{r'\s+'.join(spellings)}|{regex.escape(subject)})"
+    whole = rf"(?<!\w){words}(?!\w)"
+    for pattern in (whole, words) if inside_words else (whole,):
         if match := regex.compile(pattern, regex.IGNORECASE).search(text, start):
             return match.span()
     return None
@@ -40,7 +38,7 @@ def after_instruction(text: str, instruction: str) -> int:
 
 
 def locate_subject(prompt: Prompt, edit_subject: str | None, instruction: str) -> tuple[Span | None, Route]:
-    """The data's subject, else the edit's. Without either, tracing guesses one from surprisal."""
+    """Find the prompt's own subject, or else the edit's. Without either, tracing guesses from surprisal."""
     text, start = prompt.text, after_instruction(prompt.text, instruction)
     if prompt.subject:
         for offset in (start, 0):

@@ -64,21 +64,14 @@ class GraphBuilder:
 
     def build(self) -> Graph:
         """A node that never got a name is left out, with its edges."""
-        ids, relations = (
-            sorted(each for each, node in self.nodes.items() if node.name),
-            sorted(self._relations),
-        )
+        ids = sorted(each for each, node in self.nodes.items() if node.name)
+        relations = sorted(self._relations)
         node_numbers = np.full(len(self.nodes), -1, np.int32)
         node_numbers[[self._numbers[each] for each in ids]] = np.arange(len(ids))
         relation_numbers = np.argsort([self._relations[each] for each in relations]).astype(np.int32)
-        heads, kinds, tails = np.asarray(self._edges, np.int32).reshape(-1, 3).T
-        edges = np.stack([node_numbers[heads], relation_numbers[kinds], node_numbers[tails]], 1)
+        heads, labels, tails = np.asarray(self._edges, np.int32).reshape(-1, 3).T
+        edges = np.stack([node_numbers[heads], relation_numbers[labels], node_numbers[tails]], 1)
         nodes = [self.nodes[each] for each in ids]
-        return Graph(
-            ids,
-            [node.name for node in nodes],
-            [node.kind for node in nodes],
-            [sorted(set(node.aliases) - {node.name}) for node in nodes],
-            relations,
-            np.unique(edges[(edges >= 0).all(1)], axis=0),
-        )
+        names, kinds = [node.name for node in nodes], [node.kind for node in nodes]
+        aliases = [sorted(set(node.aliases) - {node.name}) for node in nodes]
+        return Graph(ids, names, kinds, aliases, relations, np.unique(edges[(edges >= 0).all(1)], axis=0))

@@ -1,9 +1,8 @@
-"""When two spellings name one concept."""
+"""Decides when two spellings name one concept."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
 
 from knowsweep.io.words import folded
@@ -16,19 +15,19 @@ def _is_symbol(word: str) -> bool:
     return len(word) <= _LONGEST_SYMBOL or not word.isalpha()
 
 
-def _evened(text: str) -> str:
-    """Without what a keyboard or system adds unasked: other spaces, full-width letters, loose accents."""
+def _normalised(text: str) -> str:
+    """Undo what a keyboard or system adds unasked: other spaces, full-width letters and loose accents."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").split())
 
 
 @lru_cache
 def relation_key(name: str) -> str:
-    return _evened(name).casefold().rstrip(".") or name
+    return _normalised(name).casefold().rstrip(".") or name
 
 
 def name_key(name: str) -> str:
-    """Case and spacing go, but for capitals within a symbol: CO is not Co, nor TP53 the mouse's Tp53."""
-    name = _evened(name)
+    """Fold case and spacing, except for capitals within a symbol: CO is not Co, and TP53 is not Tp53."""
+    name = _normalised(name)
     if name.isupper() and not all(map(_is_symbol, _WORD.findall(name))):  # words, typed in capitals
         return folded(name)
 
@@ -39,14 +38,14 @@ def name_key(name: str) -> str:
     return _WORD.sub(spelling, name)
 
 
-class Identities:
-    """Ids for the ends of edges. Ends that look alike are two concepts if their symbols or kinds differ."""
+class ConceptIds:
+    """Gives each name an id. Names that look alike are two concepts if their symbols or kinds differ."""
 
     def __init__(self) -> None:
         self._alike: dict[str, list[list[str]]] = defaultdict(list)  # each one's key, kind, id and label
 
-    def of(self, name: str, kind: str, given_id: str) -> str:
-        shared, key = (given_id, "") if given_id else (folded(_evened(name)), name_key(name))
+    def resolve(self, name: str, kind: str, given_id: str) -> str:
+        shared, key = (given_id, "") if given_id else (folded(_normalised(name)), name_key(name))
         alike, kind = self._alike[shared], kind.casefold()
         for known in alike:
             if known[0] == key and (kind == known[1] or not (kind and known[1])):
@@ -56,7 +55,6 @@ class Identities:
         alike.append([key, kind, identifier, name])
         return identifier
 
-    def kept_apart(self) -> Iterator[str]:
-        for alike in self._alike.values():
-            if len(alike) > 1 and alike[0][0]:
-                yield " and ".join(f"{name} ({kind})" if kind else name for _, kind, _, name in alike)
+    def kept_apart(self) -> list[str]:
+        groups = (alike for alike in self._alike.values() if len(alike) > 1 and alike[0][0])
+        return [" and ".join(f"{name} ({kind})" if kind else name for _, kind, _, name in g) for g in groups]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ _EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)+)"\s+EXACT')
 
 def read_obo(graph: GraphBuilder, path: Path) -> None:
     """Obsolete terms are left out. So are broad, narrow and related synonyms, which name other things."""
-    import obonet
+    import obonet  # noqa: PLC0415 (it imports networkx, which is slow)
 
     try:
         with reading(path), open_text(path) as stream:
@@ -57,10 +58,8 @@ def read_disease_graph(graph: GraphBuilder, names: Path, relations: Path) -> Non
 
 
 def _lists(path: Path, width: int) -> dict[str, Any]:
-    try:
+    with suppress(ValueError, AttributeError, TypeError, RecursionError):
         lists = {key: list(map(str, value)) for key, value in json.loads(path.read_bytes()).items()}
         if all(len(value) == width for value in lists.values()):
             return lists
-    except ValueError, AttributeError, TypeError, RecursionError:
-        pass
     raise InputError(f"{path} is not a JSON object of lists of {width}, as QA-GNN publishes it.")

@@ -11,7 +11,7 @@ from knowsweep.graphs.ontologies import read_disease_graph, read_obo
 from knowsweep.graphs.tables import read_triples
 from knowsweep.graphs.umls import read_semmeddb, read_umls
 from knowsweep.io.artefacts import Artefact, ArtefactCache
-from knowsweep.io.rows.values import first_few, remark
+from knowsweep.io.rows.values import first_few, print_note
 from knowsweep.models.files import remembered_digest
 from knowsweep.settings import Settings
 
@@ -50,25 +50,22 @@ class GraphSettings(Settings):
         return files
 
     def uploads(self) -> list[str]:
-        """For `submit`. An absolute path is the cluster's own, and may not exist here."""
+        """List the files that `submit` uploads. An absolute path is the cluster's own, so it has none."""
         return list(map(str, self.files())) if self.path and not self.path.expanduser().is_absolute() else []
 
 
 def read_graph(settings: GraphSettings) -> Graph:
-    builder = GraphBuilder(settings.relations)
-    _FORMATS[settings.format][0](builder, *settings.files())
+    builder, files = GraphBuilder(settings.relations), settings.files()
+    _FORMATS[settings.format][0](builder, *files)
     graph = builder.build()
     known = [name.casefold() for name in (*graph.relations, *sorted(builder.unwanted))]
     for name in sorted(settings.relations or ()):
         if name.casefold() not in known:
             raise InputError(f"graph.relations: {settings.name} has no {name}. {alternatives(name, known)}")
     if not len(graph.edges):
-        raise InputError(f"{settings.files()[0]} holds no edges between named concepts.")
+        raise InputError(f"{files[0]} holds no edges between named concepts.")
     if unnamed := sorted(each for each, node in builder.nodes.items() if not node.name):
-        remark(
-            settings.files()[0],
-            f"left out the concepts that have no name, with their edges: {first_few(unnamed)}",
-        )
+        print_note(files[0], f"left out concepts that have no name, with their edges: {first_few(unnamed)}")
     return graph
 
 

@@ -7,28 +7,25 @@ from itertools import product
 from pathlib import Path
 
 from knowsweep.graphs.graph import GraphBuilder
-from knowsweep.graphs.names import Identities, relation_key
+from knowsweep.graphs.names import ConceptIds, relation_key
 from knowsweep.io.fields import Fields, SkippedRow, parse_rows
 from knowsweep.io.rows import read_rows
-from knowsweep.io.rows.values import first_few, remark
+from knowsweep.io.rows.values import first_few, print_note
 
 # The first pair that a table has. Beside another pair, `source` tells where a fact came from.
 _SIDES = (("head", "tail"), ("subject", "object"), ("x", "y"), ("from", "to"), ("source", "target"))
 _RELATIONS = ("relation", "predicate", "metaedge", "relationship", "relation_type", "edge_type", "type")
 _NODE_COLUMNS = {"type": "kind", "synonyms": "aliases"}
-_HARMLESS = re.compile(
-    r"[xy]_(?:id|source)|edges|(?:source|target)_nodes|unbiased"
-)  # of PrimeKG and Hetionet
-
-type Columns = tuple[str, str, str]  # of the head, relation and tail
+# What PrimeKG and Hetionet hold beside their triples.
+_HARMLESS = re.compile(r"[xy]_(?:id|source)|edges|(?:source|target)_nodes|unbiased")
 
 
 def read_triples(
     graph: GraphBuilder, edges: Path, nodes: Path | None = None, names: Path | None = None
 ) -> None:
-    """Without a table of `nodes`, an edge's ends are names. `names` spells relations out."""
-    spelt = dict(_rows(names, ("abbreviation", "metaedge"), _spelling).values()) if names else {}
-    identities, heads = Identities(), dict[str, str]()
+    """Read edges whose ends are ids in `nodes`, or else names. `names` expands abbreviated relations."""
+    long_names = dict(_rows(names, ("abbreviation", "metaedge"), _relation_name).values()) if names else {}
+    concept_ids, heads = ConceptIds(), dict[str, str]()
 
     def add_node(fields: Fields) -> None:
         if (identifier := fields.text("id")) in graph.nodes:
@@ -40,7 +37,7 @@ def read_triples(
 
     @cache
     def named(name: str, kind: str, given_id: str) -> str:
-        node = graph.node(identifier := identities.of(name, kind, given_id))
+        node = graph.node(identifier := concept_ids.resolve(name, kind, given_id))
         node.name, node.kind = node.name or name, node.kind or kind
         node.aliases += [name] * bool(given_id)
         return identifier
@@ -63,19 +60,19 @@ def read_triples(
         relation = fields.text(kind)
         if fields.flag("negated"):
             raise SkippedRow("marked as negated")
-        graph.edge(end(fields, head), spelt.get(relation, relation_key(relation)), end(fields, tail))
+        graph.edge(end(fields, head), long_names.get(relation, relation_key(relation)), end(fields, tail))
 
     if nodes:
         _rows(nodes, ("id", "name"), add_node)
     wanted = "the columns head, relation and tail"
     rows = read_rows(edges, lambda names: bool(_edge_columns(tuple(names))), wanted, any_size=True)
     parse_rows(edges, rows, add_edge, harmless=_HARMLESS)
-    if apart := list(identities.kept_apart()):
-        remark(edges, f"took these for different concepts: {first_few(apart)}")
+    if apart := concept_ids.kept_apart():
+        print_note(edges, f"took these for different concepts: {first_few(apart)}")
 
 
 @lru_cache
-def _edge_columns(names: Collection[str]) -> Columns | None:
+def _edge_columns(names: Collection[str]) -> tuple[str, str, str] | None:
     relation = next((name for name in _RELATIONS if name in names), None)
     for sides in (*_SIDES, *product(*zip(*_SIDES, strict=True))) if relation else ():
         head, tail = (next((each for each in (side, f"{side}_name") if each in names), "") for side in sides)
@@ -84,17 +81,12 @@ def _edge_columns(names: Collection[str]) -> Columns | None:
     return None
 
 
-def _spelling(fields: Fields) -> tuple[str, str]:
+def _relation_name(fields: Fields) -> tuple[str, str]:
     """`Compound - treats - Disease` becomes `compound_treats_disease`, which a command line can hold."""
     words = fields.text("metaedge").lower().replace("-", " ").replace(">", " ").split()
     return fields.text("abbreviation"), "_".join(words)
 
 
-def _rows[Parsed](
-    path: Path, columns: tuple[str, ...], parse: Callable[[Fields], Parsed | None]
-) -> dict[int, Parsed]:
-    def is_header(names: Sequence[str]) -> bool:
-        return set(columns) <= set(names)
-
-    rows = read_rows(path, is_header, f"the columns {' and '.join(columns)}")
+def _rows[Parsed](path: Path, columns: Sequence[str], parse: Callable[[Fields], Parsed]) -> dict[int, Parsed]:
+    rows = read_rows(path, set(columns).issubset, f"the columns {' and '.join(columns)}")
     return parse_rows(path, rows, parse, _NODE_COLUMNS, _HARMLESS)

@@ -10,6 +10,7 @@ from knowsweep.graphs.graph import GraphBuilder
 from knowsweep.io.files import open_text, reading
 from knowsweep.io.rows.values import plain_name
 
+_RRF = {"delimiter": "|", "quoting": csv.QUOTE_NONE}
 _SUPPRESSED = ("O", "E", "Y")
 # The columns of PREDICATION that are read, and their places in a file without a header.
 _PREDICATION = {
@@ -20,13 +21,13 @@ _PREDICATION = {
 
 
 def read_umls(graph: GraphBuilder, concepts: Path, relations: Path, types: Path | None = None) -> None:
-    """Concepts that have an edge and an English name."""
-    for row in _rows(relations, 16, delimiter="|", quoting=csv.QUOTE_NONE):
+    """Read the concepts that have an edge and an English name."""
+    for row in _rows(relations, 16, **_RRF):
         first, coarse, second, fine, suppress = row[0], row[3], row[4], row[7], row[14]
         if suppress not in _SUPPRESSED:
             graph.edge(second, fine or coarse, first)  # a row tells how the second stands to the first
     preferred = set()
-    for row in _rows(concepts, 18, delimiter="|", quoting=csv.QUOTE_NONE):
+    for row in _rows(concepts, 18, **_RRF):
         concept, language, name, suppress = row[0], row[1], row[14], row[16]
         if language == "ENG" and suppress not in _SUPPRESSED and (node := graph.nodes.get(concept)):
             node.aliases.append(name)
@@ -34,13 +35,13 @@ def read_umls(graph: GraphBuilder, concepts: Path, relations: Path, types: Path 
                 preferred.add(concept)
                 node.name = name
             node.name = node.name or name
-    for row in _rows(types, 4, delimiter="|", quoting=csv.QUOTE_NONE) if types else ():
+    for row in _rows(types, 4, **_RRF) if types else ():
         if node := graph.nodes.get(row[0]):
             node.kind = node.kind or row[3]
 
 
 def read_semmeddb(graph: GraphBuilder, predications: Path) -> None:
-    """The PREDICATION table. A negated predication, such as NEG_TREATS, asserts no edge."""
+    """Read the PREDICATION table. A negated predication, such as NEG_TREATS, gives no edge."""
     for predicate, *cells in _predications(predications):
         if predicate.upper().startswith("NEG_"):
             continue
@@ -56,12 +57,12 @@ def read_semmeddb(graph: GraphBuilder, predications: Path) -> None:
 
 def _predications(path: Path) -> Iterator[list[str]]:
     with reading(path), open_text(path, errors="replace") as stream:
-        opening = next(filter(str.strip, stream), "")
-    separator = max(",\t;", key=opening.count)
+        first_line = next(filter(str.strip, stream), "")
+    separator = max(",\t;", key=first_line.count)
     # MySQL's own export has tabs and no quoting, so a quotation mark there is part of a name.
-    is_bare = separator == "\t" and not any(cell.startswith('"') for cell in opening.split("\t")[:4])
+    is_bare = separator == "\t" and not any(cell.startswith('"') for cell in first_line.split("\t")[:4])
     quoting = csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL
-    names = [plain_name(name) for name in opening.split(separator)]
+    names = [plain_name(name) for name in first_line.split(separator)]
     has_header = set(_PREDICATION) <= set(names)
     places = [names.index(name) if has_header else place for name, place in _PREDICATION.items()]
     width = max(places) + 1 if has_header else 12

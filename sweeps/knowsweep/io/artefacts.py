@@ -23,7 +23,7 @@ from knowsweep.io.own_code import function_digest
 
 FORMAT_VERSION = 1
 PAID = "paid reply"  # the kind that costs money to make again
-_ITEM_BYTES = 1000  # of an empty one
+_ITEM_BYTES = 1000  # the overhead of an item in memory
 _CODE = ContextVar[str | None]("code", default=None)
 
 
@@ -33,21 +33,21 @@ def cache_folder() -> Path:
 
 @dataclass(frozen=True)
 class Artefact:
-    """The name of one cached item. `spec` is JSON and holds every input that affects the item."""
+    """An artefact names one cached item. Its `spec` is JSON, and holds every input that affects the item."""
 
     kind: str
     spec: Mapping[str, Any]
     needs: tuple[Artefact, ...] = ()
-    together: int = 1  # how many like it are worth one job; an interruption loses the job under way
+    together: int = 1  # how many of its kind one job computes; an interruption loses the job under way
     on_driver: bool = False  # `Task.fetch` gets it, since only the driver can keep to a rate or a budget
-    means: Any = field(default=None, compare=False)  # what computing it takes, such as a model's whereabouts
+    means: Any = field(default=None, compare=False)  # what `compute` needs that is no part of the key
     # `compute(loaded, artefacts, items)` gives the items of a batch of this kind, on a worker. A dotted name
     # in its place spares the driver from importing the function.
     compute: Compute | str | None = field(default=None, compare=False)
 
     @cached_property
     def key(self) -> str:
-        """A user's own function counts as an input. For ours, a `version` in the spec does."""
+        """The code of a user's `compute` is part of the key. For ours, the spec's `version` stands in."""
         code = function_digest(self.compute) if self.compute else None
         return digest(self.kind, self.spec, [need.key for need in self.needs], *filter(None, [code]))
 
@@ -57,21 +57,21 @@ class Artefact:
 
 @dataclass(frozen=True)
 class Item:
-    """The value of an artefact: JSON facts and named arrays."""
+    """An item is an artefact's value: facts that fit in JSON, and named arrays."""
 
     facts: Mapping[str, Any]
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path, label: str = "facts") -> Item:
-        """`label` names the facts in the file's metadata."""
+        """Read a safetensors file whose metadata holds the facts under `label`."""
         with safe_open(path, "numpy") as stored:
             facts = json.loads((stored.metadata() or {})[label])
             return cls(facts, {name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
 
     @cached_property
     def size(self) -> int:
-        """Roughly its bytes in memory."""
+        """Estimate its size in memory, in bytes."""
         return _ITEM_BYTES + len(json.dumps(self.facts)) + sum(each.nbytes for each in self.arrays.values())
 
     def to_bytes(self, label: str = "facts") -> bytes:
@@ -80,10 +80,8 @@ class Item:
         return save({name: np.asarray(each, order="C") for name, each in self.arrays.items()}, metadata)
 
     def part(self, prefix: str) -> dict[str, NDArray[Any]]:
-        """The arrays that were stored through `prefixed`."""
-        return {
-            name.removeprefix(prefix): each for name, each in self.arrays.items() if name.startswith(prefix)
-        }
+        """Return the arrays that `prefixed` stored under this prefix, by their own names."""
+        return {key.removeprefix(prefix): each for key, each in self.arrays.items() if key.startswith(prefix)}
 
 
 type Compute = Callable[[Any, Sequence[Artefact], Mapping[str, Item]], Sequence[Item]]
@@ -91,7 +89,6 @@ type Prepare = Callable[[Sequence[Artefact], Mapping[str, Item]], Sequence[Item]
 
 
 def compute(loaded: Any, artefacts: Sequence[Artefact], items: Mapping[str, Item]) -> Sequence[Item]:
-    """Calls the function that these artefacts, which are all of one kind, name."""
     if not (named := artefacts[0].compute):
         raise InputError(f"The artefact {artefacts[0].kind} names no function. Give it one as `compute`.")
     function: Compute = pkgutil.resolve_name(named) if isinstance(named, str) else named
@@ -103,13 +100,13 @@ def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArr
 
 
 def json_array(content: object) -> NDArray[np.uint8]:
-    """For bulky content: an item's facts lie in a header, which may hold only 100 MB."""
+    """Store bulky JSON as an array, since an item's facts lie in a header that holds only 100 MB."""
     return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
 @contextmanager
 def made_by(code: str | None) -> Iterator[None]:
-    """Caches opened within keep their items apart under the hash of a user's task, which no spec covers."""
+    """Caches opened in this block keep their items apart by `code`, the hash of a user's own task."""
     with _CODE.set(code):
         yield
 
@@ -129,7 +126,6 @@ class ArtefactCache:
         write_atomically(self._path(artefact), item.to_bytes())
 
     def facts(self, artefact: Artefact) -> Any:
-        """Without reading its arrays."""
         with safe_open(self._path(artefact), "numpy") as stored:
             return json.loads(stored.metadata()["facts"])
 
@@ -139,7 +135,7 @@ class ArtefactCache:
         return self[artefact]
 
     def lacking(self, artefacts: Iterable[Artefact], seen: set[str]) -> Iterator[Artefact]:
-        """Those still to compute, each after its own such needs. Keys in `seen`, which grows, are skipped."""
+        """Yield the uncached artefacts, each after its needs. Keys in `seen`, which grows, are skipped."""
         for artefact in artefacts:
             if artefact.key not in seen:
                 seen.add(artefact.key)
@@ -148,7 +144,7 @@ class ArtefactCache:
                     yield artefact
 
     def resolve(self, artefacts: Iterable[Artefact], prepare: Prepare) -> dict[str, Item]:
-        """Without the engine: the items by key, with those that are missing computed here and now."""
+        """Return the items by key, computing those that are missing in this process."""
         wanted = {artefact.key: artefact for artefact in artefacts}
         for kind in dict.fromkeys(artefact.kind for artefact in wanted.values()):
             missing = [each for each in wanted.values() if each.kind == kind and each not in self]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
-from knowsweep.io.rows.values import Pairs, Rows, Unreadable, first_few, plain_name, remark
+from knowsweep.io.rows.values import Pairs, Rows, Unreadable, first_few, plain_name, print_note
 
 MAX_TEXT_CHARACTERS = 20_000
 _MAX_FAULTS = 20
@@ -17,11 +17,11 @@ _CONTEXT = re.compile(
     r"|(?:clinical|case|patient)_(?:case|description|history|presentation|report|text)"
 )
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-_ROW_NUMBER = re.compile(r"id|_id|index|idx|no|number|row|unnamed_0|_index_level_0")
+_ID = re.compile(r"id|_id|index|idx|no|number|row|unnamed_0|_index_level_0")
 
 
 def text_of(value: object) -> str:
-    """A field's text, trimmed and empty if it is null. Raises `ValueError` with the reason if it has none."""
+    """Return a value's trimmed text, or "" for a null. Raise `ValueError` if it is not valid text."""
     if value is None or value != value:  # pandas writes NaN for an empty cell
         return ""
     if not isinstance(value, str):
@@ -43,12 +43,12 @@ def checked_text(written: str, value: object, required: bool = True) -> str:
     return text
 
 
-def is_empty(value: object) -> bool:
+def _is_empty(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else value is None or value == [] or value != value
 
 
 class Fields(dict[str, Any]):
-    """A row's values by their plain names, less the empty ones. Faults raise `ValueError`, naming the field.
+    """Holds a row's non-empty values by their plain names. A fault raises `ValueError`, naming the field.
 
     A field counts as read once a method has given its value. A look through `get` or `in` does not count.
     """
@@ -57,7 +57,7 @@ class Fields(dict[str, Any]):
         if not isinstance(row, Pairs):
             raise ValueError(row.reason if isinstance(row, Unreadable) else "not an object with fields")
         self.columns: dict[str, str] = {}  # how each name was written, empty fields included
-        self.remarks: list[str] = []  # what was decided about this row, to follow "in 3 rows, "
+        self.notes: list[str] = []  # what was decided about this row, to follow "in 3 rows, "
         self._within, self._read = within, set[str]()
         self._nested: list[Fields] = []
         self.add(row, aliases)
@@ -66,7 +66,7 @@ class Fields(dict[str, Any]):
         for written, value in row:
             plain = plain_name(written)
             name = aliases.get(plain, plain) if aliases else plain
-            if is_empty(value):
+            if _is_empty(value):
                 self.columns.setdefault(name, written)
                 continue
             if name in self:
@@ -90,7 +90,7 @@ class Fields(dict[str, Any]):
         return checked_text(self.written(name), self.take(name), required)
 
     def texts(self, name: str) -> list[str]:
-        """Of a field that holds one text or a list."""
+        """Return the non-empty texts of a field that holds one text or a list of them."""
         listed = value if type(value := self.take(name)) is list else [value]
         return [text for each in listed if (text := checked_text(self.written(name), each, False))]
 
@@ -100,35 +100,33 @@ class Fields(dict[str, Any]):
         return flag
 
     def nested(self, written: str, row: object, aliases: Mapping[str, str] | None = None) -> Fields:
-        """An object among the values. What is not read of it is reported with this row."""
+        """Wrap an object among the values, so that its unread fields are reported with this row's."""
         if not isinstance(row, Pairs):
             raise ValueError(f"field {written}: must be an object with fields")
         self._nested.append(fields := Fields(row, aliases, f"{written}."))
-        fields.remarks = self.remarks
+        fields.notes = self.notes
         return fields
 
     def context(self, question: str) -> str:
-        """The lines that go before the question, such as a vignette, unless it holds them already."""
+        """Return the text that goes before the question, such as a vignette, unless it is there already."""
         lines = []
         for name in filter(_CONTEXT.fullmatch, self):
             if texts := [text for text in self.texts(name) if text not in question]:
-                self.remarks.append(f"put the field {self.written(name)} before the question")
+                self.notes.append(f"put the field {self.written(name)} before the question")
                 lines += texts
         return "".join(f"{line}\n" for line in lines)
 
     def unread(self, harmless: re.Pattern[str] | None = None) -> Iterable[tuple[str, str]]:
-        """Each such field's plain name, and how it was written."""
+        """Yield the plain and the written name of each field that was not read and is not `harmless`."""
         for name in self:
-            if not (
-                name in self._read or _ROW_NUMBER.fullmatch(name) or (harmless and harmless.fullmatch(name))
-            ):
+            if not (name in self._read or any(each and each.fullmatch(name) for each in (_ID, harmless))):
                 yield name, self.written(name) or "(no name)"
         for fields in self._nested:
             yield from fields.unread(harmless)
 
 
 class SkippedRow(Exception):
-    """A row that is rightly no record. The message follows "left out 3 rows "."""
+    """Raised for a row that rightly gives no record. The message completes "left out 3 rows …"."""
 
 
 def parse_rows[Parsed](
@@ -137,41 +135,44 @@ def parse_rows[Parsed](
     parse: Callable[[Fields], Parsed | None],
     aliases: Mapping[str, str] | None = None,
     harmless: re.Pattern[str] | None = None,
+    needs: str = "",
 ) -> dict[int, Parsed]:
-    """What `parse` gives for each row, by its number, or one error that lists all on which it raised.
+    """Return what `parse` gives for each row, by row number, or raise one error that lists all bad rows.
 
     The user is told of each field that `parse` did not read, unless its name is known to be `harmless`.
+    If the caller says what it `needs`, such as cases, a file that gives nothing is an error too.
     """
     parsed, faults, unread = {}, {}, dict[str, None]()
-    remarks, skipped = Counter[str](), Counter[str]()
+    notes, skipped = Counter[str](), Counter[str]()
     for number, row in rows:
         try:
             if row and (fields := Fields(row, aliases)):
                 if (result := parse(fields)) is not None:
                     parsed[number] = result
                 unread |= {written: None for _, written in fields.unread(harmless)}
-                if fields.remarks:
-                    remarks.update(set(fields.remarks))
+                notes.update(set(fields.notes))
         except SkippedRow as reason:
             skipped[str(reason)] += 1
         except ValueError as error:
             faults[number] = str(error)
     refuse_rows(path, sorted(faults.items()))
     for text, count in skipped.items():
-        remark(path, f"left out {_rows(count)} {text}")
-    for text, count in sorted(remarks.items()):
-        remark(path, f"in {_rows(count)}, {text}")
+        print_note(path, f"left out {_count_rows(count)} {text}")
+    for text, count in sorted(notes.items()):
+        print_note(path, f"in {_count_rows(count)}, {text}")
     if unread:
-        remark(path, f"these fields are not read: {first_few(list(unread), 30)}")
+        print_note(path, f"these fields are not read: {first_few(list(unread), 30)}")
+    if needs and not parsed:
+        raise InputError(f"{path} holds no {needs}.")
     return parsed
 
 
-def _rows(count: int) -> str:
+def _count_rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
 def refuse_rows(path: Path, faults: Sequence[tuple[int, str]]) -> None:
-    """One line for each kind of fault, with the rows that have it."""
+    """If there are `faults`, raise one error with a line for each kind and the rows that have it."""
     rows = defaultdict(list)
     for number, fault in faults:
         rows[fault].append(number)
@@ -180,6 +181,6 @@ def refuse_rows(path: Path, faults: Sequence[tuple[int, str]]) -> None:
         for fault, (first, *others) in list(rows.items())[:_MAX_FAULTS]
     ]
     if more := sum(map(len, list(rows.values())[_MAX_FAULTS:])):
-        lines.append(f"and faults in {_rows(more)} more")
+        lines.append(f"and faults in {_count_rows(more)} more")
     if lines:
         raise InputError("\n".join(lines))

@@ -19,12 +19,12 @@ _COMPRESSED: dict[str, Callable[..., object]] = {".gz": gzip.open, ".zst": zstd.
 
 
 def digest(*content: object) -> str:
-    """A stable SHA-256 of JSON-like content."""
+    """Return a stable SHA-256 of JSON-like content."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def seed_from(*content: object) -> int:
-    """A seed that depends on `content` alone, and so not on batch, shard or worker."""
+    """Derive a seed from `content` alone, so that it does not depend on batch, shard or worker."""
     return int(digest(*content)[:15], 16)
 
 
@@ -34,12 +34,11 @@ def file_digest(path: Path) -> str:
 
 
 def format_of(path: Path) -> str:
-    """Its suffix in lower case, whether or not it is compressed."""
+    """Return the file's suffix in lower case, passing over that of any compression."""
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 def open_bytes(path: Path) -> IO[bytes]:
-    """Unpacked, if its name ends in .gz or .zst."""
     return cast(IO[bytes], _COMPRESSED.get(path.suffix.lower(), open)(path, "rb"))
 
 
@@ -51,7 +50,7 @@ def open_text(path: Path, errors: str = "strict", newline: str | None = None) ->
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns a failure to open, unpack or decode the file into a message."""
+    """Turn a failure to open, decompress or decode the file into an `InputError`."""
     try:
         yield
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:

@@ -9,10 +9,13 @@ from knowsweep.io.artefacts import cache_folder
 from knowsweep.io.files import digest, file_digest, write_atomically
 
 
-def write_unnamed(files: Mapping[Path, bytes]) -> None:
-    """Writes none of them unless each is absent, or still as an earlier call left it."""
-    hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
-    for path in filter(Path.exists, files):
+def write_unnamed(files: Mapping[Path, bytes], named: Path | None = None) -> None:
+    """Write `files`, or none of them if that would replace one that is not as an earlier call left it.
+
+    The file that the user `named`, if it is among them, is replaced whatever it holds.
+    """
+    hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items() if path != named}
+    for path in filter(Path.exists, hashes):
         receipt = _receipt(path)
         known = (hashes[path], receipt.read_text() if receipt.exists() else None)
         if not path.is_file() or file_digest(path) not in known:
@@ -22,7 +25,8 @@ def write_unnamed(files: Mapping[Path, bytes]) -> None:
             )
     for path, content in files.items():
         write_atomically(path, content)
-        write_atomically(_receipt(path), hashes[path])
+        if path != named:
+            write_atomically(_receipt(path), hashes[path])
 
 
 def _receipt(path: Path) -> Path:

@@ -18,26 +18,25 @@ OUR_PACKAGES = ("knowsweep", "knowsweep_editing", "knowsweep_fusion", "knowsweep
 
 
 def code_digests(classes: Iterable[str]) -> dict[str, str]:
-    """By dotted name, for those classes that are not ours. Nothing is imported."""
+    """Hash the code behind each dotted name that is not ours, without importing it."""
     sources = {name: _sources(name.replace(":", ".")) for name in set(classes)}
     return {name: digest(found)[:16] for name, found in sorted(sources.items()) if found}
 
 
 @cache
 def function_digest(function: Callable[..., object] | str) -> str | None:
-    """The hash of the code behind a function or its dotted name, or None if the function is ours."""
+    """Hash the code behind a function or its dotted name. Return None if the function is ours."""
     if isinstance(function, str):
         return (code := code_digests([function]).get(function)) and digest(function, code)
     if function.__module__ != "__main__":
         return function_digest(f"{function.__module__}.{function.__qualname__}")
-    # That of a script or a notebook's cell. Code whose text is lost is never taken for earlier code.
-    return digest(
-        function.__qualname__, linecache.getlines(function.__code__.co_filename) or uuid.uuid4().hex
-    )
+    # It is in a script or a notebook's cell. If its text is lost, it is never taken for earlier code.
+    source = linecache.getlines(function.__code__.co_filename)
+    return digest(function.__qualname__, source or uuid.uuid4().hex)
 
 
 def _sources(name: str) -> dict[str, str]:
-    """Imports are read from the source, since an editor makes some only on a worker."""
+    """Collect a module's code and all that it imports, by parsing: some imports run only on a worker."""
     if (top := next(_modules(name), None)) and _is_installed(top):
         return _package_files(top)
     sources, pending, seen = {}, [name], set()
@@ -53,7 +52,7 @@ def _sources(name: str) -> dict[str, str]:
 
 
 def _read(module: ModuleSpec, file: Path) -> tuple[str, list[str]]:
-    """Its text without comments or layout, and the names that it imports."""
+    """Return the module's source without comments or layout, and the names that it imports."""
     if file.suffix != ".py":
         return file_digest(file), []
     try:
@@ -72,7 +71,7 @@ def _read(module: ModuleSpec, file: Path) -> tuple[str, list[str]]:
 
 
 def _modules(name: str) -> Iterator[ModuleSpec]:
-    """Those along a dotted name, outermost first."""
+    """Yield the modules along a dotted name, outermost first."""
     top, *rest = name.split(".")
     if not top or top in (*OUR_PACKAGES, "__main__") or top in sys.stdlib_module_names:
         return
@@ -92,8 +91,5 @@ def _package_files(package: ModuleSpec) -> dict[str, str]:
     """An installed package may be a large library, which is quicker to hash whole than to parse."""
     if not (folders := package.submodule_search_locations):
         return {package.name: file_digest(Path(str(package.origin)))}
-    return {
-        str(file.relative_to(folder)): file_digest(file)
-        for folder in folders
-        for file in Path(folder).rglob("*.py")
-    }
+    files = ((folder, file) for folder in folders for file in Path(folder).rglob("*.py"))
+    return {str(file.relative_to(folder)): file_digest(file) for folder, file in files}

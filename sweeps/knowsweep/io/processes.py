@@ -27,7 +27,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def kill_children(pid: int | None = None) -> None:
-    """By descent, since Ray's and W&B's services leave the process group."""
+    """Kill all descendants. A process group would miss Ray's and W&B's services, which leave it."""
     with suppress(psutil.NoSuchProcess):
         _kill(psutil.Process(pid).children(recursive=True))
 

@@ -37,7 +37,7 @@ _WORD = re.compile(r"(?:[^\W_][\u0300-\u036f]*)+(?:['\u2019][sS]\b|\++(?!\w))?")
 
 
 def folded(text: str) -> str:
-    """Texts that differ only in letter case and spacing count as one."""
+    """Fold letter case and spacing, so that texts which differ only in those compare equal."""
     return " ".join(text.casefold().split())
 
 
@@ -47,12 +47,11 @@ def word_spans(text: str) -> list[Span]:
 
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
-    """Without case, accents, a possessive or a plain plural."""
+    """Strip a word of its case, its accents, and any possessive or plain plural."""
     letters = unicodedata.normalize("NFKD", word.casefold())
     bare = re.sub(r"[\u0300-\u036f]|['\u2019]s$", "", letters)
-    return (
-        bare[:-1] if len(bare) > 3 and bare.endswith("s") and not bare.endswith(("ss", "us", "is")) else bare
-    )
+    is_plural = len(bare) > 3 and bare.endswith("s") and not bare.endswith(("ss", "us", "is"))
+    return bare[:-1] if is_plural else bare
 
 
 def stems(text: str) -> list[str]:
@@ -60,7 +59,7 @@ def stems(text: str) -> list[str]:
 
 
 class Phrases[Value]:
-    """Values by phrase. A phrase is a run of whole words, whatever lies between them."""
+    """Maps phrases to values. A phrase is a run of whole words, whatever lies between them."""
 
     def __init__(self) -> None:
         self._values: dict[str, list[Value]] = {}
@@ -69,19 +68,20 @@ class Phrases[Value]:
     def add(self, phrase: str, value: Value) -> None:
         if words := stems(phrase):
             self._values.setdefault(" ".join(words), []).append(value)
-            opening = " ".join(words[:2])
-            self._longest[opening] = max(len(words), self._longest.get(opening, 0))
+            head = " ".join(words[:2])
+            self._longest[head] = max(len(words), self._longest.get(head, 0))
 
-    def at(self, words: Sequence[str], start: int) -> Iterator[tuple[int, list[Value]]]:
-        """Where each phrase that begins at `start` ends, longest first, with its values."""
-        longest = self._longest.get(" ".join(words[start : start + 2]), 1)
-        for end in range(min(start + longest, len(words)), start, -1):
-            if values := self._values.get(" ".join(words[start:end])):
-                yield end, values
+    def find(self, words: Sequence[str]) -> Iterator[tuple[Span, list[Value]]]:
+        """Yield every phrase among these stems, overlaps included, as a range of words with its values."""
+        for start in range(len(words)):
+            longest = self._longest.get(" ".join(words[start : start + 2]), 1)
+            for end in range(min(start + longest, len(words)), start, -1):
+                if values := self._values.get(" ".join(words[start:end])):
+                    yield (start, end), values
 
 
 def longest_first(spans: Sequence[Span]) -> list[Span]:
-    """Those that remain, in order, when each overlap goes to the longer and then to the earlier."""
+    """Drop overlapping spans, keeping the longer and then the earlier. Return the rest in order."""
     taken = bytearray(max((end for _, end in spans), default=0))
     kept = []
     for start, end in sorted(set(spans), key=lambda span: (span[0] - span[1], span[0])):

@@ -22,7 +22,7 @@ Part = Literal["attention", "mlp", "hidden"]
 
 @dataclass(frozen=True, eq=False)
 class Weight:
-    """One editable matrix. `columns` marks the chosen outputs of a fused module, unless all are chosen."""
+    """Describes one editable matrix. `columns` marks the chosen outputs of a fused module, unless all are."""
 
     path: str
     layer: int
@@ -46,13 +46,12 @@ class Backbone(Decoder):
         self._auxiliaries: dict[AuxiliaryModel, Pretrained] = {}
 
     def auxiliary(self, settings: AuxiliaryModel) -> Pretrained:
-        """A second model, kept for as long as this one."""
+        """Load a second model, such as a sentence encoder, and keep it for as long as this one."""
         if settings not in self._auxiliaries:
             self._auxiliaries[settings] = Pretrained(find_model(settings.beside(self.checkpoint.settings)))
         return self._auxiliaries[settings]
 
     def part(self, layer: int, part: Part) -> nn.Module:
-        """The module whose output is that part of the layer."""
         path = "" if part == "hidden" else getattr(self.architecture, part)
         return self._find(self.blocks[layer], path)
 
@@ -97,14 +96,14 @@ class Backbone(Decoder):
 
     @cached_property
     def embedding_deviation(self) -> float:
-        """Of what the embedding module gives, which in Gemma is a multiple of its weights."""
+        """Return the standard deviation of the embeddings, which Gemma scales up from their weights."""
         weight = self.embeddings.weight
         tokens = torch.arange(0, len(weight), max(1, len(weight) // 64), device=self.device)
         gain = self.embeddings(tokens).float().norm() / weight[tokens].float().norm()
         return float(weight.float().std() * gain)
 
     def _measure_token_bytes(self) -> TokenBytes:
-        """Measured on a short row, since activation functions and norms differ widely in what they keep."""
+        """Measure on a short row, since activation functions and norms differ widely in what they keep."""
         tokens = 16
         kept: dict[torch.UntypedStorage, Tensor] = {}
 
@@ -125,12 +124,8 @@ class Backbone(Decoder):
         for parameter in self.model.parameters():
             kept.pop(parameter.untyped_storage(), None)
         backward = sum(storage.nbytes() for storage in kept) // tokens
-        return TokenBytes(
-            forward=2 * backward // self.layers,
-            backward=backward,
-            past=sum(part.nbytes for pair in past.stored.values() for part in pair) // tokens,
-            logits=logits.nbytes,
-        )
+        cached = sum(part.nbytes for pair in past.stored.values() for part in pair) // tokens
+        return TokenBytes(2 * backward // self.layers, backward, cached, logits.nbytes)
 
     def _weight(self, layer: int, path: str, chosen: dict[Role, bool]) -> Weight:
         module: Any = self._find(self.blocks[layer], path)
@@ -158,7 +153,7 @@ class Backbone(Decoder):
 
 @dataclass(frozen=True)
 class TokenBytes:
-    """Memory for one token: in a pass, kept for a backward pass, as keys and values, and as logits."""
+    """Gives one token's bytes in a forward pass, saved for backward, in the KV cache, and as logits."""
 
     forward: int
     backward: int

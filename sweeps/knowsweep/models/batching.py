@@ -12,7 +12,7 @@ type Recipe = tuple[torch.device, Callable[[torch.device], Tensor]]
 
 @dataclass
 class Budget:
-    """The bytes that a worker may use beside its weights: for batches, and for matrices that it keeps."""
+    """Counts the bytes that a worker may use beside its weights, for batches and for cached matrices."""
 
     total: int
     kept: dict[Hashable, Tensor] = field(default_factory=dict)
@@ -22,11 +22,10 @@ class Budget:
         return self.total - sum(each.nbytes for each in self.kept.values() if each.is_cuda)
 
     def place(self, device: torch.device, needed: int) -> torch.device:
-        """`device` if that many bytes are spare, and otherwise the host."""
         return device if needed <= self.spare else torch.device("cpu")
 
     def keep(self, recipes: Mapping[Hashable, Recipe], workspace: int = 0) -> list[Tensor]:
-        """Each recipe's matrix, made only if it is not kept already. All others are let go.
+        """Return each recipe's matrix, making only those that are not cached. All others are dropped.
 
         Making one takes `workspace` bytes. One that would leave less than that is kept on the host.
         """

@@ -8,7 +8,7 @@ import yaml
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import digest
-from knowsweep.models.files import BackboneSettings, ModelFiles, contents, find_model
+from knowsweep.models.files import BackboneSettings, ModelFiles, find_model
 from knowsweep.presets import CONF
 from knowsweep.settings import Settings
 
@@ -16,7 +16,7 @@ Role = Literal["q", "k", "v", "o", "up", "down", "gate"]
 
 
 class Architecture(Settings):
-    """Module paths. Roles that share a path are parts of that module's output, in the order listed."""
+    """Maps roles to module paths. Roles that share a path split that module's output, in the order listed."""
 
     blocks: str
     attention: str
@@ -28,7 +28,7 @@ class Architecture(Settings):
 
 @dataclass(frozen=True)
 class Checkpoint(ModelFiles):
-    """Its `fingerprint` also covers the module map."""
+    """Adds the module map to a decoder's files. Its `fingerprint` covers the map too."""
 
     architecture: Architecture
     layers: int
@@ -50,12 +50,9 @@ def locate(settings: BackboneSettings) -> Checkpoint:
         raise InputError(
             f"{files.folder}/config.json has no {architecture.layer_count}. Set the map's layer_count."
         )
-    fingerprint = digest(contents(files.folder, settings), settings.dtype, architecture.model_dump())
-    return Checkpoint(
-        **vars(replace(files, fingerprint=fingerprint)),
-        architecture=architecture,
-        layers=files.text_config[architecture.layer_count],
-    )
+    files = replace(files, fingerprint=digest(files.hashes, settings.dtype, architecture.model_dump()))
+    layers = files.text_config[architecture.layer_count]
+    return Checkpoint(**vars(files), architecture=architecture, layers=layers)
 
 
 def _architecture(model_type: str, own_file: Path | None) -> Architecture:

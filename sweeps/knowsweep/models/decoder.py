@@ -44,7 +44,7 @@ class Decoder:
         return {self.tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
 
     def logits(self, pack: Pack, read: Tensor, hooks: Iterable[tuple[nn.Module, Hook]] = ()) -> Tensor:
-        """fp32 logits, [len(read), vocabulary], at the packed tokens `read`. Hooks last for this pass."""
+        """Return fp32 logits, [len(read), vocabulary], at the packed tokens `read`. Hooks last one pass."""
 
         def only_read(_: nn.Module, args: tuple[Tensor]) -> Tensor:
             # Not through `logits_to_keep`, which Accelerate would move to the first GPU.
@@ -61,7 +61,7 @@ class Decoder:
         return logits
 
     def use_stock_attention(self, stock: bool = True) -> None:
-        """Stock attention lets others call the model. `logits` needs ours."""
+        """Switch to stock attention, for other code that calls the model, or back, for `logits`."""
         self.model.set_attn_implementation(self._stock_attention if stock else "knowsweep_packed")
 
     @torch.no_grad()

@@ -20,19 +20,24 @@ from knowsweep.task import Resident
 
 type Precision = Literal["fp32", "bf16", "fp16"]
 
-_BESIDE_WEIGHTS = ("*.json", "*.txt", "*.model", "*.jinja")
 _WEIGHTS = {"safetensors": "*.safetensors", "bin": "pytorch_model*.bin"}
+_FILES = {kind: [files, "*.json", "*.txt", "*.model", "*.jinja"] for kind, files in _WEIGHTS.items()}
+_COPY = "consolidated"  # Mistral's repositories repeat their weights under this name, for another runtime
+_NOT_DOWNLOADED = ["*/*", f"{_COPY}*"]  # subfolders hold such copies too
 _WIDTHS = ("hidden_size", "n_embd", "d_model", "dim")
 _MLP_WIDTHS = ("intermediate_size", "n_inner", "ffn_dim")
 _QUANTISED = "Quantised backbones are not supported. Use the full weights with backbone.dtype=bf16"
 _GPU_WORKSPACE = 1_000_000_000  # the CUDA context and a batch of one
 
 
-class BackboneSettings(Settings):
+class _ModelSettings(Settings):
     path: str
     revision: str | None = None
     dtype: Precision = "fp32"
     weights: Literal["safetensors", "bin"] = "safetensors"
+
+
+class BackboneSettings(_ModelSettings):
     architectures: Path | None = None
     batch_gb: PositiveFloat | None = None
     cpus: PositiveInt = 1
@@ -53,13 +58,8 @@ class BackboneSettings(Settings):
         return gpus
 
 
-class AuxiliaryModel(Settings):
-    """A model other than the backbone, on the same worker."""
-
-    path: str
-    revision: str | None = None
-    dtype: Precision = "fp32"
-    weights: Literal["safetensors", "bin"] = "safetensors"
+class AuxiliaryModel(_ModelSettings):
+    """Names a model that runs beside the backbone, on the same worker."""
 
     def alone(self) -> BackboneSettings:
         return BackboneSettings(**self.model_dump(include=set(AuxiliaryModel.model_fields)))
@@ -70,12 +70,10 @@ class AuxiliaryModel(Settings):
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """A model on disk."""
-
     settings: BackboneSettings
     folder: Path
     config: dict[str, Any] = field(compare=False)
-    hashes: dict[str, str] = field(compare=False)  # of the files that loading reads, by name
+    hashes: dict[str, str] = field(compare=False)  # of each file, by name
     files_digest: str  # of the weights and tokenizer alone
     fingerprint: str  # also of the dtype
     file_bytes: int
@@ -89,19 +87,19 @@ class ModelFiles:
         return Resident(self, settings.cpus, settings.gpus, self.host_bytes, weights + _GPU_WORKSPACE, paths)
 
     def reference(self) -> BackboneSettings:
-        """How to find these same files again, from anywhere."""
+        """Return settings that find these same files again from anywhere."""
         # A snapshot's folder is named after its commit.
-        path, revision = (self.settings.path, self.folder.name) if self.from_hub else (str(self.folder), None)
-        return BackboneSettings(
-            path=path, revision=revision, dtype=self.settings.dtype, weights=self.settings.weights
-        )
+        settings = self.settings
+        path, revision = (settings.path, self.folder.name) if self.from_hub else (str(self.folder), None)
+        return BackboneSettings(path=path, revision=revision, dtype=settings.dtype, weights=settings.weights)
 
     def on_this_node(self) -> Self:
-        """The same files as the driver found, from this node's disk or from the hub."""
+        """Find the files that the driver found, on this node's disk or on the hub."""
         folder = self.folder
         if self.from_hub and not folder.is_dir():
             folder = _download(self.reference(), "backbone")
-        if _hashes(folder, self.settings) != self.hashes:
+        differing = _hashes(folder, self.settings).items() ^ self.hashes.items()
+        if not all(name.startswith(_COPY) for name, _ in differing):
             raise InputError(
                 f"{folder} on {platform.node()} is missing or differs from the driver's copy. Copy it again."
             )
@@ -109,7 +107,6 @@ class ModelFiles:
 
     @property
     def name(self) -> str:
-        """The hub id or the folder's own name, without the path that leads to it."""
         return self.settings.path.rstrip("/").rpartition("/")[2]
 
     @property
@@ -135,23 +132,23 @@ class ModelFiles:
 
     @property
     def label(self) -> dict[str, str]:
-        """For W&B."""
+        """Describe the model to W&B, without its path."""
         return {"name": self.name, "dtype": self.settings.dtype, "id": self.fingerprint[:8]}
 
     @property
     def checksum(self) -> dict[str, str]:
-        """For `Plan.data`."""
+        """Return the model's entry in `Plan.data`, by which a resumed run notices other weights."""
         return {f"{self.name} {self.settings.dtype}": self.fingerprint}
 
     @property
     def host_bytes(self) -> int:
-        """What a CPU worker may need: 16-bit files widened to fp32, a batch, and the libraries."""
+        """Estimate a CPU worker's memory: 16-bit files widened to fp32, a batch, and the libraries."""
         batch = self.settings.batch_gb * 1e9 if self.settings.batch_gb else cpu_batch_bytes()
         return int(2 * self.file_bytes + batch + 1e9)
 
 
 def cpu_batch_bytes() -> int:
-    """A processor gains nothing from batches past a few gigabytes."""
+    """A CPU gains nothing from batches past a few gigabytes."""
     return min(6_000_000_000, psutil.virtual_memory().total // 4)
 
 
@@ -160,7 +157,7 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
     folder = Path(settings.path).expanduser()
     from_hub = not folder.is_dir()
     folder = _download(settings, section) if from_hub else folder.resolve()
-    weights = [file for file in folder.glob(_WEIGHTS[settings.weights]) if not _is_copy(file.name)]
+    weights = [file for file in folder.glob(_WEIGHTS[settings.weights]) if not file.name.startswith(_COPY)]
     if not weights or not (folder / "config.json").is_file():
         raise InputError(
             f"{section}.path={settings.path} lacks config.json or {settings.weights} weights. Save the model "
@@ -171,21 +168,15 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
     except ValueError as error:
         raise InputError(f"{folder}/config.json is not JSON: {error}") from None
     if quantised := config.get("quantization_config") or config.get("quantization"):
-        bits = (
-            quantised.get("bits")
-            or 4 * bool(quantised.get("load_in_4bit"))
-            or 8 * bool(quantised.get("load_in_8bit"))
-        )
-        kind = " ".join(
-            filter(None, [f"{bits}-bit" * bool(bits), quantised.get("quant_method", "quantised")])
-        )
+        bits = quantised.get("bits") or next((n for n in (4, 8) if quantised.get(f"load_in_{n}bit")), None)
+        kind = f"{bits}-bit " * bool(bits) + (quantised.get("quant_method") or "quantised")
         raise InputError(f"{section}.path={settings.path} holds {kind} weights. {_QUANTISED}.")
-    files_digest = digest(contents(folder, settings))
+    files_digest = digest(hashes := _hashes(folder, settings))
     return ModelFiles(
         settings,
         folder,
         config,
-        _hashes(folder, settings),
+        hashes,
         files_digest,
         fingerprint=digest(files_digest, settings.dtype),
         file_bytes=sum(file.stat().st_size for file in weights),
@@ -194,32 +185,17 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
     )
 
 
-def contents(folder: Path, settings: BackboneSettings) -> dict[str, str]:
-    """The hash of each of the model's files."""
-    return {file.name: remembered_digest(file) for each in _patterns(settings) for file in folder.glob(each)}
-
-
 def remembered_digest(file: Path) -> str:
     """Hashing 13B weights takes a minute, so it is done once for each version of a file."""
     status = file.stat()
     version = [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    item = ArtefactCache().get(
-        Artefact("checksum", {"file": version}), lambda: Item({"sha256": file_digest(file)})
-    )
-    return str(item.facts["sha256"])
+    artefact = Artefact("checksum", {"file": version})
+    return str(ArtefactCache().get(artefact, lambda: Item({"sha256": file_digest(file)})).facts["sha256"])
 
 
 def _hashes(folder: Path, settings: BackboneSettings) -> dict[str, str]:
-    return {name: each for name, each in contents(folder, settings).items() if not _is_copy(name)}
-
-
-def _is_copy(name: str) -> bool:
-    """Mistral's repositories hold their weights a second time, for another runtime."""
-    return name.startswith("consolidated")
-
-
-def _patterns(settings: BackboneSettings) -> list[str]:
-    return [_WEIGHTS[settings.weights], *_BESIDE_WEIGHTS]
+    files = (file for pattern in _FILES[settings.weights] for file in folder.glob(pattern))
+    return {file.name: remembered_digest(file) for file in files}
 
 
 def _parameters(file: Path) -> int:
@@ -233,18 +209,11 @@ def _parameters(file: Path) -> int:
 
 
 def _download(settings: BackboneSettings, section: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download  # noqa: PLC0415 (slow to import, and a folder needs no hub)
 
+    only: dict[str, Any] = {"allow_patterns": _FILES[settings.weights], "ignore_patterns": _NOT_DOWNLOADED}
     try:
-        return Path(
-            snapshot_download(
-                settings.path,
-                revision=settings.revision,
-                allow_patterns=_patterns(settings),
-                # Subfolders and consolidated files repeat the weights for other runtimes.
-                ignore_patterns=["*/*", "consolidated*"],
-            )
-        )
+        return Path(snapshot_download(settings.path, revision=settings.revision, **only))
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
         raise InputError(

@@ -15,7 +15,7 @@ TOP_K = 5
 
 @dataclass(frozen=True)
 class Generation:
-    """Greedy, or, given one uniform draw for each new token, sampled from the likeliest few."""
+    """Asks for one continuation. It is greedy, or top-k sampled if `draws` has a uniform number per token."""
 
     prompt: list[int]
     intervention: Any  # for `hooks`
@@ -32,8 +32,8 @@ def generate(
     hooks: Callable[[Pack, list[Any]], Iterable[tuple[nn.Module, Hook]]] = lambda *_: (),
     opening: KeyValues | None = None,
 ) -> list[list[int]]:
-    """Each job's new tokens, with every prompt following the `opening`. A finished row leaves the pack."""
-    made: list[list[int]] = [[] for _ in jobs]
+    """Return each job's new tokens. All prompts follow the cached `opening`. Finished rows leave the pack."""
+    outputs: list[list[int]] = [[] for _ in jobs]
     live = [index for index, job in enumerate(jobs) if job.max_new_tokens > 0]
     past = KeyValues(max((len(job.prompt) + job.max_new_tokens for job in jobs), default=0), opening)
     rows, starts = [jobs[index].prompt for index in live], [0] * len(live)
@@ -41,20 +41,20 @@ def generate(
         pack = Pack(rows, decoder.device, starts, past)
         logits = decoder.logits(pack, pack.ends - 1, hooks(pack, [jobs[i].intervention for i in live]))
         # A draw of zero takes the top token.
-        draws = [draws[len(made[i])] if (draws := jobs[i].draws) else 0.0 for i in live]
+        draws = [draws[len(outputs[i])] if (draws := jobs[i].draws) else 0.0 for i in live]
         for index, token in zip(live, _sample(logits, draws, top_k), strict=True):
-            made[index].append(token)
-        going = [
+            outputs[index].append(token)
+        unfinished = [
             row
             for row, index in enumerate(live)
-            if len(made[index]) < jobs[index].max_new_tokens and not jobs[index].finished(made[index])
+            if len(outputs[index]) < jobs[index].max_new_tokens and not jobs[index].finished(outputs[index])
         ]
-        if 0 < len(going) < len(live):
-            going = past.thin(going)
-        live = [live[row] for row in going]
-        rows = [made[index][-1:] for index in live]
-        starts = [len(jobs[index].prompt) + len(made[index]) - 1 for index in live]
-    return made
+        if 0 < len(unfinished) < len(live):
+            unfinished = past.compact(unfinished)
+        live = [live[row] for row in unfinished]
+        rows = [outputs[index][-1:] for index in live]
+        starts = [len(jobs[index].prompt) + len(outputs[index]) - 1 for index in live]
+    return outputs
 
 
 def _sample(logits: Tensor, draws: Sequence[float], top_k: int) -> list[int]:

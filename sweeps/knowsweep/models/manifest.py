@@ -19,12 +19,11 @@ class Manifest(Settings):
     backbone_files: str  # a hash of its weights and tokenizer
 
     def backbone_with(self, changes: Config) -> BackboneSettings:
-        """The backbone's settings, with those of `changes` that are not None."""
         given = {key: value for key, value in changes.items() if value is not None}
         return BackboneSettings.parse(self.backbone.model_dump() | given, "backbone")
 
     def require[Files: ModelFiles](self, files: Files) -> Files:
-        """Returns `files` if they are the backbone's own or a copy of them."""
+        """Return `files` if they are the backbone's own or a copy of them, and raise if not."""
         if files.files_digest != self.backbone_files:
             raise InputError(
                 f"This file was made for {self.backbone.path}, and {files.settings.path} has other weights "
@@ -34,7 +33,7 @@ class Manifest(Settings):
 
 
 def read_manifest(path: Path, label: str, kind: str, newest: int) -> dict[str, Any]:
-    """The manifest under `label` in a safetensors file's metadata. Messages call the file a saved `kind`."""
+    """Read the manifest under `label` in a safetensors file. Messages call the file a saved `kind`."""
     try:
         with safe_open(path.expanduser(), "numpy") as stored:
             manifest: dict[str, Any] = json.loads((stored.metadata() or {})[label])

@@ -37,7 +37,7 @@ class Grid:
         self._spare_cells = (~filled).flatten().nonzero()[:, 0].to(device)
 
     def spread(self, packed: Tensor) -> Tensor:
-        """[tokens, …] → [groups, width, …]. Gradients that reach spare cells are dropped."""
+        """[tokens, …] → [groups, width, …]. Gradients that keys spare cells are dropped."""
         return torch.unflatten(
             self._gather(packed, self._token_of_cell, self._cell_of_token, None), 0, self.shape
         )
@@ -47,7 +47,7 @@ class Grid:
         return self._gather(grid.flatten(0, 1), self._cell_of_token, self._token_of_cell, self._spare_cells)
 
     def spread_into(self, packed: Tensor, buffer: Tensor) -> Tensor:
-        """`spread` outside autograd, which writes to `buffer`, [groups, width, …], if it must copy."""
+        """Do as `spread` does, outside autograd. Any copy goes into `buffer`, [groups, width, …]."""
         if self.is_view:
             return torch.unflatten(packed, 0, self.shape)
         torch.index_select(packed, 0, self._token_of_cell.to(packed.device), out=buffer.flatten(0, 1))
@@ -79,23 +79,23 @@ class _Gather(torch.autograd.Function):
 
 
 class KeyValues:
-    """Each attention module's keys and values, [rows, capacity, heads, head size], indexed by position.
+    """Caches each attention module's keys and values, [rows, capacity, heads, head size], by position.
 
-    An `opening`, of one full row, comes before every row, and is stored only once.
+    A `prefix`, the cache of one full row, comes before every row, and is stored only once.
     """
 
-    def __init__(self, capacity: int, opening: KeyValues | None = None) -> None:
-        self.capacity, self.opening = capacity, opening
+    def __init__(self, capacity: int, prefix: KeyValues | None = None) -> None:
+        self.capacity, self.prefix = capacity, prefix
         self.stored: dict[nn.Module, list[Tensor]] = {}
 
     def keep(self, rows: Sequence[int]) -> None:
-        """Drop, reorder or repeat rows."""
+        """Drop, reorder or repeat rows, into new tensors."""
         index = torch.tensor(rows)
         for module, pair in self.stored.items():
             self.stored[module] = [part.index_select(0, index.to(part.device)) for part in pair]
 
-    def thin(self, rows: Sequence[int]) -> list[int]:
-        """Keep these rows, in the order that is returned. Only those that fill a gap are copied."""
+    def compact(self, rows: Sequence[int]) -> list[int]:
+        """Keep these rows in place, and return their new order. Unlike `keep`, it copies only into gaps."""
         movers = (row for row in rows if row >= len(rows))
         order = [place if place in rows else next(movers) for place in range(len(rows))]
         for pair in self.stored.values():
@@ -108,7 +108,7 @@ class KeyValues:
 
 
 class Pack:
-    """Token rows laid end to end.
+    """Lays rows of tokens end to end.
 
     Row i starts at position `starts[i]` and finds its earlier tokens in row i of `past`, to which it adds
     its own. With `borrow`, it reads row `borrow[i]` instead and leaves `past` as it was.
@@ -130,10 +130,10 @@ class Pack:
         positions = torch.arange(len(self.row_of_token)) - shifts[self.row_of_token]
 
         self.ids = torch.tensor([token for row in rows for token in row], device=device)
-        self._places = positions.to(device)  # after any opening
-        self._opening = past.opening.capacity if past and past.opening else 0
-        self.positions = self._places + self._opening
-        self._reach = int(positions.max()) + 1
+        self._places = positions.to(device)  # counted from the end of the prefix
+        self._prefix_length = past.prefix.capacity if past and past.prefix else 0
+        self.positions = self._places + self._prefix_length
+        self._key_count = int(positions.max()) + 1
         self._rows = self.row_of_token.to(device)
         self._grid = Grid(self.row_of_token, len(rows), device)
         self._past = past
@@ -150,7 +150,7 @@ class Pack:
         window: int | None,
         cap: float | None,
     ) -> Tensor:
-        """Causal attention within each row. All tensors are [tokens, heads, head size]."""
+        """Apply causal attention within each row. All tensors are [tokens, heads, head size]."""
         if self._past is None:
             key, value = self._grid.spread(key), self._grid.spread(value)
         else:
@@ -160,17 +160,17 @@ class Pack:
         query = self._grid.spread(query).unflatten(2, (-1, shared)).transpose(1, 2).flatten(2, 3)
         mask = self._mask(window, shared, query)
         key, value = key.transpose(1, 2), value.transpose(1, 2)
-        opening = self._past.opening.stored[module] if self._past and self._past.opening else []
-        if not opening:
+        prefix = self._past.prefix.stored[module] if self._past and self._past.prefix else []
+        if not prefix:
             mixed = _attend(query, key, value, mask, scale, cap)
         elif self._grid.shape[1] == 1:
-            mixed = _attend_past_opening(query * scale, key, value, mask, cap, *opening)
-        else:  # whole prompts, one at a time, so that no padding meets the long opening
+            mixed = _attend_with_prefix(query * scale, key, value, mask, cap, *prefix)
+        else:  # whole prompts, one at a time, so that no padding meets the long prefix
             mixed = torch.zeros_like(query)
             for row, queries in enumerate(((self.ends - self.firsts) * shared).tolist()):
                 pair = (
                     torch.cat([first.transpose(1, 2), own[row, None]], 2)
-                    for first, own in zip(opening, (key, value), strict=True)
+                    for first, own in zip(prefix, (key, value), strict=True)
                 )
                 real = (slice(row, row + 1), slice(None), slice(queries))
                 mixed[real] = _attend(query[real], next(pair), next(pair), mask[real], scale, cap)
@@ -181,7 +181,7 @@ class Pack:
         if module not in past.stored:
             shape = (len(self.ends), past.capacity)
             past.stored[module] = [part.new_zeros(*shape, *part.shape[1:]) for part in pair]
-            if past.opening:  # head by head in memory, or each step's batched product would copy it all
+            if past.prefix:  # head by head in memory, or each step's batched product would copy it all
                 past.stored[module] = [
                     each.transpose(1, 2).contiguous().transpose(1, 2) for each in past.stored[module]
                 ]
@@ -190,16 +190,16 @@ class Pack:
         for stored, new in zip(past.stored[module], pair, strict=True):
             if self._borrow is not None:
                 stored = stored.detach().index_select(0, self._borrow.to(device))
-            joined.append(stored.index_put_(where, new)[:, : self._reach])
+            joined.append(stored.index_put_(where, new)[:, : self._key_count])
         return joined
 
     def _mask(self, window: int | None, shared: int, query: Tensor) -> Tensor:
-        """Additive, [rows, 1, width × shared, keys]."""
+        """Return the additive mask, [rows, 1, width × shared, keys]."""
         if (window, query.device) not in self._masks:
             positions = self._grid.spread(self.positions).repeat_interleave(shared, 1).to(query.device)
-            reach = self._opening + self._reach
-            distance = positions[:, None, :, None] - torch.arange(reach, device=query.device)
-            hidden = (distance < 0) | (distance >= (window or reach))
+            keys = self._prefix_length + self._key_count
+            distance = positions[:, None, :, None] - torch.arange(keys, device=query.device)
+            hidden = (distance < 0) | (distance >= (window or keys))
             self._masks[window, query.device] = query.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
         return self._masks[window, query.device]
 
@@ -209,27 +209,27 @@ def _attend(
 ) -> Tensor:
     if not cap:
         return scaled_dot_product_attention(query, key, value, mask, scale=scale)
-    return _shares(scale * query @ key.mT, mask, cap) @ value
+    return _attention_weights(scale * query @ key.mT, mask, cap) @ value
 
 
-def _shares(scores: Tensor, mask: Tensor, cap: float | None) -> Tensor:
-    """Gemma 2 squeezes its scores into ±`cap`, which torch's fused attention cannot do."""
+def _attention_weights(scores: Tensor, mask: Tensor, cap: float | None) -> Tensor:
+    """Return softmax(cap · tanh(scores / cap) + mask). Gemma 2 has a cap, which fused attention lacks."""
     return (cap * (scores / cap).tanh() if cap else scores).add_(mask).softmax(-1)
 
 
-def _attend_past_opening(
+def _attend_with_prefix(
     query: Tensor,
     key: Tensor,
     value: Tensor,
     mask: Tensor,
     cap: float | None,
-    opening_key: Tensor,
-    opening_value: Tensor,
+    prefix_key: Tensor,
+    prefix_value: Tensor,
 ) -> Tensor:
-    """All rows' queries meet the opening in one product, so it is read once and not once for each row."""
-    scores = torch.cat([torch.einsum("rhqd,khd->rhqk", query, opening_key[0]), query @ key.mT], -1)
-    shared, own = _shares(scores, mask, cap).split([opening_key.shape[1], key.shape[2]], -1)
-    return torch.einsum("rhqk,khd->rhqd", shared, opening_value[0]).add_(own @ value)
+    """All rows' queries meet the prefix in one product, so it is read once and not once for each row."""
+    scores = torch.cat([torch.einsum("rhqd,khd->rhqk", query, prefix_key[0]), query @ key.mT], -1)
+    shared, own = _attention_weights(scores, mask, cap).split([prefix_key.shape[1], key.shape[2]], -1)
+    return torch.einsum("rhqk,khd->rhqd", shared, prefix_value[0]).add_(own @ value)
 
 
 def packed_attention(
@@ -245,6 +245,6 @@ def packed_attention(
     softcap: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """transformers' attention interface: [1, heads, tokens, size] in, [1, tokens, heads, size] out."""
+    """Attend for transformers' interface: [1, heads, tokens, size] in, [1, tokens, heads, size] out."""
     query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
     return pack.attend(module, query, key, value, scaling, sliding_window, softcap).unsqueeze(0), None

@@ -24,7 +24,7 @@ def worker_device() -> torch.device:
 
 
 def device_for(files: ModelFiles) -> torch.device:
-    """On a GPU, this also holds the process to its share of the memory."""
+    """Return the worker's device. On a GPU, also hold the process to its share of the memory."""
     if (device := worker_device()).type == "cuda":
         gc.collect()  # the model that this worker held before
         torch.cuda.empty_cache()
@@ -32,16 +32,18 @@ def device_for(files: ModelFiles) -> torch.device:
     return device
 
 
-def tokenizer_of(files: ModelFiles) -> Any:
-    from transformers import AutoTokenizer
+def _transformers() -> Any:
+    import transformers  # noqa: PLC0415 (it takes seconds, and a trial whose inputs are cached does without)
 
-    return AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+    return transformers
+
+
+def tokenizer_of(files: ModelFiles) -> Any:
+    return _transformers().AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
 
 
 def from_files(kind: Any, files: ModelFiles, dtype: torch.dtype, **options: Any) -> Any:
-    import transformers
-
-    transformers.logging.disable_progress_bar()
+    _transformers().logging.disable_progress_bar()
     return kind.from_pretrained(
         files.folder,
         dtype=dtype,
@@ -73,12 +75,10 @@ class Pretrained:
         return self.fresh(DTYPES[self.files.settings.dtype]).to(self.device).eval().requires_grad_(False)
 
     def fresh(self, dtype: torch.dtype = torch.float32) -> Any:
-        """A copy on the CPU that may be trained."""
-        import transformers
-
-        # Its report of the pretraining heads that go unused would be printed for every epoch.
-        transformers.logging.set_verbosity_error()
-        return from_files(getattr(transformers, self._auto_class), self.files, dtype)
+        """Load a copy on the CPU that may be trained."""
+        # transformers' report of the pretraining heads that go unused would be printed for every epoch.
+        _transformers().logging.set_verbosity_error()
+        return from_files(getattr(_transformers(), self._auto_class), self.files, dtype)
 
 
 def _keep_freed_memory() -> None:

@@ -35,29 +35,29 @@ class Tokens:
         ids, sides = pair["input_ids"], pair.sequence_ids()
         starts = [sides.index(side) for side in (0, 1)]
         ends = [start + sides.count(side) for side, start in enumerate(starts)]
-        self._frame = ids[: starts[0]], ids[ends[0] : starts[1]], ids[ends[1] :]
-        self._typed = "token_type_ids" in tokenizer.model_input_names and any(pair["token_type_ids"])
-        self.room = self.limit - sum(map(len, self._frame))
+        self._special = ids[: starts[0]], ids[ends[0] : starts[1]], ids[ends[1] :]
+        self._segmented = "token_type_ids" in tokenizer.model_input_names and any(pair["token_type_ids"])
+        self.room = self.limit - sum(map(len, self._special))
 
     def of(self, texts: Sequence[str]) -> list[list[int]]:
-        """With no special tokens, even where a text spells one out."""
         return plain_ids(self._tokenizer, texts)
 
     def single(self, ids: Sequence[int]) -> Row:
-        return Row([*self._frame[0], *ids, *self._frame[2]])
+        return Row([*self._special[0], *ids, *self._special[2]])
 
     def pair(self, first: Sequence[int], second: Sequence[int]) -> Row:
-        opening = [*self._frame[0], *first, *self._frame[1]]
-        return Row([*opening, *second, *self._frame[2]], len(opening) if self._typed else None)
+        head = [*self._special[0], *first, *self._special[1]]
+        return Row([*head, *second, *self._special[2]], len(head) if self._segmented else None)
 
 
 def plain_ids(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Tokenise with no special tokens, even where a text spells one out."""
     options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
     return list(tokenizer(list(texts), **options)["input_ids"]) if texts else []
 
 
 def room_beside(options: int, room: int, name: str) -> int:
-    """The tokens that are left once a question's options, which are never cut, are in."""
+    """Return how many tokens are left beside a question's options, which are never cut."""
     if options >= room:
         raise InputError(f"The options of question {name} take {options} tokens, and only {room} fit in all.")
     return room - options
@@ -73,24 +73,24 @@ def last(ids: Sequence[int], count: int) -> Sequence[int]:
 
 
 def in_bands(rows: Sequence[Row], device: torch.device, run: Callable[[dict[str, Tensor]], Any]) -> list[Any]:
-    """`run` on padded batches of rows of like length. It gives a value for each row; so does this."""
+    """Call `run` on padded batches of rows of like length, and return its value for each row, in order."""
     padding, tokens = (_CPU_PADDING, _CPU_TOKENS) if device.type == "cpu" else (_GPU_TOKENS, _GPU_TOKENS)
-    bands: list[list[int]] = []
+    buckets: list[list[int]] = []
     width = wasted = 0
     for index in sorted(range(len(rows)), key=lambda index: -len(rows[index].ids)):
         wasted += width - len(rows[index].ids)
-        if not bands or wasted > padding or width * (len(bands[-1]) + 1) > tokens:
-            bands.append([])
+        if not buckets or wasted > padding or width * (len(buckets[-1]) + 1) > tokens:
+            buckets.append([])
             width, wasted = len(rows[index].ids), 0
-        bands[-1].append(index)
+        buckets[-1].append(index)
     outputs: dict[int, Any] = {}
-    for band in bands:
-        outputs.update(zip(band, run(_padded([rows[index] for index in band], device)), strict=True))
+    for bucket in buckets:
+        outputs.update(zip(bucket, run(_padded([rows[index] for index in bucket], device)), strict=True))
     return [outputs[index] for index in range(len(rows))]
 
 
 def _padded(rows: Sequence[Row], device: torch.device) -> dict[str, Tensor]:
-    """On the right, where it moves no token's position. The mask hides it, so any token will do."""
+    """Pad on the right, which moves no token's position. The mask hides the padding, so any id will do."""
     places = np.arange(len(rows[0].ids))
     mask = places < np.array([len(row.ids) for row in rows])[:, None]
     ids = np.zeros(mask.shape, np.int64)

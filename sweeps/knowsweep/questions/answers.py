@@ -1,4 +1,4 @@
-"""What the columns of answers mean. It is decided for a whole file, and never guessed."""
+"""Works out which option each answer names. One style must fit a whole column, so nothing is guessed."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from knowsweep.errors import InputError
 from knowsweep.io.fields import refuse_rows
-from knowsweep.io.rows.values import remark
+from knowsweep.io.rows.values import print_note
 from knowsweep.io.words import folded
 from knowsweep.questions.options import Options
 from knowsweep.questions.questions import LETTERS
@@ -18,56 +18,68 @@ type AnswerStyle = Literal["letter", "text", "from_0", "from_1"]
 
 _STYLES: tuple[AnswerStyle, ...] = get_args(AnswerStyle.__value__)
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[.:)]\s+(.+)", re.DOTALL)
-_MAX_COLUMNS = 6  # each way of reading them together is tried
+_MAX_COLUMNS = 6  # every combination of their styles is tried
 
 
 class Answer(NamedTuple):
     text: str
-    is_key: bool  # its column holds labels, so one of the options' own needs no other reading
+    is_key: bool  # its column holds labels, so one of the options' own is read as that label
 
 
-class _Reading(NamedTuple):
+class _Parse(NamedTuple):
+    """The options that one column names when it is read in one style."""
+
     column: str
     style: AnswerStyle
-    places: dict[int, int | None]  # by row
+    indices: dict[int, int | None]  # by row
 
     @property
-    def misfits(self) -> list[int]:
-        return [row for row, place in self.places.items() if place is None]
+    def unmatched(self) -> list[int]:
+        return [row for row, place in self.indices.items() if place is None]
 
 
-def places(
+def resolve_answers(
     path: Path,
     options: Mapping[int, Options],
     columns: Mapping[str, Mapping[int, Answer]],
     style: AnswerStyle | None,
 ) -> dict[int, int | None]:
-    """The place of each row's answer, under the one reading of each column that fits every row and agrees."""
+    """Return the index of each row's answer, in the one style per column that fits all rows and agrees."""
     if len(columns) > _MAX_COLUMNS:
         raise InputError(f"{path} has answers in {', '.join(columns)}. Keep one.")
-    readings = {name: _readings(name, answers, options, style) for name, answers in columns.items()}
-    # Such as a `label` that holds the speciality.
-    unrelated = [name for name, each in readings.items() if len(each[0].misfits) == len(columns[name])]
-    for name in unrelated if len(unrelated) < len(readings) else ():
-        remark(path, f"the field {name} names no option, and is not read")
-        del readings[name]
-    fitting = [_fitting(path, each) for each in readings.values()]
-    marked = {row: each.marked for row, each in options.items() if each.marked is not None}
-    fitting += [[_Reading("correct", "from_0", dict(marked))]] * bool(marked)
 
-    ways = [(way, _disagreements(way, options)) for way in product(*fitting)]
-    refuse_rows(path, min((faults for _, faults in ways), key=len))
-    agreed = [way for way, faults in ways if not faults]
-    stated = [way for way in agreed if style in [reading.style for reading in way]]
-    if style and readings and not stated:
+    def parse_as(name: str, tried: AnswerStyle) -> _Parse:
+        indices = {row: _index_of(each, options[row], tried, style) for row, each in columns[name].items()}
+        return _Parse(name, tried, indices)
+
+    parses = {name: [parse_as(name, each) for each in _STYLES] for name in columns}
+    for each in parses.values():
+        each.sort(key=lambda parse: (len(parse.unmatched), parse.style != style))  # the best fit first
+    # A column that matches no row is about something else, such as a `label` that holds the speciality.
+    unrelated = [name for name, each in parses.items() if len(each[0].unmatched) == len(columns[name])]
+    for name in unrelated if len(unrelated) < len(parses) else ():
+        print_note(path, f"the field {name} names no option, and is not read")
+        del parses[name]
+    for best, *_ in parses.values():
+        fault = f"field {best.column}: names no option, with answers read as {best.style}"
+        refuse_rows(path, [(row, fault) for row in best.unmatched])
+    fitting = [[parse for parse in each if not parse.unmatched] for each in parses.values()]
+    marked = {row: each.marked for row, each in options.items() if each.marked is not None}
+    fitting += [[_Parse("correct", "from_0", dict(marked))]] * bool(marked)
+
+    candidates = [(choice, _disagreements(choice, options)) for choice in product(*fitting)]
+    refuse_rows(path, min((faults for _, faults in candidates), key=len))
+    agreed = [choice for choice, faults in candidates if not faults]
+    stated = [choice for choice in agreed if style in [parse.style for parse in choice]]
+    if style and parses and not stated:
         raise InputError(f"No column of answers in {path} can be read as dataset.answers={style}.")
 
-    def texts(way: Sequence[_Reading]) -> dict[int, str]:
-        return {row: options[row].texts[place or 0] for row, place in _merged(way).items()}
+    def texts(choice: Sequence[_Parse]) -> dict[int, str]:
+        return {row: options[row].texts[place or 0] for row, place in _merged(choice).items()}
 
     first, *others = stated or agreed
-    if rivals := [way for way in others if texts(way) != texts(first)]:
-        styles = dict.fromkeys(way[0].style for way in [first, *rivals])
+    if conflicting := [choice for choice in others if texts(choice) != texts(first)]:
+        styles = dict.fromkeys(choice[0].style for choice in [first, *conflicting])
         raise InputError(
             f"The answers in {path} can be read in more than one way. Say which is meant: "
             f"{' or '.join(f'dataset.answers={name}' for name in styles)}."
@@ -75,43 +87,23 @@ def places(
     return _merged(first)
 
 
-def _readings(
-    column: str, answers: Mapping[int, Answer], options: Mapping[int, Options], stated: AnswerStyle | None
-) -> list[_Reading]:
-    """The best first."""
-    readings = [
-        _Reading(
-            column, style, {row: _place(each, options[row], style, stated) for row, each in answers.items()}
-        )
-        for style in _STYLES
-    ]
-    return sorted(readings, key=lambda reading: (len(reading.misfits), reading.style != stated))
-
-
-def _fitting(path: Path, readings: Sequence[_Reading]) -> list[_Reading]:
-    best = readings[0]
-    fault = f"field {best.column}: names no option, with answers read as {best.style}"
-    refuse_rows(path, [(row, fault) for row in best.misfits])
-    return [reading for reading in readings if not reading.misfits]
-
-
-def _disagreements(way: Sequence[_Reading], options: Mapping[int, Options]) -> list[tuple[int, str]]:
+def _disagreements(choice: Sequence[_Parse], options: Mapping[int, Options]) -> list[tuple[int, str]]:
     return [
         (row, f"fields {one.column} and {other.column}: name different options. Remove or rename one")
-        for one, other in combinations(way, 2)
-        for row in sorted(one.places.keys() & other.places.keys())
-        if options[row].texts[one.places[row] or 0] != options[row].texts[other.places[row] or 0]
+        for one, other in combinations(choice, 2)
+        for row in sorted(one.indices.keys() & other.indices.keys())
+        if options[row].texts[one.indices[row] or 0] != options[row].texts[other.indices[row] or 0]
     ]
 
 
-def _merged(way: Sequence[_Reading]) -> dict[int, int | None]:
-    """Options may repeat a text, so a label has the last word."""
-    in_order = sorted(way, key=lambda reading: reading.style != "text")
-    return {row: place for reading in in_order for row, place in reading.places.items()}
+def _merged(choice: Sequence[_Parse]) -> dict[int, int | None]:
+    """Combine the columns. Options may repeat a text, so a label wins over a text."""
+    in_order = sorted(choice, key=lambda parse: parse.style != "text")
+    return {row: place for parse in in_order for row, place in parse.indices.items()}
 
 
-def _place(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerStyle | None) -> int | None:
-    label, own = _even(answer.text).strip("().: ").removesuffix(".0"), options.labels
+def _index_of(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerStyle | None) -> int | None:
+    label, own = _normalised(answer.text).strip("().: ").removesuffix(".0"), options.labels
     if answer.is_key and label in own and not (style == stated and label.isdigit() and "from" in style):
         return own.index(label)
     if style == "text":
@@ -119,7 +111,7 @@ def _place(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerS
     count = len(options.texts)
     by_place = list(LETTERS[:count]) if style == "letter" else [str(n + int(style[-1])) for n in range(count)]
     if both := _LETTER_AND_TEXT.fullmatch(answer.text):  # "B. Insulin"
-        place = _place(Answer(both[1], False), options, style, stated)
+        place = _index_of(Answer(both[1], False), options, style, stated)
         return place if place == _by_text(both[2], options.texts) else None
     if own and own[0].isdigit() == label.isdigit() and (style == "letter" or style != stated):
         return own.index(label) if label in own else None
@@ -128,12 +120,12 @@ def _place(answer: Answer, options: Options, style: AnswerStyle, stated: AnswerS
     return by_place.index(label) if label in by_place and not has_gap else None
 
 
-def _even(text: str) -> str:
+def _normalised(text: str) -> str:
     return folded(normalize("NFKC", text))
 
 
 def _by_text(answer: str, options: Sequence[str]) -> int | None:
     if answer in options:
         return options.index(answer)
-    alike = [place for place, option in enumerate(options) if _even(option) == _even(answer)]
+    alike = [place for place, option in enumerate(options) if _normalised(option) == _normalised(answer)]
     return alike[0] if len(alike) == 1 else None

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import digest
-from knowsweep.io.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, tell_once
+from knowsweep.io.splits import OWN, SPLITS, Source, SplitName, find_splits, source_of, without_repeats
 from knowsweep.io.words import folded
 from knowsweep.questions.answers import AnswerStyle
 from knowsweep.questions.questions import Question
@@ -17,6 +17,8 @@ from knowsweep.questions.reader import read_questions
 from knowsweep.settings import Settings
 
 SAMPLE = Path(__file__).parent / "sample"
+
+type _Sources = tuple[Source, ...]  # a split's own, then those of the later splits that it must not overlap
 
 
 class SplitFiles(Settings):
@@ -45,7 +47,7 @@ class QuestionSettings(Settings):
 
     @property
     def title(self) -> str:
-        """The sample's name does not go with a user's questions."""
+        """Name the dataset in tables. A user's own questions do not take the sample's name."""
         return OWN if self.name == "questions" and (self.path or self.files != SplitFiles()) else self.name
 
     def split_files(self) -> dict[SplitName, Path]:
@@ -58,7 +60,7 @@ class QuestionSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Equal only to itself, so that it is a cheap key for what is derived from it."""
+    """A split compares equal only to itself, so it is a cheap key for what is derived from it."""
 
     questions: tuple[Question, ...]
     checksum: str  # of its file, and of what is left out
@@ -72,59 +74,42 @@ class QuestionLoader:
         self._read, self._split = cache(read_questions), cache(self._cut)
 
     def for_training(self, dataset: QuestionSettings) -> tuple[Split, Split]:
-        """The questions to learn from, and those that say when to stop."""
-        splits = (
-            self._get(dataset, "train", dataset.train_limit, dataset.train_seed),
-            self._get(dataset, "valid", dataset.valid_limit),
-        )
-        if unanswered := [each.id for split in splits for each in split.questions if each.answer is None]:
+        """Return the questions to learn from, and those for early stopping."""
+        style = dataset.answers
+        train = self._split(_sources(dataset, "train"), style, dataset.train_limit, dataset.train_seed)
+        valid = self._split(_sources(dataset, "valid"), style, dataset.valid_limit, 0)
+        if unanswered := [each.id for each in train.questions + valid.questions if each.answer is None]:
             raise InputError(
                 f"Training needs answers, and {len(unanswered)} questions of {dataset.name} have none: "
                 f"{', '.join(unanswered[:10])}."
             )
-        return splits
+        return train, valid
 
     def for_scoring(self, dataset: QuestionSettings, trained_on: bool = True) -> Split:
         """A file that nothing was trained on is used whole."""
-        return self._get(dataset, dataset.split, dataset.limit, trained_on=trained_on)
+        return self._split(_sources(dataset, dataset.split, trained_on), dataset.answers, dataset.limit, 0)
 
-    def _get(
-        self,
-        dataset: QuestionSettings,
-        name: SplitName,
-        limit: int | None,
-        seed: int = 0,
-        trained_on: bool = True,
-    ) -> Split:
-        files = dataset.split_files()
-        if not trained_on:
-            return self._split(source_of(name, files, ()), (), dataset.answers, limit, seed)
-        own, *later = (source_of(each, files, SPLITS) for each in SPLITS[SPLITS.index(name) :])
-        return self._split(own, tuple(later), dataset.answers, limit, seed)
-
-    def _cut(
-        self, own: Source, later: tuple[Source, ...], style: AnswerStyle | None, limit: int | None, seed: int
-    ) -> Split:
-        """Nothing is learnt from, or chosen on, a question that a `later` split asks again."""
-        held_out = {_asked(each) for source in later for each in self._held_by(source, style)}
-        if not (found := self._held_by(own, style)):
-            raise InputError(f"{own.file} has too few questions to cut a {own.split} split from. Supply one.")
-        questions, checksum = [each for each in found if _asked(each) not in held_out], own.checksum()
-        if repeats := len(found) - len(questions):
-            fact = f"{own.file}: {repeats} of {len(found)} {own.split} questions are also in the " + (
-                " or ".join(source.split for source in later) + " split"
-            )
-            if not questions:
-                raise InputError(f"{fact}. Give each split its own.")
-            tell_once(f"{fact}, and are left out here.")
+    def _cut(self, sources: _Sources, style: AnswerStyle | None, limit: int | None, seed: int) -> Split:
+        """Nothing is learnt from, or chosen on, a question that a later split asks again."""
+        own, *later = sources
+        held_out = [q for source in later for q in self._read(source.file, style) if source.holds(q.text)]
+        found = own.select(self._read(own.file, style), lambda question: question.text, "questions")
+        reason = f"{own.split} questions are also in the {' or '.join(each.split for each in later)} split"
+        questions = without_repeats(found, held_out, _identity, reason, f"{own.file}: ")
+        checksum = own.checksum()
+        if len(questions) < len(found):
             checksum = digest(checksum, [each.id for each in questions])
         kept = sorted(questions, key=lambda each: digest(seed, each.content))[:limit]
         return Split(tuple(kept), checksum, digest([(each.content, each.answer) for each in kept]))
 
-    def _held_by(self, source: Source, style: AnswerStyle | None) -> list[Question]:
-        return [each for each in self._read(source.file, style) if source.holds(each.text)]
+
+def _sources(dataset: QuestionSettings, name: SplitName, trained_on: bool = True) -> _Sources:
+    files = dataset.split_files()
+    if not trained_on:
+        return (source_of(name, files, ()),)
+    return tuple(source_of(each, files, SPLITS) for each in SPLITS[SPLITS.index(name) :])
 
 
-def _asked(question: Question) -> tuple[str, frozenset[str]]:
-    """With the options, since a stem such as "Which is true?" heads many questions."""
+def _identity(question: Question) -> tuple[str, frozenset[str]]:
+    """The options count too, since a stem such as "Which is true?" heads many questions."""
     return folded(question.text), frozenset(map(folded, question.options))

@@ -35,17 +35,15 @@ def options_of(fields: Fields) -> Options:
 
 def _listed(fields: Fields, written: str) -> Options:
     entries = [fields.nested(written, each, _ALIASES) for each in _entries(fields.take("options"), written)]
-    labels = [_label(entry.text("label", False)) for entry in entries]
+    given = [entry.text("label", False) for entry in entries]
+    labels = [found[1] if (found := _COLUMN.fullmatch(plain_name(each))) else each.lower() for each in given]
     if any(labels) and ("" in labels or len(set(labels)) < len(labels)):
         raise ValueError(f"field {written}: each needs a label of its own, or none may have one")
     marks = [entry.flag("correct") for entry in entries]
     if sum(marks) > 1:
         raise ValueError(f"field {written}: more than one is marked as correct")
-    return Options(
-        tuple(entry.text("text") for entry in entries),
-        tuple(filter(None, labels)),
-        marks.index(True) if True in marks else None,
-    )
+    texts = tuple(entry.text("text") for entry in entries)
+    return Options(texts, tuple(filter(None, labels)), marks.index(True) if True in marks else None)
 
 
 def _entries(listed: Any, written: str) -> list[Pairs]:
@@ -62,10 +60,6 @@ def _entries(listed: Any, written: str) -> list[Pairs]:
     given = [(label, text) for label, text in listed if text is not None]
     given.sort(key=lambda pair: (len(pair[0]), pair[0].lower()))
     return [Pairs([("label", label), ("text", checked_text(written, text))]) for label, text in given]
-
-
-def _label(written: str) -> str:
-    return found[1] if (found := _COLUMN.fullmatch(plain_name(written))) else written.lower()
 
 
 def _in_columns(fields: Fields) -> Options:

@@ -20,5 +20,5 @@ class Question:
 
     @property
     def content(self) -> list[str]:
-        """What a model may see, as JSON."""
+        """List the question and its options, which is all that a model may see."""
         return [self.text, *self.options]

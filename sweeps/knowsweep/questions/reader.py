@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from knowsweep.errors import InputError
 from knowsweep.io.fields import Fields, parse_rows
 from knowsweep.io.rows import Pairs, Rows, read_rows
-from knowsweep.questions.answers import Answer, AnswerStyle, places
+from knowsweep.questions.answers import Answer, AnswerStyle, resolve_answers
 from knowsweep.questions.options import Options, has_option_columns, options_of
 from knowsweep.questions.questions import Question
 
@@ -46,23 +46,19 @@ class _Row(NamedTuple):
 def read_questions(path: Path, style: AnswerStyle | None = None, with_notes: bool = False) -> list[Question]:
     """Explanations and topics are read only `with_notes`, so that a fault in them stops nobody else."""
     rows = read_rows(path, _is_header, "a question column and option columns such as A and B", _mmlu_header)
-    parsed = parse_rows(path, _out_of_exams(rows), partial(_row, with_notes=with_notes), _ALIASES, _HARMLESS)
-    if not parsed:
-        raise InputError(f"{path} holds no questions.")
+    parse = partial(_row, with_notes=with_notes)
+    parsed = parse_rows(path, _flatten_exams(rows), parse, _ALIASES, _HARMLESS, needs="questions")
     columns: dict[str, dict[int, Answer]] = defaultdict(dict)
     for number, row in parsed.items():
         for column, answer in row.answers.items():
             columns[column][number] = answer
-    answers = places(path, {number: row.options for number, row in parsed.items()}, columns, style)
+    answers = resolve_answers(path, {number: row.options for number, row in parsed.items()}, columns, style)
     repeats = Counter(row.question.id for row in parsed.values())
-    return [
-        replace(
-            question,
-            id=question.id if question.id and repeats[question.id] == 1 else f"{path.stem}:{number}",
-            answer=answers.get(number),
-        )
-        for number, (question, _, _) in parsed.items()
-    ]
+    questions = []
+    for number, (question, _, _) in parsed.items():
+        own_id = question.id if repeats[question.id] == 1 else ""
+        questions.append(replace(question, id=own_id or f"{path.stem}:{number}", answer=answers.get(number)))
+    return questions
 
 
 def typed_question(text: str, options: Sequence[str]) -> Question:
@@ -81,7 +77,7 @@ def _mmlu_header(cells: Sequence[str]) -> list[str]:
     return ["question", *"abcd", "answer"] * fits
 
 
-def _out_of_exams(rows: Rows) -> Rows:
+def _flatten_exams(rows: Rows) -> Rows:
     """HEAD-QA is one object, of exams that each number their questions anew."""
     place = 0
     for number, row in rows:

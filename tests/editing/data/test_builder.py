@@ -9,12 +9,13 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModel, AutoTokenizer
 
 from knowsweep.errors import InputError
 from knowsweep_editing.commands.build import build
-from knowsweep_editing.data.builder.nearness import Structure
+from knowsweep_editing.data.builder.neighbours import RotatE
 from knowsweep_editing.data.builder.settings import RotateSettings
-from tests.harness import Experiment
+from knowsweep_editing.data.datasets import DatasetSettings, load_split
 from tests.inline import sweep_of
 from tests.servers import completion, scripted
 
@@ -70,7 +71,7 @@ def asked(question):
     return re.search(r"drug \d+", question)[0], relation
 
 
-def test_counterfactuals(run, llama, tmp_path):
+def test_counterfactuals(run, tmp_path):
     built, true = run(), {triple[:3] for triple in TRIPLES}
     require_clean(built)
     assert [set(Counter(row["relation"] for row in built[split]).values()) for split in SPLITS] == [
@@ -94,8 +95,9 @@ def test_counterfactuals(run, llama, tmp_path):
     assert run(out="again") == built != run("seed=1", out="other")
     assert "No language model" in (tmp_path / "out/README.md").read_text()
 
-    (record,) = Experiment(llama, "none", dataset={"path": tmp_path / "out", "limit": 1}).run()
-    assert {"generality", "locality_td", "locality_em", "locality_ss", "locality_ts"} <= set(record["after"])
+    case = load_split(DatasetSettings(name="own", path=tmp_path / "out"), "valid").cases[0]
+    metrics = {"efficacy", "generality", "locality_td", "locality_em", "locality_ss", "locality_ts"}
+    assert {probe.metric for probe in case.probes} == metrics
     with pytest.raises(InputError, match="already holds something"):
         run()
 
@@ -106,7 +108,7 @@ def test_rotate_finds_a_triple_of_the_same_community():
     edges = np.unique(
         np.stack([heads, 0 * heads, 100 + heads // 10 * 10 + random.integers(10, size=900)], 1), axis=0
     )
-    structure = Structure(edges, RotateSettings(width=16, epochs=100), 0)
+    structure = RotatE(edges, RotateSettings(width=16, epochs=100), 0)
     strangers = [np.flatnonzero((edges[:, ::2] != edge[::2]).all(1)) for edge in edges[::10]]
     found = [structure.nearest(10 * place, each) for place, each in enumerate(strangers)]
     assert np.mean(edges[found, 0] // 10 == edges[::10, 0] // 10) > 0.9
@@ -154,9 +156,7 @@ def test_own_templates_and_a_graph_that_is_too_small(run, write):
         run("graph.relations=[may_treat]", out="small")
 
 
-def test_explanations(run, write_rows, teacher):
-    from transformers import AutoModel, AutoTokenizer
-
+def test_explanations(run, write_rows, teacher, bert):
     rows = [
         {
             "question": f"What is {n % 70} {'x' * (n % 70 % 7)}?",
@@ -171,17 +171,15 @@ def test_explanations(run, write_rows, teacher):
         }
         for n in range(100)
     ]
-    encoder = "sentence-transformers/all-MiniLM-L6-v2"
     settings = [
         f"dataset.path={write_rows(rows)}",
-        f"backbone.path={encoder}",
         "teacher=local",
         f"teacher.path={teacher}",
         "teacher.max_tokens=4",
     ]
     built = run("kind=explanation", "cases=500", *settings)
     require_clean(built)
-    model, tokenizer = AutoModel.from_pretrained(encoder), AutoTokenizer.from_pretrained(encoder)
+    model, tokenizer = AutoModel.from_pretrained(bert), AutoTokenizer.from_pretrained(bert)
     for cases in built.values():
         facts = [row["prompt"].partition("\n ")[2] for row in cases]
         vectors = torch.stack(

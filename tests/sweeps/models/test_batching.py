@@ -1,8 +1,17 @@
+from unittest import mock
+
 import pytest
 import torch
 
 from knowsweep.models.batching import Budget, in_batches
 from tests.pretend_gpus import pretend_gpus
+
+
+@pytest.fixture(autouse=True)
+def collections(monkeypatch):
+    """A real garbage collection takes a quarter of a second once transformers is imported."""
+    monkeypatch.setattr("knowsweep.models.batching.gc", fake := mock.Mock())
+    return fake.collect
 
 
 def run(inputs, budget, memory=1000):
@@ -26,8 +35,9 @@ def test_batches_are_even():
     assert [len(batch) for batch in run([1] * 12, budget=10)] == [6, 6]
 
 
-def test_running_out_of_memory_halves_the_batch():
+def test_running_out_of_memory_halves_the_batch(collections):
     assert [len(batch) for batch in run([1] * 8, budget=100, memory=3)] == [8, 4, 2, 2, 2, 2]
+    assert collections.call_count == 2
 
 
 def test_a_halved_budget_stays_halved():

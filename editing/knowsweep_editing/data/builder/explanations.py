@@ -6,22 +6,23 @@ from collections import defaultdict
 from itertools import chain
 
 from knowsweep.errors import InputError
-from knowsweep.io.splits import SPLITS, SplitName, cut_of
+from knowsweep.io.splits import SPLITS, SplitName, split_by_hash
 from knowsweep.io.words import folded
+from knowsweep.models.files import find_model
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
-from knowsweep_editing.data.builder.nearness import nearest_texts
-from knowsweep_editing.data.builder.settings import BuildSettings, Built, Row
-from knowsweep_editing.data.builder.writer import credit, written_lines
+from knowsweep_editing.data.builder.neighbours import nearest_texts
+from knowsweep_editing.data.builder.settings import Benchmark, BuildSettings, Row
+from knowsweep_editing.data.builder.teacher import ask_teacher, authorship_note
 from knowsweep_editing.data.subjects import find_subject
 
 _FEWEST_WORDS = 8  # a shorter explanation only repeats the answer
 _NEEDS_THE_OTHER_OPTIONS = re.compile(
     r"(?:all|none|both|neither)\b|[a-d1-4](?:\W+(?:and )?[a-d1-4])+$", re.IGNORECASE
 )
-_OPENING = """Say each fact again in one sentence of other words, keeping its answer exactly as given.
+_EXAMPLES = """Say each fact again in one sentence of other words, keeping its answer exactly as given.
 
 Fact: Drug of choice for absence seizures is: Ethosuximide
 Rephrase: Absence seizures are best treated with Ethosuximide.
@@ -32,53 +33,47 @@ Rephrase: The diaphragm receives its supply from the Phrenic nerve.
 """
 
 
-def explanations(settings: BuildSettings, encoder: Pretrained) -> Built:
-    files = settings.dataset.split_files().values()
-    read = [
-        each for file in files for each in read_questions(file, settings.dataset.answers, with_notes=True)
-    ]
+def build_benchmark(settings: BuildSettings) -> Benchmark:
+    dataset, encoder = settings.dataset, Pretrained(find_model(settings.backbone))
+    files = dataset.split_files().values()
+    read = [each for file in files for each in read_questions(file, dataset.answers, with_notes=True)]
     usable = {folded(_fact(each)): each for each in read if _stands_alone(each)}
     draw = random.Random(settings.seed)
     shuffled = [usable[fact] for fact in draw.sample(sorted(usable), len(usable))]
     cases: dict[SplitName, list[tuple[Question, Question, Question]]] = {}
     for split in SPLITS:
-        pool, by_topic = [each for each in shuffled if cut_of(folded(each.text)) == split], defaultdict(list)
+        pool = [each for each in shuffled if split_by_hash(folded(each.text)) == split]
+        by_topic = defaultdict(list)
         for each in pool:
             by_topic[_topic(each)].append(each)
-        chosen = [each for each in pool if _topic(each) and len(by_topic[_topic(each)]) > 1][
-            : settings.quota(split)
-        ]
-        if not chosen:
+        with_partner = [each for each in pool if _topic(each) and len(by_topic[_topic(each)]) > 1]
+        if not (chosen := with_partner[: settings.quota(split)]):
             raise InputError(
-                f"{settings.dataset.name} has too few questions for a {split} split. Each needs an answer, "
+                f"{dataset.name} has too few questions for a {split} split. Each needs an answer, "
                 "an explanation and a topic that another shares."
             )
         pool = list(dict.fromkeys([*chosen, *pool]))[: len(chosen) + settings.text_pool]
         nearest = nearest_texts(encoder, list(map(_fact, pool)), len(chosen))
-        mates = [
-            next(other for other in draw.sample(by_topic[_topic(each)], 2) if other != each)
-            for each in chosen
-        ]
-        cases[split] = list(zip(chosen, mates, [pool[place] for place in nearest], strict=True))
+        cases[split] = []
+        for each, near in zip(chosen, nearest, strict=True):
+            same_topic = next(other for other in draw.sample(by_topic[_topic(each)], 2) if other != each)
+            cases[split].append((each, same_topic, pool[near]))
 
     edited = [each for each, _, _ in chain(*cases.values())]
     rephrases = _rephrases(settings, edited, set(usable))
     instruction = preset("dataset", "medfe")["instruction"].rstrip() + " \n "  # as published
-    return Built(
-        {
-            split: [_row(instruction, *case, rephrases.get(case[0])) for case in chosen]
-            for split, chosen in cases.items()
-        },
+    rows = {s: [_row(instruction, *case, rephrases.get(case[0])) for case in cases[s]] for s in SPLITS}
+    return Benchmark(
+        rows,
         [each.subject or each.topic for each in edited],
-        f"{settings.dataset.name}: {len(usable):,} of its {len(read):,} questions are explained and stand "
-        f"alone",
+        f"{dataset.name}: {len(usable):,} of its {len(read):,} questions are explained and stand alone",
         [
             "A fact is a question with its right option. Its target is the explanation that came with it, "
             "unchanged.",
             f"Locality probes: another fact on the same topic (`topic`), and the nearest by the embeddings "
             f"of {encoder.files.name} (`tokenSem`). {sum(not each.topic for each in edited)} cases name no "
             "topic, and use their subject.",
-            credit(settings, len(rephrases), len(edited), "rephrases"),
+            authorship_note(settings, len(rephrases), len(edited), "rephrases"),
         ],
     )
 
@@ -101,21 +96,18 @@ def _stands_alone(question: Question) -> bool:
 
 
 def _rephrases(settings: BuildSettings, questions: list[Question], taken: set[str]) -> dict[Question, str]:
-    """Those of the model's that keep the answer, say more than it, and are new."""
+    """Return those of the teacher's rephrases that keep the answer, say more than it, and are new."""
     queries, kept = [f"Fact: {' '.join(_fact(each).split())}\nRephrase:" for each in questions], {}
-    for question, lines in zip(questions, written_lines(settings, _OPENING, queries), strict=True):
+    for question, lines in zip(questions, ask_teacher(settings, _EXAMPLES, queries), strict=True):
         text, answer = "".join(lines[:1]).removeprefix("Rephrase:").strip(), _answer(question)
-        if (
-            find_subject(text, answer)
-            and len(text.split()) > len(answer.split()) + 2
-            and folded(text) not in taken
-        ):
+        says_more = len(text.split()) > len(answer.split()) + 2
+        if find_subject(text, answer) and says_more and folded(text) not in taken:
             kept[question] = text
             taken.add(folded(text))
     return kept
 
 
-def _row(instruction: str, own: Question, mate: Question, near: Question, rephrase: str | None) -> Row:
+def _row(instruction: str, own: Question, same_topic: Question, near: Question, rephrase: str | None) -> Row:
     return {
         "subject": _answer(own),
         "subject_type": own.subject,
@@ -123,8 +115,8 @@ def _row(instruction: str, own: Question, mate: Question, near: Question, rephra
         "prompt": instruction + _fact(own),
         "target_new": own.explanation,
         "rephrase_prompt": instruction + (rephrase or f'"{_answer(own)}" is the answer to this: {own.text}'),
-        "locality_topic_prompt": instruction + _fact(mate),
-        "locality_topic_ground_truth": mate.explanation,
+        "locality_topic_prompt": instruction + _fact(same_topic),
+        "locality_topic_ground_truth": same_topic.explanation,
         "locality_tokenSem_prompt": instruction + _fact(near),
         "locality_tokenSem_ground_truth": near.explanation,
         "llm_written": "rephrase_prompt" if rephrase else "",

@@ -1,8 +1,7 @@
 """The settings of `knowsweep build`, and what a builder gives."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, PositiveInt
 
@@ -41,9 +40,8 @@ class BuildSettings(Settings):
         return self.cases - 2 * (self.cases // 5) if split == "train" else self.cases // 5
 
 
-@dataclass(frozen=True)
-class Built:
+class Benchmark(NamedTuple):
     rows: dict[SplitName, list[Row]]
     groups: list[str]  # each case's relation or subject
     source: str
-    method: list[str]  # for the data card
+    method: list[str]  # paragraphs for the data card

@@ -2,62 +2,42 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from knowsweep.graphs.graph import Graph
-from knowsweep.graphs.linking.mentions import Mention
-from knowsweep.graphs.linking.negation import negated
-from knowsweep.io.words import (
-    COMMON_WORDS,
-    Phrases,
-    Span,
-    longest_first,
-    stem,
-    word_spans,
-)
+from knowsweep.graphs.linking.mentions import Mention, to_mentions
+from knowsweep.io.words import COMMON_WORDS, Phrases, Span, longest_first, stems, word_spans
 
 _LONGEST_SYMBOL = 6
 _BREAK = re.compile(r"[.;?!]\s+[A-Z]|\n|,\s+\D")  # a mention crosses one only if its name does too
 
 
 class AliasLinker:
-    """Of concepts that share a phrase, one that has it as its name wins, then the best connected."""
+    """A phrase that concepts share goes to one that has it as its name, then to the best connected."""
 
     def __init__(self, graph: Graph) -> None:
         self._phrases: Phrases[tuple[int, str]] = Phrases()
         order = (-graph.degrees()).argsort(kind="stable").tolist()
-        for concept in order:
-            self._add(concept, graph.names[concept])
-        for concept in order:
-            for alias in graph.aliases[concept]:
-                self._add(concept, alias)
+        names = ((concept, graph.names[concept]) for concept in order)
+        aliases = ((concept, alias) for concept in order for alias in graph.aliases[concept])
+        for concept, name in chain(names, aliases):
+            is_common = not name.isupper() and name.lower() in COMMON_WORDS
+            if len(name) > 1 and re.search(r"[^\W\d_]", name) and not is_common:
+                self._phrases.add(name, (concept, name))
 
     def __call__(self, texts: Sequence[str]) -> list[list[Mention]]:
         return [self._link(text) for text in texts]
 
-    def _add(self, concept: int, name: str) -> None:
-        if (
-            len(name) > 1
-            and re.search(r"[^\W\d_]", name)
-            and (name.isupper() or name.lower() not in COMMON_WORDS)
-        ):
-            self._phrases.add(name, (concept, name))
-
     def _link(self, text: str) -> list[Mention]:
         spans = word_spans(text)
-        words = [stem(text[start:end]) for start, end in spans]
         found: dict[Span, int] = {}
-        for first, (start, _) in enumerate(spans):
-            for after, candidates in self._phrases.at(words, first):
-                span = (start, spans[after - 1][1])
-                fitting = [(concept, name) for concept, name in candidates if _fits(name, text, *span)]
+        for (first, after), candidates in self._phrases.find(stems(text)):
+            span = (spans[first][0], spans[after - 1][1])
+            if fitting := [(concept, name) for concept, name in candidates if _fits(name, text, *span)]:
                 # A symbol fits only as it is written, so the text CO is carbon monoxide and not cobalt.
                 symbols = [each for each in fitting if _is_symbol(each[1])]
-                if fitting:
-                    found[span] = (symbols or fitting)[0][0]
-        kept = longest_first(list(found))
-        return [
-            Mention(*span, found[span], flag) for span, flag in zip(kept, negated(text, kept), strict=True)
-        ]
+                found[span] = (symbols or fitting)[0][0]
+        return to_mentions(text, {span: found[span] for span in longest_first(list(found))})
 
 
 def _is_symbol(name: str) -> bool:

@@ -6,8 +6,7 @@ from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.graphs.graph import Graph
-from knowsweep.graphs.linking.mentions import LinkerSettings, Mention
-from knowsweep.graphs.linking.negation import negated
+from knowsweep.graphs.linking.mentions import LinkerSettings, Mention, to_mentions
 
 
 def spacy_pipeline(name: str, *plugins: str) -> Any:
@@ -31,10 +30,8 @@ class ScispacyLinker:
 
     def _link(self, document: Any) -> list[Mention]:
         """Candidates come best first. The first that the graph has is taken."""
-        found = {
-            (entity.start_char, entity.end_char): known[0]
-            for entity in document.ents
-            if (known := [self._numbers[cui] for cui, _ in entity._.kb_ents if cui in self._numbers])
-        }
-        flags = negated(document.text, list(found))
-        return [Mention(*span, found[span], flag) for span, flag in zip(found, flags, strict=True)]
+        found = {}
+        for entity in document.ents:
+            if known := [self._numbers[cui] for cui, _ in entity._.kb_ents if cui in self._numbers]:
+                found[entity.start_char, entity.end_char] = known[0]
+        return to_mentions(document.text, found)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from knowsweep.errors import InputError
 from knowsweep.graphs.graph import Graph
-from knowsweep.graphs.linking.mentions import Mention
-from knowsweep.graphs.linking.negation import negated
+from knowsweep.graphs.linking.mentions import Mention, to_mentions
 from knowsweep.io.files import open_text, reading
-from knowsweep.io.words import Phrases, Span, longest_first, stem, stems, word_spans
+from knowsweep.io.words import Phrases, Span, longest_first, stems, word_spans
 
 type Entity = tuple[str, str, bool]  # its CUI, its text, and whether SemRep found it negated
 type Sentences = dict[str, list[Entity]]
@@ -44,14 +43,9 @@ class SemRepLinker:
         return [self._link(text) for text in texts]
 
     def _link(self, text: str) -> list[Mention]:
-        spans = word_spans(text)
-        words = [stem(text[start:end]) for start, end in spans]
-        known = {
-            (first, after): each[0]
-            for first in range(len(words))
-            for after, each in self._sentences.at(words, first)
-        }
-        found: dict[Span, tuple[int, bool]] = {}
+        spans, words = word_spans(text), stems(text)
+        known = {sentence: entities[0] for sentence, entities in self._sentences.find(words)}
+        found, negated = dict[Span, int](), set[Span]()
         for cursor, after in longest_first(list(known)):
             for concept, written, denied in known[cursor, after]:
                 size = len(wanted := stems(written))
@@ -59,9 +53,7 @@ class SemRepLinker:
                 if size and (at := next(places, None)) is not None:
                     cursor = at + size
                     if concept in self._numbers:
-                        found[spans[at][0], spans[cursor - 1][1]] = (self._numbers[concept], denied)
-        flags = negated(text, list(found))
-        return [
-            Mention(*span, c, denied or flag)
-            for (span, (c, denied)), flag in zip(found.items(), flags, strict=True)
-        ]
+                        found[span := (spans[at][0], spans[cursor - 1][1])] = self._numbers[concept]
+                        if denied:
+                            negated.add(span)
+        return to_mentions(text, found, negated)

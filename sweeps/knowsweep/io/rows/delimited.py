@@ -1,4 +1,4 @@
-"""CSV and TSV, and the slips of typing that leave them well-formed but wrong."""
+"""CSV and TSV, and the quoting mistakes that leave such a file well-formed but wrong."""
 
 import csv
 import re
@@ -20,18 +20,18 @@ _LINE_END = re.compile(r"[\r\n]+")
 
 
 class Record(list[str]):
-    typed: str  # with its quotation marks
+    raw: str  # the text that the cells came from, with its quotation marks
 
 
 @dataclass(frozen=True)
-class Delimited:
+class CsvFile:
     path: Path
     separator: str
     any_size: bool
     spaced: bool = False  # a space follows each separator
 
     def __iter__(self) -> Iterator[Record | Unreadable]:
-        typed: list[str] = []
+        raw: list[str] = []
 
         def lines() -> Iterator[str]:
             size = 0
@@ -40,15 +40,15 @@ class Delimited:
                     size = len(line) + (0 if self.any_size else size)
                     check_size(self.path, size)
                     # Files that were joined have a byte-order mark each.
-                    typed.append(line if typed else line.removeprefix("\ufeff"))
-                    yield typed[-1]
+                    raw.append(line if raw else line.removeprefix("\ufeff"))
+                    yield raw[-1]
 
         reader = csv.reader(lines(), delimiter=self.separator, strict=True, skipinitialspace=self.spaced)
         while True:
-            typed.clear()
+            raw.clear()
             try:
                 record = Record(next(reader))
-                record.typed = "".join(typed).rstrip("\r\n")
+                record.raw = "".join(raw).rstrip("\r\n")
                 yield record
             except csv.Error as error:
                 yield Unreadable(f"{error}. Check its quotation marks")
@@ -56,14 +56,14 @@ class Delimited:
                 return
 
 
-class Slips:
-    """Watches the records below one header, which has `width` columns and needs the first `needed`.
+class QuotingChecker:
+    """Checks the records below one header, which has `width` columns and needs the first `needed`.
 
     An unquoted separator moves the later cells to the right. Where the last column may be empty, they still
-    fit, and only the ways of the other records tell the slip from a stray space.
+    fit, and only the other records tell that mistake from a stray space.
     """
 
-    def __init__(self, table: Delimited, header: int, width: int, needed: int) -> None:
+    def __init__(self, table: CsvFile, header: int, width: int, needed: int) -> None:
         self._separator, self._header, self._width, self._needed = table.separator, header, width, needed
         self._in_prose = table.separator in ",;" and not table.spaced  # where a space follows it
         self._between_cells = re.compile(re.escape(table.separator) + "(?! )" * self._in_prose)
@@ -73,8 +73,8 @@ class Slips:
         self._overlong: dict[int, list[int]] = defaultdict(list)  # by length
         self._cut: dict[int, list[int]] = defaultdict(list)  # by column
 
-    def see(self, number: int, record: Record) -> None:
-        has_quoted_separator = record.typed.count(self._separator) >= len(record)
+    def check(self, number: int, record: Record) -> None:
+        has_quoted_separator = record.raw.count(self._separator) >= len(record)
         if has_quoted_separator and self._is_several_rows(record):
             self._merged.append(number)
         if self._needed >= self._width:
@@ -87,10 +87,10 @@ class Slips:
             self._overlong[len(record)].append(number)
         if self._in_prose and not (ends_empty and len(record) == self._header):
             for column, (left, right) in enumerate(pairwise(record)):
-                if _reads_on(left, right) and f"{left}{self._separator}{right}" in record.typed:
+                if _is_one_phrase(left, right) and f"{left}{self._separator}{right}" in record.raw:
                     self._cut[column].append(number)
 
-    def found(self) -> Rows:
+    def faults(self) -> Rows:
         yield from ((number, _MERGED) for number in self._merged)
         for length, numbers in self._overlong.items():
             yield from ((number, TOO_LONG) for number in numbers if length > self._shortest)
@@ -98,21 +98,21 @@ class Slips:
         might_fit = self._leaves_last_empty or self._records == 1
         if self._shortest < self._width or (might_fit and not self._quotes_separators):
             for numbers in self._cut.values():
-                is_habit = len(numbers) > max(2, self._records / 2)  # such as a space before every target
-                yield from ((number, _CUT) for number in numbers if not is_habit)
+                if len(numbers) <= max(2, self._records / 2):  # more is a style, like `a, b` on every row
+                    yield from ((number, _CUT) for number in numbers)
 
     def _is_several_rows(self, record: Record) -> bool:
-        """Whether its lines, read without quoting, would each make a row."""
-        counts = [len(self._between_cells.split(line)) for line in _LINE_END.split(record.typed)]
+        """Tell whether the record's lines, read without quoting, would each make a row."""
+        counts = [len(self._between_cells.split(line)) for line in _LINE_END.split(record.raw)]
         return (
             any(_LINE_END.search(cell) and self._between_cells.search(cell) for cell in record)
-            and '""' not in record.typed  # so it was quoted on purpose
+            and '""' not in record.raw  # so it was quoted on purpose
             and all(count in (len(record), self._width, self._header) for count in counts)
         )
 
 
-def _reads_on(left: str, right: str) -> bool:
-    """Whether two cells would be one phrase or number, such as `If so, why` or `1,000`."""
+def _is_one_phrase(left: str, right: str) -> bool:
+    """Tell whether two cells look like one phrase or number, such as `If so, why` or `1,000`."""
     if right.startswith(" "):
         return bool(right.strip() and left[-1:].strip(" ?:"))
     return right.startswith("000") and left[-1:].isdigit() and not right[3:4].isdigit()

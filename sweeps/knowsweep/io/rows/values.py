@@ -1,4 +1,4 @@
-"""What every format's rows are made of."""
+"""The types and helpers that the readers of all formats share."""
 
 import math
 import re
@@ -17,15 +17,16 @@ MAX_FILE_BYTES = 200_000_000
 MAX_COLUMNS = 1000
 
 type Rows = Iterator[tuple[int, Any]]  # numbered as the user's editor shows them
+type Sheet = list[list[str | Unreadable]]
 
 
 class Pairs(list[tuple[str, Any]]):
-    """An object or a table's row as written, so that a repeated field is seen and not dropped."""
+    """Holds an object or a table's row as (name, value) pairs, so that a repeated field is not lost."""
 
 
 @dataclass(frozen=True)
 class Unreadable:
-    """In place of a row or a value whose meaning is in doubt."""
+    """Stands in for a row or a value whose meaning is in doubt."""
 
     reason: str
 
@@ -37,7 +38,7 @@ def plain_name(written: str) -> str:
 
 
 def as_written(value: Any) -> Any:
-    """Python's values in the form that a file's take: objects as pairs, and numbers as text."""
+    """Convert Python values to the form that the readers give: objects as pairs, and numbers as text."""
     if isinstance(value, Mapping | Pairs):
         pairs = value.items() if isinstance(value, Mapping) else value
         return Pairs((str(name), as_written(each)) for name, each in pairs)
@@ -53,15 +54,15 @@ def check_size(path: Path, size: int) -> None:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 1_000_000} MB. Split it.")
 
 
-def content_of(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     with reading(path), open_bytes(path) as stream:
         content = stream.read(MAX_FILE_BYTES + 1)
     check_size(path, len(content))
     return content
 
 
-def remark(path: Path, text: str) -> None:
-    """Says what a reader left out, or decided."""
+def print_note(path: Path, text: str) -> None:
+    """Tell the user what a reader left out or decided."""
     print(f"{path}: {text}.", file=sys.stderr)
 
 

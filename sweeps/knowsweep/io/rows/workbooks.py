@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
-from knowsweep.errors import InputError
-from knowsweep.io.rows.values import MAX_COLUMNS, Unreadable, as_written, check_size, content_of
+import openpyxl
+from openpyxl.worksheet.cell_range import CellRange
 
-type Sheet = list[list[str | Unreadable]]
+from knowsweep.errors import InputError
+from knowsweep.io.rows.values import MAX_COLUMNS, Sheet, Unreadable, as_written, check_size, read_bytes
 
 _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")
 _UNCOMPUTED = Unreadable("holds a formula that was never computed. Open the workbook and save it again")
 
 
-def sheets(path: Path) -> dict[str, Sheet]:
-    import openpyxl
-
-    content = io.BytesIO(content_of(path))
+def read_sheets(path: Path) -> dict[str, Sheet]:
+    content = io.BytesIO(read_bytes(path))
     try:
         check_size(path, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
         book = openpyxl.load_workbook(content, read_only=True, data_only=True)
@@ -30,8 +29,6 @@ def sheets(path: Path) -> dict[str, Sheet]:
 
 
 def _cells(sheet: Any) -> Sheet:
-    from openpyxl.worksheet.cell_range import CellRange
-
     sheet.reset_dimensions()  # some programs write wrong ones
     rows = [list(map(_text, row[:MAX_COLUMNS])) for row in sheet.iter_rows()]
 
@@ -40,7 +37,8 @@ def _cells(sheet: Any) -> Sheet:
             rows[row - 1] += [""] * (column - len(rows[row - 1]))
             rows[row - 1][column - 1] = value
 
-    # Read-only, openpyxl shows both of these as empty cells. Otherwise it makes every cell of a range.
+    # Read-only openpyxl shows uncomputed formulas and merged cells as empty, and its other mode builds every
+    # cell of a range. So both are found in the sheet's XML, to which only this private call leads.
     with sheet._get_source() as source:
         for _, element in iterparse(source):
             tag = element.tag.rpartition("}")[2]

@@ -7,12 +7,13 @@ import pytest
 
 from knowsweep.errors import InputError
 from knowsweep.io.rows import Pairs
-from knowsweep_editing.data.reader import read_case, read_cases
+from knowsweep_editing.data.reader import read_case, read_cases, read_prompts
 from tests.harness import Experiment
 
 ASKED = ("efficacy", "What treats gout?", "aspirin")
 AGAIN = ("generality", "Gout is treated with?", "aspirin")
 BASE = {"prompt": ASKED[1], "subject": "gout", "target_new": "aspirin"}
+ROW = {"prompt": "What does Ménière's cause?", "subject": "Ménière's", "target_new": "None"}
 CLEAN = [("Dose; in mg, of Ménière's drug?", "007"), ('Say "none"\nplease', "None"), ("Sodium?", "NA")]
 
 
@@ -258,9 +259,102 @@ def test_a_doubtful_table_is_refused(tmp_path, name, content, message):
         read_cases(tmp_path / name)
 
 
+def test_the_probes_of_medcf_and_medfe(write_rows):
+    row = ROW | {"rephrase_prompt": " again \n", "subject_type": "Medicine", "ground_truth": "vertigo"}
+    for prefix in ("target", "mapping", "struc", "tokenSem", "topic"):
+        row |= {f"locality_{prefix}_prompt": prefix, f"locality_{prefix}_ground_truth": prefix.upper()}
+    (case,) = read_cases(write_rows([row]))
+    assert {probe.metric: (probe.prompt.text, probe.continuation) for probe in case.probes} == {
+        "efficacy": (ROW["prompt"], "None"),
+        "generality": ("again", "None"),
+        "locality_td": ("target", "TARGET"),
+        "locality_em": ("mapping", "MAPPING"),
+        "locality_ss": ("struc", "STRUC"),
+        "locality_ts": ("tokenSem", "TOKENSEM"),
+        "locality_ct": ("topic", "TOPIC"),
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it(tmp_path, write_rows, encoding):
+    typed = {
+        " Prompt": ROW["prompt"] + " ",
+        "SUBJECT": ROW["subject"],
+        "Target New": "None",
+        "rephrase_prompt": "",
+    }
+    text = json.dumps([typed, {}, None, {"prompt": " "}], indent=1, ensure_ascii=False).replace("\n", "\r\n")
+    (tmp_path / "saved.json").write_bytes(text.encode(encoding))
+    assert [case.probes for case in read_cases(tmp_path / "saved.json")] == [
+        read_cases(write_rows([ROW]))[0].probes
+    ]
+
+
+def test_a_number_stays_as_typed(tmp_path):
+    (tmp_path / "dose.json").write_text('[{"prompt": "Dose?", "target_new": 0.50}]')
+    assert read_cases(tmp_path / "dose.json")[0].request.target == "0.50"
+
+
+def test_every_bad_row_is_listed_with_file_row_and_field(write_rows):
+    bad = [
+        {"prompt": "p"},
+        ROW | {"subject": "gout"},
+        ROW | {"target_new": ["a"]},
+        ROW | {"locality_topic_prompt": "p"},
+        ROW | {"subjcet": "x"},
+        ROW | {"Prompt": ROW["prompt"]},
+        ROW | {"target_new": "x" * 20_001},
+        "text",
+    ]
+    path = write_rows([ROW, *bad])
+    with pytest.raises(InputError) as error:
+        read_cases(path)
+    assert str(error.value).replace(f"{path}, ", "").splitlines() == [
+        "row 2, field target_new: missing or empty",
+        "row 3, field subject: does not occur in prompt",
+        "row 4, field target_new: must be text",
+        "row 5, field locality_topic_ground_truth: missing or empty",
+        "row 6, field subjcet: unknown. Did you mean subject?",
+        "row 7, field Prompt: given twice",
+        "row 8, field target_new: over the limit of 20000 characters",
+        "row 9, not an object with fields",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[{", "line 1"),
+        (b"{}", "no cases"),
+        (b"[]", "no cases"),
+        (b"[" * 10**5, "JSON"),
+        (b'["\xe9"]', "UTF-8"),
+    ],
+    ids=["torn", "object", "empty", "deep", "latin-1"],
+)
+def test_an_unreadable_file(tmp_path, content, message):
+    (tmp_path / "bad.json").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_cases(tmp_path / "bad.json")
+
+
+def test_prompts_are_read_like_those_of_cases_but_need_no_target(write):
+    rows = ["What treats {}?,gout,", "Drug?,,He has gout.", "Is {} Python?,Python,", "Is {} empty?,,"]
+    expected = ["What treats gout?", "He has gout.\nDrug?", "Is {} Python?", "Is {} empty?"]
+    assert read_prompts(write("a.csv", "\n".join(["question,subject,vignette", *rows]))) == expected
+    with pytest.raises(InputError, match="holds no prompts"):
+        read_prompts(write("a.csv", "prompt\n"))
+
+
 def test_portability_is_scored_against_its_answer_and_other_metrics_are_absent(llama, write_rows):
     row = BASE | {"portability_prompt": [ASKED[1], "Other?"], "portability_ground_truth": ["aspirin", "zzz"]}
-    experiment = Experiment(llama, dataset={"path": write_rows([row])}, lr=1e-2, steps=40)
+    experiment = Experiment(
+        llama,
+        dataset={"path": write_rows([row])},
+        lr=1e-2,
+        steps=40,
+        config={"metrics": {"fluency": False, "generation": False}},
+    )
     metrics = experiment.task.reduce(experiment.run()).metrics
     assert (metrics["efficacy"], metrics["portability"]) == (100, 50)
     assert {name for name in metrics if "generality" in name or "locality_" in name} == {"locality_general"}

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 from pydantic import TypeAdapter
@@ -12,11 +12,13 @@ from knowsweep.errors import InputError
 from knowsweep.graphs.names import name_key
 from knowsweep.io.words import folded
 from knowsweep_editing.data.builder.settings import BuildSettings
-from knowsweep_editing.data.builder.writer import written_lines
+from knowsweep_editing.data.builder.teacher import ask_teacher
 from knowsweep_editing.data.subjects import find_subject
 
 _SHIPPED = Path(__file__).parent / "templates.json"
-_OPENING = """Write a question that asks what the subject has this relation to, then the same question in \
+_GENERAL = ('What completes the fact "{} RELATION"?', 'To what does {} have the relation "RELATION"?')
+_LABELS = ("Question:", "Rephrase:")
+_EXAMPLES = """Write a question that asks what the subject has this relation to, then the same question in \
 other words. Both name the subject exactly as given, and neither gives an answer.
 
 Subject: warfarin
@@ -32,8 +34,7 @@ Rephrase: Through which carrier is Lyme disease passed on?
 """
 
 
-@dataclass(frozen=True)
-class Wording:
+class QuestionPair(NamedTuple):
     question: str
     rephrase: str
     by_model: bool = False
@@ -46,9 +47,7 @@ class Templates:
             given = yaml.safe_load(own.expanduser().read_bytes()) if own else {}
             pairs = TypeAdapter(dict[str, tuple[str, str]]).validate_python(given)
         except (OSError, ValueError, yaml.YAMLError) as error:
-            raise InputError(
-                f"templates={own} must give each relation a list of two texts: {error}"
-            ) from None
+            raise InputError(f"templates={own} must list two texts for each relation: {error}") from None
         for relation, pair in pairs.items():
             if not all("{}" in each for each in pair) or folded(pair[0]) == folded(pair[1]):
                 raise InputError(
@@ -56,47 +55,32 @@ class Templates:
                 )
             self._known[relation.casefold()] = pair
 
-    def wording(self, subject: str, relation: str) -> Wording:
-        words = _spoken(relation)
-        general = [
-            f'What completes the fact "{{}} {words}"?',
-            f'To what does {{}} have the relation "{words}"?',
-        ]
-        question, rephrase = (
-            each.replace("{}", subject) for each in self._known.get(relation.casefold(), general)
-        )
-        return Wording(question, rephrase)
+    def fill(self, subject: str, relation: str) -> QuestionPair:
+        general = [each.replace("RELATION", _as_words(relation)) for each in _GENERAL]
+        question, rephrase = self._known.get(relation.casefold(), general)
+        return QuestionPair(question.replace("{}", subject), rephrase.replace("{}", subject))
 
 
-def _spoken(relation: str) -> str:
+def _as_words(relation: str) -> str:
     return relation.replace("_", " ").lower()
 
 
-def word_all(
+def write_questions(
     settings: BuildSettings, templates: Templates, answers: Mapping[tuple[str, str], Sequence[str]]
-) -> dict[tuple[str, str], Wording]:
-    """By subject and relation. A model's wording must name the subject, give no answer, and be new."""
-    wordings = {asked: templates.wording(*asked) for asked in answers}
-    templated = [text for each in wordings.values() for text in (each.question, each.rephrase)]
+) -> dict[tuple[str, str], QuestionPair]:
+    """Word each (subject, relation). A teacher's texts must name the subject, give no answer, and be new."""
+    pairs = {query: templates.fill(*query) for query in answers}
+    templated = [text for each in pairs.values() for text in (each.question, each.rephrase)]
     taken = set(map(folded, templated))
     if len(set(map(name_key, templated))) < len(templated):
         raise InputError("Two relations have a template in common, so their questions cannot be told apart.")
-    queries = [
-        f"Subject: {subject}\nRelation: {_spoken(relation)}\nQuestion:" for subject, relation in answers
-    ]
-    for asked, lines in zip(answers, written_lines(settings, _OPENING, queries), strict=True):
-        texts = [
-            line.removeprefix(label).strip()
-            for line, label in zip(lines, ("Question:", "Rephrase:"), strict=False)
-        ]
+    messages = [f"Subject: {name}\nRelation: {_as_words(relation)}\nQuestion:" for name, relation in answers]
+    for query, lines in zip(answers, ask_teacher(settings, _EXAMPLES, messages), strict=True):
+        texts = [line.removeprefix(label).strip() for line, label in zip(lines, _LABELS, strict=False)]
         fresh = set(map(folded, texts)) - taken
-        fit = all(
-            text.endswith("?")
-            and asked[0] in text
-            and not any(find_subject(text.replace(asked[0], ""), answer) for answer in answers[asked])
-            for text in texts
-        )
-        if fit and len(fresh) == 2:
-            wordings[asked] = Wording(texts[0], texts[1], by_model=True)
+        subject, known = query[0], answers[query]
+        leaks = any(find_subject(text.replace(subject, ""), answer) for text in texts for answer in known)
+        if len(fresh) == 2 and not leaks and all(text.endswith("?") and subject in text for text in texts):
+            pairs[query] = QuestionPair(texts[0], texts[1], by_model=True)
             taken |= fresh
-    return wordings
+    return pairs
