@@ -37,7 +37,7 @@ class Grid:
         self._spare_cells = (~filled).flatten().nonzero()[:, 0].to(device)
 
     def spread(self, packed: Tensor) -> Tensor:
-        """[tokens, …] → [groups, width, …]. Gradients that keys spare cells are dropped."""
+        """[tokens, …] → [groups, width, …]. Gradients that reach spare cells are dropped."""
         return torch.unflatten(
             self._gather(packed, self._token_of_cell, self._cell_of_token, None), 0, self.shape
         )
