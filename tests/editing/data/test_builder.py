@@ -5,6 +5,7 @@ import random
 import re
 import uuid
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -34,19 +35,18 @@ TRIPLES = {
 GRAPH = "\n".join(map(",".join, [("head", "relation", "tail", "tail_kind"), *sorted(TRIPLES)]))
 
 
-@pytest.fixture
-def run(bert, tmp_path, write):
-    graph = write("g.csv", GRAPH)
+@pytest.fixture(scope="module")
+def compose(bert, tmp_path_factory):
+    """Hydra takes longer than a small build, so each list of overrides is composed once."""
+    (graph := tmp_path_factory.mktemp("graph") / "g.csv").write_text(GRAPH)
+    given = [f"backbone.path={bert}", "graph=sample", f"graph.path={graph}", "cases=60", "rotate.epochs=3"]
+    return cache(lambda *overrides: sweep_of("build", [*given, "out=out", *overrides])[0].config())
 
-    def make(*settings, out="out"):
-        given = [
-            f"backbone.path={bert}",
-            "graph=sample",
-            f"graph.path={graph}",
-            "cases=60",
-            "rotate.epochs=3",
-        ]
-        build(sweep_of("build", [*given, f"out={tmp_path / out}", *settings])[0].config())
+
+@pytest.fixture
+def run(compose, tmp_path):
+    def make(*overrides, out="out", **settings):
+        build({**compose(*overrides), "out": tmp_path / out, **settings})
         return {split: json.loads((tmp_path / out / f"{split}.json").read_text()) for split in SPLITS}
 
     return make
@@ -92,7 +92,7 @@ def test_counterfactuals(run, tmp_path):
         ]
         assert set(probes) <= true and same_answer[1:] == (relation, row["ground_truth"])
         assert same_subject[0] == subject and near[0] != subject and worded[:2] != (subject, relation)
-    assert run(out="again") == built != run("seed=1", out="other")
+    assert run(out="again") == built != run(seed=1, out="other")
     assert "No language model" in (tmp_path / "out/README.md").read_text()
 
     case = load_split(DatasetSettings(name="own", path=tmp_path / "out"), "valid").cases[0]
@@ -145,15 +145,13 @@ def test_a_models_wording_is_used_only_where_it_is_fit_and_is_marked(run, tmp_pa
     assert "**LLM-written:**" in (tmp_path / "out/README.md").read_text()
 
 
-def test_own_templates_and_a_graph_that_is_too_small(run, write):
+def test_own_templates_and_a_graph_that_is_too_small(run, compose, write):
     own = write("t.yaml", "Goes_With: ['Beside {}?', 'And with {}?']")
-    assert any(
-        row["prompt"] == f"Beside {row['subject']}?" for row in run(f"templates={own}", "cases=5")["train"]
-    )
+    assert any(row["prompt"] == f"Beside {row['subject']}?" for row in run(templates=own, cases=5)["train"])
     with pytest.raises(InputError, match="for the subject"):
-        run(f"templates={write('t.yaml', 'goes_with: [a, b]')}", out="bad")
+        run(templates=write("t.yaml", "goes_with: [a, b]"), out="bad")
     with pytest.raises(InputError, match="too small"):
-        run("graph.relations=[may_treat]", out="small")
+        run(graph=compose()["graph"] | {"relations": ["may_treat"]}, out="small")
 
 
 def test_explanations(run, write_rows, teacher, bert):

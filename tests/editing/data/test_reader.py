@@ -352,7 +352,7 @@ def test_portability_is_scored_against_its_answer_and_other_metrics_are_absent(l
         llama,
         dataset={"path": write_rows([row])},
         lr=1e-2,
-        steps=40,
+        steps=20,
         config={"metrics": {"fluency": False, "generation": False}},
     )
     metrics = experiment.task.reduce(experiment.run()).metrics
