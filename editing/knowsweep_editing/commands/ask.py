@@ -8,12 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from knowsweep.errors import InputError
-from knowsweep.io.fields import Fields, parse_rows
-from knowsweep.io.rows import read_rows
 from knowsweep.models.checkpoints import locate
 from knowsweep.settings import Config, Settings
 from knowsweep_editing.api import Model
-from knowsweep_editing.data.layouts import PROMPTS
+from knowsweep_editing.data.reader import read_prompts
 from knowsweep_editing.storage.saved_edit import SavedEdit
 
 _OWN_PROMPTS = 5
@@ -34,20 +32,7 @@ class AskCommand(Settings):
             return [self.prompt] if isinstance(self.prompt, str) else list(self.prompt or ())
         if self.prompt:
             raise InputError("Give either prompt=, or a file as questions=.")
-        file = self.questions.expanduser()
-        rows = read_rows(
-            file, lambda names: not set(names).isdisjoint(PROMPTS), "a column prompt or question"
-        )
-        if not (prompts := list(parse_rows(file, rows, _prompt).values())):
-            raise InputError(f"{file} holds no prompts.")
-        return prompts
-
-
-def _prompt(fields: Fields) -> str:
-    prompt = fields.text(next((name for name in PROMPTS if name in fields.columns), "prompt"))
-    if "{}" in prompt and "subject" in fields:
-        prompt = prompt.replace("{}", fields.text("subject"))
-    return fields.context(prompt) + prompt
+        return read_prompts(self.questions.expanduser())
 
 
 def ask(config: Config) -> None:

@@ -9,7 +9,6 @@ from pydantic import ConfigDict, StringConstraints
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import ArtefactCache, Item, compute
-from knowsweep.io.files import write_atomically
 from knowsweep.io.outputs import write_unnamed
 from knowsweep.models.checkpoints import locate
 from knowsweep.models.files import BackboneSettings
@@ -65,10 +64,7 @@ def trace_and_draw(config: Config) -> None:
         f"{facts['corrupted_probability']:.3g} with noise on the subject"
     ) + (" (fast estimate)" if command.tracing == "fast" else "")
     heat_maps(item, title).savefig(picture := io.BytesIO(), format=out.suffix[1:].lower(), dpi=130)
-    if command.out:
-        write_atomically(out, picture.getvalue())
-    else:
-        write_unnamed({out: picture.getvalue()})
+    write_unnamed({out: picture.getvalue()}, out if command.out else None)
     print(f"Subject: {''.join(facts['tokens'][slice(*facts['subject'])]).strip()}\n{title}\nDrawn in {out}")
     print(f"Prompt format: {text.prompt_format}")
 

@@ -13,13 +13,13 @@ from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.presets import presets
 from knowsweep.settings import Config, Settings, preset
-from knowsweep_editing.data.cases import Case, Prompt, Request
+from knowsweep_editing.data.cases import Prompt, Request
+from knowsweep_editing.data.datasets import Splits as Splits
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Edit, EditSet, MergedUpdate, Tensors
 from knowsweep_editing.editors.lazy import batching, interventions, training
 
-type Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
 Mode = Literal["single", "batch", "sequential"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 

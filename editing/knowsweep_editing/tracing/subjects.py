@@ -8,7 +8,7 @@ from statistics import fmean
 import torch
 from torch.nn.functional import cross_entropy
 
-from knowsweep.io.words import Span
+from knowsweep.io.words import COMMONEST_FUNCTION_WORDS, Span
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
 from knowsweep.models.packing import Pack
@@ -20,11 +20,6 @@ MAX_WORDS = 4
 # also earns nats for each token past its first, up to three, and for not being in lower case.
 _SPLIT_BONUS = _CAPITAL_BONUS = 4.0
 _WORD = re.compile(r"\w+(?:[-'./+]\w+)*")
-_FUNCTION_WORD = re.compile(
-    "a|an|the|of|in|on|at|to|for|by|with|from|as|is|are|was|were|be|been|does|do|did|can|may"
-    "|that|which|what|who|and|or|not|it|its|this|these|than",
-    re.IGNORECASE,
-)
 
 
 def guess_subjects(backbone: Backbone, encoder: Encoder, prompts: Sequence[str]) -> list[Span]:
@@ -57,7 +52,7 @@ def most_surprising_words(prompt: str, start: int, row: Encoded, surprisal: Sequ
     run: list[tuple[int, float]] = []  # where each word of the current run starts, and its score
     for begin, end in words:
         word, tokens = prompt[begin:end], row.tokens_in((begin, end))
-        if _FUNCTION_WORD.fullmatch(word):
+        if word.lower() in COMMONEST_FUNCTION_WORDS or word.lower() == "not":
             run = []
             continue
         bonus = _SPLIT_BONUS * min(len(tokens) - 1, 3) + _CAPITAL_BONUS * (not word.islower())

@@ -29,7 +29,8 @@ def function_digest(function: Callable[..., object] | str) -> str | None:
     if isinstance(function, str):
         return (code := code_digests([function]).get(function)) and digest(function, code)
     if function.__module__ != "__main__":
-        return function_digest(f"{function.__module__}.{function.__qualname__}")
+        # Past the cache by name, which knows nothing of a module that has been reloaded.
+        return function_digest.__wrapped__(f"{function.__module__}.{function.__qualname__}")
     # It is in a script or a notebook's cell. If its text is lost, it is never taken for earlier code.
     source = linecache.getlines(function.__code__.co_filename)
     return digest(function.__qualname__, source or uuid.uuid4().hex)

@@ -8,17 +8,22 @@ from functools import lru_cache
 type Span = tuple[int, int]
 
 NEGATIONS = frozenset("no not never neither nor without cannot non none".split())  # noqa: SIM905
-FUNCTION_WORDS = frozenset(
+COMMONEST_FUNCTION_WORDS = frozenset(
     """
-    a about above across after again against ago all along already also although always am among an and
-    another any are around as at be because been before being below besides between both but by can could did
-    do does doing done due during each either else even ever every few for from further had has have having he
-    her here hers herself him himself his how however i if in including into is it its itself just least less
-    many may me might mine more most much must my myself now of off on once only onto or other others
-    otherwise our ours out over own per same several shall she should since so some still such than that the
-    their theirs them themselves then there therefore these they this those though through throughout thus to
-    too toward towards under until up upon us very via was we were what when where whether which while who
-    whom whose why will with within would yet you your yours
+    a an and are as at be been by can did do does for from in is it its may of on or than that the these this
+    to was were what which who with
+    """.split()  # noqa: SIM905
+)
+FUNCTION_WORDS = COMMONEST_FUNCTION_WORDS | frozenset(
+    """
+    about above across after again against ago all along already also although always am among another any
+    around because before being below besides between both but could doing done due during each either else
+    even ever every few further had has have having he her here hers herself him himself his how however i if
+    including into itself just least less many me might mine more most much must my myself now off once only
+    onto other others otherwise our ours out over own per same several shall she should since so some still
+    such their theirs them themselves then there therefore they those though through throughout thus too
+    toward towards under until up upon us very via we when where whether while whom whose why will within
+    would yet you your yours
     """.split()  # noqa: SIM905
 )
 # How any case report or exam question is told. They say nothing about the case.

@@ -6,10 +6,10 @@ import torch
 
 from knowsweep.errors import InputError
 from knowsweep.models.packing import Pack
+from knowsweep_editing import training
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import WeightUpdate, hooks_for
-from knowsweep_editing.training import adam as descent
-from knowsweep_editing.training import updates as training
+from knowsweep_editing.training import adam
 from knowsweep_editing.training.losses import token_losses
 from knowsweep_editing.training.updates import new_stack
 from tests.harness import TINY, Experiment
@@ -40,7 +40,7 @@ def test_a_diverged_case_is_counted_and_leaves_its_batch_mates_alone(llama, monk
 def test_an_fp16_overflow_repeats_the_step_at_a_lower_scale(llama, monkeypatch):
     experiment = Experiment(llama, dataset={"limit": 3}, backbone={"dtype": "fp16"}, **QUICK)
     usual = experiment.run()
-    monkeypatch.setattr(descent, "_FP16_SCALED_LOSS", 2.0**30)
+    monkeypatch.setattr(adam, "_FP16_SCALED_LOSS", 2.0**30)
     for record, other in zip(experiment.run(), usual, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=0.02)
 
@@ -50,6 +50,7 @@ def test_rows_of_different_stacks_and_unedited_rows_share_a_pass(llama):
     stacks = [
         training.new_stack(dict.fromkeys(backbone.weights(["v", "up"], [1, 2]), r), [1, 2]) for r in (2, 3)
     ]
+    torch.manual_seed(0)
     for stack in stacks:
         for branch in stack.branches:
             branch.b.normal_()
