@@ -15,7 +15,7 @@ from knowsweep.graphs.graph import Graph
 from knowsweep.graphs.linking.aliases import AliasLinker
 from knowsweep_fusion import inputs, model, running
 from knowsweep_fusion.task import FusionTask
-from knowsweep_fusion.text import first_token_states
+from knowsweep_fusion.model.text import first_token_states
 from tests.inline import sweep_of
 from tests.staged import Trial
 

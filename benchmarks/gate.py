@@ -18,8 +18,8 @@ from knowsweep.models.files import BackboneSettings, find_model
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
-from knowsweep_distill.briefing import briefing_of, read_demonstrations
-from knowsweep_distill.keywords import count_words, phrases
+from knowsweep_distill.teacher.prompt import briefing_of, read_demonstrations
+from knowsweep_distill.keywords.phrases import count_words, phrases
 from knowsweep_distill.privacy.gate import WITHHELD, admit
 from knowsweep_distill.privacy.screen import screen
 from knowsweep_distill.privacy.text import plain

@@ -12,7 +12,7 @@ from transformers import AutoModelForMultipleChoice, DataCollatorForMultipleChoi
 
 from benchmarks.common import timed
 from knowsweep.questions.training import batches_of
-from knowsweep_distill.running import examples_of
+from knowsweep_distill.trainer import examples_of
 from knowsweep_distill.task import DistillTask
 from tests.inline import sweep_of
 from tests.staged import Trial

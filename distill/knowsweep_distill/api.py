@@ -12,20 +12,20 @@ from knowsweep.llm.settings import EndpointTeacher
 from knowsweep.models.files import BackboneSettings, find_model
 from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import typed_question
-from knowsweep.questions.saved import WEIGHTS, Asked, print_answer, read_saved
+from knowsweep.questions.saved_model import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.settings import Config
 from knowsweep.task import Items
-from knowsweep_distill.briefing import demonstrations_in, read_demonstrations
-from knowsweep_distill.material import Material
-from knowsweep_distill.parsing import Context, parse_imported
-from knowsweep_distill.preparing import prepare
+from knowsweep_distill.teacher.prompt import demonstrations_in, read_demonstrations
+from knowsweep_distill.students.data import Material
+from knowsweep_distill.teacher.parsing import Context, parse_imported
+from knowsweep_distill.teacher.compute import prepare
 from knowsweep_distill.privacy.vocabulary import VERSION, vocabulary_artefact
-from knowsweep_distill.replies import fetch
-from knowsweep_distill.running import examples_of
-from knowsweep_distill.saving import GRAPH, LABEL, StudentManifest
+from knowsweep_distill.teacher.replies import fetch
+from knowsweep_distill.trainer import examples_of
+from knowsweep_distill.students.storage import GRAPH, LABEL, StudentManifest
 from knowsweep_distill.settings import SCREEN
-from knowsweep_distill.students import student_of
-from knowsweep_distill.tutor import Tutor
+from knowsweep_distill.students.models import student_of
+from knowsweep_distill.teacher.pipeline import Tutor
 from knowsweep_distill.workshop import Workshop
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from knowsweep.graphs.sources import GraphSettings
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import AuxiliaryModel
-from knowsweep.questions.planning import ChoiceSettings
+from knowsweep.questions.task import ChoiceSettings
 from knowsweep.settings import Settings
 
 SCREEN = "dslim/bert-base-NER"  # the tagger that the screen was tuned and measured with

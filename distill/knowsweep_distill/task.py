@@ -14,19 +14,19 @@ from knowsweep.models.files import AuxiliaryModel, ModelFiles, find_model, remem
 from knowsweep.questions.answers import AnswerStyle
 from knowsweep.questions.datasets import QuestionLoader, Split
 from knowsweep.questions.metrics import learning_curves
-from knowsweep.questions.planning import Epoch, Exam, plan_training, question_files, trained_resident
+from knowsweep.questions.task import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.questions.reader import read_questions
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
-from knowsweep_distill import replies
-from knowsweep_distill.briefing import read_demonstrations
-from knowsweep_distill.imported import Imports
-from knowsweep_distill.material import DryRun, Material
-from knowsweep_distill.metrics import summarise
+from knowsweep_distill.teacher import replies
+from knowsweep_distill.teacher.prompt import read_demonstrations
+from knowsweep_distill.teacher.imported import Imports
+from knowsweep_distill.students.data import DryRun, Material
+from knowsweep_distill.teacher.metrics import summarise
 from knowsweep_distill.privacy.vocabulary import vocabulary_artefact
 from knowsweep_distill.settings import DistillSettings, ImportedTeacher
-from knowsweep_distill.tutor import Tutor, by_model
+from knowsweep_distill.teacher.pipeline import Tutor, by_model
 
 if TYPE_CHECKING:
     from knowsweep_distill.workshop import Workshop
@@ -110,12 +110,12 @@ class DistillTask:
         return Workshop(source)
 
     def prepare(self, loaded: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-        from knowsweep_distill.preparing import prepare
+        from knowsweep_distill.teacher.compute import prepare
 
         return prepare(loaded, artefacts, items)
 
     def run(self, loaded: Workshop, shard: Shard, items: Items) -> list[Record] | StageEnd:
-        from knowsweep_distill.running import dry_run, examine, train
+        from knowsweep_distill.trainer import dry_run, examine, train
 
         loaded.clear()
         if isinstance(shard, DryRun):

@@ -12,17 +12,17 @@ from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import typed_question
-from knowsweep.questions.saved import WEIGHTS, Asked, print_answer, read_saved
+from knowsweep.questions.saved_model import WEIGHTS, Asked, print_answer, read_saved
 from knowsweep.settings import Config
-from knowsweep_fusion.concepts import link, linker_for
-from knowsweep_fusion.explaining import Explainer
-from knowsweep_fusion.faithfulness import Deletions
-from knowsweep_fusion.inputs import examples_of
-from knowsweep_fusion.material import Materials, semrep_artefact
-from knowsweep_fusion.model import Fusion
-from knowsweep_fusion.picture import NO_CONCEPT, Explanation
+from knowsweep_fusion.graph.concepts import link, linker_for
+from knowsweep_fusion.explain.explainer import Explainer
+from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.model.inputs import examples_of
+from knowsweep_fusion.artefacts import Materials, semrep_artefact
+from knowsweep_fusion.model.network import Fusion
+from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explanation
 from knowsweep_fusion.preparing import prepare
-from knowsweep_fusion.saving import LABEL, FusionManifest, stored_knowledge
+from knowsweep_fusion.model.storage import LABEL, FusionManifest, stored_knowledge
 from knowsweep_fusion.settings import ExplainSettings
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from knowsweep.report.panels import Panel, Picture, Table
 from knowsweep.task import Record
-from knowsweep_fusion.metrics import summarise
+from knowsweep_fusion.explain.report import summarise
 
 _MOST_PICTURES = 8
 

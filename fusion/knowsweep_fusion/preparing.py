@@ -14,12 +14,12 @@ from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import Tokens
 from knowsweep.questions.questions import Question
 from knowsweep.task import Items
-from knowsweep_fusion.concepts import concept_sets, link, linker_for
+from knowsweep_fusion.graph.concepts import concept_sets, link, linker_for
 from knowsweep_fusion.graph.edges import rewired
-from knowsweep_fusion.graph.learning import train_encoder
-from knowsweep_fusion.material import NAMES_IN_A_PART
+from knowsweep_fusion.graph.training import train_encoder
+from knowsweep_fusion.artefacts import NAMES_IN_A_PART
 from knowsweep_fusion.settings import EncoderSettings
-from knowsweep_fusion.text import first_token_states, text_rows
+from knowsweep_fusion.model.text import first_token_states, text_rows
 
 _NAME_TOKENS = 64
 

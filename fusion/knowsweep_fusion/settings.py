@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.graphs.sources import GraphSettings
-from knowsweep.questions.planning import ChoiceSettings
+from knowsweep.questions.task import ChoiceSettings
 from knowsweep.settings import Settings
 
 type Form = Literal["per_option", "joint"]

@@ -11,12 +11,12 @@ from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.models.files import ModelFiles, find_model
 from knowsweep.questions.datasets import QuestionLoader
 from knowsweep.questions.metrics import learning_curves
-from knowsweep.questions.planning import Epoch, Exam, plan_training, question_files, trained_resident
+from knowsweep.questions.task import Epoch, Exam, plan_training, question_files, trained_resident
 from knowsweep.report.panels import Panel
 from knowsweep.settings import Config
 from knowsweep.task import Items, Plan, Record, StageEnd, Summary
-from knowsweep_fusion.material import Material, Materials, knowledge_for
-from knowsweep_fusion.metrics import summarise
+from knowsweep_fusion.artefacts import Material, Materials, knowledge_for
+from knowsweep_fusion.explain.report import summarise
 from knowsweep_fusion.panels import explanations
 from knowsweep_fusion.settings import FusionSettings
 
@@ -81,6 +81,6 @@ class FusionTask:
     def run(
         self, loaded: Pretrained, shard: Epoch[Material] | Exam[Material], items: Items
     ) -> list[Record] | StageEnd:
-        from knowsweep_fusion.running import examine, train
+        from knowsweep_fusion.trainer import examine, train
 
         return train(loaded, shard, items) if isinstance(shard, Epoch) else examine(loaded, shard, items)

@@ -18,7 +18,7 @@ from knowsweep.questions.datasets import SAMPLE
 from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
 from knowsweep_distill.api import Student
-from knowsweep_distill.saving import LABEL
+from knowsweep_distill.students.storage import LABEL
 from knowsweep_distill.task import DistillTask
 from tests import commands
 from tests.inline import ask, sweep_of

@@ -10,10 +10,10 @@ from knowsweep.io.files import seed_from
 from knowsweep.io.words import Span, word_spans
 from knowsweep.questions.questions import LETTERS, Question
 from knowsweep.settings import Settings
-from knowsweep_distill.keywords import NEGATION_CUES, count_words, represent
+from knowsweep_distill.keywords.phrases import NEGATION_CUES, count_words, represent
 from knowsweep_distill.privacy.neighbours import apart_from_names
 from knowsweep_distill.privacy.numbers import age_bands
-from knowsweep_distill.privacy.recognising import Piece, hidden, recognise, term_spans
+from knowsweep_distill.privacy.terms import Piece, hidden, recognise, term_spans
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from knowsweep.io.words import COMMON_WORDS, FUNCTION_WORDS, Span, word_spans
-from knowsweep_distill.privacy.recognising import term_spans
+from knowsweep_distill.privacy.terms import term_spans
 from knowsweep_distill.privacy.text import bare
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 

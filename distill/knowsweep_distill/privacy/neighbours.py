@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from knowsweep.io.words import COMMON_WORDS, word_spans
-from knowsweep_distill.privacy.recognising import Piece, term_spans
+from knowsweep_distill.privacy.terms import Piece, term_spans
 from knowsweep_distill.privacy.text import bare
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 

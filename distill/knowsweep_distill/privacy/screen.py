@@ -9,9 +9,9 @@ from knowsweep.models.pretrained import Pretrained
 from knowsweep_distill.privacy.gate import Flagged
 from knowsweep_distill.privacy.names import find_names
 from knowsweep_distill.privacy.patterns import shaped_identifiers
-from knowsweep_distill.privacy.recognising import recased
+from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.vocabulary import Vocabulary
-from knowsweep_distill.tagging import tag
+from knowsweep_distill.keywords.tagging import tag
 
 _BETWEEN = " ;\n"  # a tagger judges an option better after its question than alone
 

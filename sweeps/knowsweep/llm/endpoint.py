@@ -16,7 +16,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import PAID, Artefact, ArtefactCache, Item
 from knowsweep.llm.chat import Reply, SharedPrompt
-from knowsweep.llm.ledger import Ledger
+from knowsweep.llm.spending import Ledger
 from knowsweep.settings import Settings
 
 LOG = "sent.jsonl"

@@ -13,9 +13,9 @@ from accelerate.utils import gather_object
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item, prefixed
 from knowsweep.io.files import seed_from
-from knowsweep.questions.accelerating import accelerated
-from knowsweep.questions.chooser import Chooser
-from knowsweep.questions.planning import Epoch, TrainingSettings
+from knowsweep.questions.distributed import accelerated
+from knowsweep.questions.model import Chooser
+from knowsweep.questions.task import Epoch, TrainingSettings
 from knowsweep.task import StageEnd
 
 _BEST, _LATEST, _ADAM = "best/", "latest/", "adam/"

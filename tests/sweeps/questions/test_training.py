@@ -9,8 +9,8 @@ from transformers import get_linear_schedule_with_warmup
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
-from knowsweep.questions.chooser import Chooser
-from knowsweep.questions.planning import Epoch, TrainingSettings
+from knowsweep.questions.model import Chooser
+from knowsweep.questions.task import Epoch, TrainingSettings
 from knowsweep.questions.training import batches_of, best_weights, run_epoch
 
 FEATURES = torch.randn(90, 3, 6, generator=torch.Generator().manual_seed(0))

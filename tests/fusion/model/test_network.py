@@ -16,12 +16,12 @@ from knowsweep.models.tokens import Tokens
 from knowsweep.questions.questions import Question
 from knowsweep.questions.training import best_weights
 from knowsweep.task import CHECKPOINT
-from knowsweep_fusion.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
-from knowsweep_fusion.faithfulness import Deletions
-from knowsweep_fusion.graph.learning import restored
-from knowsweep_fusion.inputs import examples_of
-from knowsweep_fusion.model import Fusion
-from knowsweep_fusion.text import text_rows
+from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
+from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.graph.training import restored
+from knowsweep_fusion.model.inputs import examples_of
+from knowsweep_fusion.model.network import Fusion
+from knowsweep_fusion.model.text import text_rows
 from tests.reference.plain_fusion import plain_read, plain_sage
 
 ASKED = {

@@ -7,8 +7,8 @@ import numpy as np
 from knowsweep.questions.metrics import accuracy, cases_among, shares
 from knowsweep.questions.questions import Question
 from knowsweep.task import Record, Summary
-from knowsweep_distill.keywords import count_words
-from knowsweep_distill.parsing import Context
+from knowsweep_distill.keywords.phrases import count_words
+from knowsweep_distill.teacher.parsing import Context
 from knowsweep_distill.privacy.gate import Payload
 
 _QUERIES_SHOWN = 3

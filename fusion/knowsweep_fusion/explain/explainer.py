@@ -6,10 +6,10 @@ import numpy as np
 
 from knowsweep.graphs.graph import Graph
 from knowsweep.task import Items, Record
-from knowsweep_fusion.concepts import NEGATED, NEIGHBOUR, mentions_of
-from knowsweep_fusion.faithfulness import Reading
-from knowsweep_fusion.material import Material
-from knowsweep_fusion.picture import NO_CONCEPT, Explanation
+from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, mentions_of
+from knowsweep_fusion.explain.faithfulness import Reading
+from knowsweep_fusion.artefacts import Material
+from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explanation
 
 _NOTES = {NEGATED: " (negated)", NEIGHBOUR: " (neighbour)"}
 

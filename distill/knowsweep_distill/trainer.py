@@ -7,15 +7,15 @@ from knowsweep.llm.local import prompt_tokens
 from knowsweep.llm.settings import EndpointTeacher
 from knowsweep.models.pretrained import Pretrained, tokenizer_of
 from knowsweep.questions.metrics import answered
-from knowsweep.questions.planning import Epoch, Exam
-from knowsweep.questions.saved import FILE
+from knowsweep.questions.task import Epoch, Exam
+from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.training import best_weights, run_epoch
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep_distill.material import DryRun, Material
-from knowsweep_distill.metrics import disclosure, teaching
-from knowsweep_distill.passages import Passages, passages_of
-from knowsweep_distill.saving import saved_bytes
-from knowsweep_distill.students import student_of
+from knowsweep_distill.students.data import DryRun, Material
+from knowsweep_distill.teacher.metrics import disclosure, teaching
+from knowsweep_distill.students.passages import Passages, passages_of
+from knowsweep_distill.students.storage import saved_bytes
+from knowsweep_distill.students.models import student_of
 
 
 def examples_of(

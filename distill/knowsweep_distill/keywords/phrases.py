@@ -13,7 +13,7 @@ from knowsweep.io.words import (
     Span,
     word_spans,
 )
-from knowsweep_distill.privacy.recognising import Piece
+from knowsweep_distill.privacy.terms import Piece
 from knowsweep_distill.settings import KeywordSettings
 
 NEGATION_CUES = NEGATIONS | {"denies", "denied", "except"}

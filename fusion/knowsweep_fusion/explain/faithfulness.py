@@ -9,8 +9,8 @@ import torch
 from scipy.stats import kendalltau
 from torch import Tensor
 
-from knowsweep_fusion.inputs import Example
-from knowsweep_fusion.model import Fusion
+from knowsweep_fusion.model.inputs import Example
+from knowsweep_fusion.model.network import Fusion
 
 _TOP_PER_CENT = (1, 5, 10, 20, 50)
 _RANDOM_RANKINGS = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import Row, Tokens, last, room_beside
 from knowsweep.questions.questions import LETTERS, Question
-from knowsweep_distill.parsing import Context
+from knowsweep_distill.teacher.parsing import Context
 
 SEPARATOR = -1  # a GPT-style student's own token
 

@@ -14,7 +14,7 @@ from knowsweep.io.fields import Fields, parse_rows, text_of
 from knowsweep.io.rows import MAX_FILE_BYTES, read_rows
 from knowsweep.io.words import folded
 from knowsweep.questions.questions import Question
-from knowsweep_distill.parsing import Context, parse_decision, parse_imported
+from knowsweep_distill.teacher.parsing import Context, parse_decision, parse_imported
 
 _ALIASES = {
     **dict.fromkeys(("rationale", "explanation", "reply", "step_by_step_thinking"), "context"),

@@ -17,15 +17,15 @@ from knowsweep.models.packing import Pack
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import plain_ids
 from knowsweep.task import Items
-from knowsweep_distill.briefing import Demonstrations, briefing_of
-from knowsweep_distill.keywords import phrases, runs
+from knowsweep_distill.teacher.prompt import Demonstrations, briefing_of
+from knowsweep_distill.keywords.phrases import phrases, runs
 from knowsweep_distill.privacy.gate import Flagged, Payload, admit
-from knowsweep_distill.privacy.recognising import recased
+from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.screen import screen
 from knowsweep_distill.privacy.vocabulary import Vocabulary
-from knowsweep_distill.replies import replies_of
+from knowsweep_distill.teacher.replies import replies_of
 from knowsweep_distill.settings import KeywordSettings
-from knowsweep_distill.tagging import tag
+from knowsweep_distill.keywords.tagging import tag
 from knowsweep_distill.workshop import Workshop
 
 

@@ -9,7 +9,7 @@ from knowsweep.io.artefacts import Artefact, ArtefactCache
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import ModelFiles
 from knowsweep.questions.questions import Question
-from knowsweep_distill.briefing import Demonstrations
+from knowsweep_distill.teacher.prompt import Demonstrations
 from knowsweep_distill.privacy.gate import refuse_if_little_passes
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import VERSION, Vocabulary

@@ -7,9 +7,9 @@ import numpy as np
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.io.artefacts import Artefact, Item, prefixed
 from knowsweep.models.files import ModelFiles
-from knowsweep.questions.saved import WEIGHTS, Manifest
+from knowsweep.questions.saved_model import WEIGHTS, Manifest
 from knowsweep.task import Items
-from knowsweep_fusion.material import Knowledge, Material
+from knowsweep_fusion.artefacts import Knowledge, Material
 from knowsweep_fusion.settings import ModelSettings
 
 LABEL = "knowsweep_fusion"

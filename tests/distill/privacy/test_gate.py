@@ -5,8 +5,8 @@ import pytest
 from benchmarks.gate import load_tagger, load_vocabulary, payloads
 from benchmarks.identifiers import MARKED, leaked
 from knowsweep.errors import InputError
-from knowsweep_distill.keywords import count_words
-from knowsweep_distill.material import DryRun
+from knowsweep_distill.keywords.phrases import count_words
+from knowsweep_distill.students.data import DryRun
 from knowsweep_distill.privacy.screen import screen
 from tests.tiny import save_tiny_reader
 

@@ -7,10 +7,10 @@ from knowsweep.io.artefacts import Artefact
 from knowsweep.llm.chat import SharedPrompt
 from knowsweep.questions.questions import Question
 from knowsweep.task import Items
-from knowsweep_distill.parsing import Context, parse_reply, split_relation
+from knowsweep_distill.teacher.parsing import Context, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import Payload
 from knowsweep_distill.settings import StudentSettings
-from knowsweep_distill.tutor import Tutor
+from knowsweep_distill.teacher.pipeline import Tutor
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from knowsweep.io.artefacts import Item, prefixed
 from knowsweep.llm.chat import SharedPrompt
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import BackboneSettings, ModelFiles
-from knowsweep.questions.saved import WEIGHTS, Manifest
+from knowsweep.questions.saved_model import WEIGHTS, Manifest
 from knowsweep.task import Items
-from knowsweep_distill.material import Material
+from knowsweep_distill.students.data import Material
 from knowsweep_distill.privacy.vocabulary import VERSION
 from knowsweep_distill.settings import KeywordSettings, StudentSettings
 

@@ -12,9 +12,9 @@ from torch.nn.utils.rnn import pad_sequence
 from knowsweep.errors import InputError
 from knowsweep.models.pretrained import DTYPES, Pretrained
 from knowsweep.models.tokens import common_opening, in_bands
-from knowsweep.questions.chooser import Chooser, by_letter, by_question
+from knowsweep.questions.model import Chooser, by_letter, by_question
 from knowsweep.questions.questions import LETTERS
-from knowsweep_distill.passages import SEPARATOR, Passages
+from knowsweep_distill.students.passages import SEPARATOR, Passages
 from knowsweep_distill.settings import StudentSettings
 
 

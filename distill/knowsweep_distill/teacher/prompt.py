@@ -9,8 +9,8 @@ from knowsweep.io.words import Span
 from knowsweep.llm.chat import SharedPrompt
 from knowsweep.questions.questions import LETTERS
 from knowsweep.settings import Settings
-from knowsweep_distill.keywords import phrases
-from knowsweep_distill.parsing import parse_decision
+from knowsweep_distill.keywords.phrases import phrases
+from knowsweep_distill.teacher.parsing import parse_decision
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL, Flagged, admit, admit_prose
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary

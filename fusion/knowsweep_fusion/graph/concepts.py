@@ -117,7 +117,7 @@ def _in_subgraphs(
     inputs: Sequence[Chosen], features: np.ndarray, neighbours: Any, encoder: Item
 ) -> np.ndarray:
     """Each input's concepts, encoded with only the edges among themselves."""
-    from knowsweep_fusion.graph.learning import restored
+    from knowsweep_fusion.graph.training import restored
 
     sage, tables = restored(encoder), [features[:0]]
     members = [list(chosen) for chosen in inputs if chosen]

@@ -10,8 +10,8 @@ from torch.nn.functional import layer_norm
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import Row, Tokens
 from knowsweep.task import Items
-from knowsweep_fusion.material import Material
-from knowsweep_fusion.text import text_rows
+from knowsweep_fusion.artefacts import Material
+from knowsweep_fusion.model.text import text_rows
 
 
 @dataclass(frozen=True, eq=False)

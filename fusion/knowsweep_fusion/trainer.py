@@ -8,16 +8,16 @@ from knowsweep.errors import InputError
 from knowsweep.io.files import seed_from
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.metrics import answered
-from knowsweep.questions.planning import Epoch, Exam
-from knowsweep.questions.saved import FILE
+from knowsweep.questions.task import Epoch, Exam
+from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.training import best_weights, run_epoch
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep_fusion.explaining import Explainer
-from knowsweep_fusion.faithfulness import Deletions
-from knowsweep_fusion.inputs import examples_of
-from knowsweep_fusion.material import Material
-from knowsweep_fusion.model import Fusion
-from knowsweep_fusion.saving import saved_bytes
+from knowsweep_fusion.explain.explainer import Explainer
+from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.model.inputs import examples_of
+from knowsweep_fusion.artefacts import Material
+from knowsweep_fusion.model.network import Fusion
+from knowsweep_fusion.model.storage import saved_bytes
 
 
 def train(backbone: Pretrained, epoch: Epoch[Material], items: Items) -> StageEnd:

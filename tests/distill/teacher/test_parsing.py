@@ -8,10 +8,10 @@ import pytest
 from benchmarks.gate import shipped_briefing
 from knowsweep.errors import InputError
 from knowsweep.questions.questions import Question
-from knowsweep_distill.briefing import read_demonstrations
-from knowsweep_distill.imported import Imports
-from knowsweep_distill.metrics import teaching
-from knowsweep_distill.parsing import Context, parse_imported, parse_reply, split_relation
+from knowsweep_distill.teacher.prompt import read_demonstrations
+from knowsweep_distill.teacher.imported import Imports
+from knowsweep_distill.teacher.metrics import teaching
+from knowsweep_distill.teacher.parsing import Context, parse_imported, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL
 
 OPTIONS = ("Iron", "Folate", "None")

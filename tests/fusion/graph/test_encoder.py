@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from knowsweep_fusion.graph import learning
+from knowsweep_fusion.graph import training
 from knowsweep_fusion.graph.edges import adjacency, hold_out, pair_keys, rewired, sampled
 from knowsweep_fusion.graph.ranking import Ranker
 from knowsweep_fusion.graph.sage import Sage
@@ -93,9 +93,9 @@ def settings(**changes):
 def test_held_out_pairs_carry_no_messages_until_the_end(edges, monkeypatch):
     passes = []
     monkeypatch.setattr(
-        learning, "adjacency", lambda given, nodes: passes.append(pairs(given)) or adjacency(given, nodes)
+        training, "adjacency", lambda given, nodes: passes.append(pairs(given)) or adjacency(given, nodes)
     )
-    learning.train_encoder(torch.randn(NODES, 8), edges, settings(steps=2, held_out_nodes=0.1))
+    training.train_encoder(torch.randn(NODES, 8), edges, settings(steps=2, held_out_nodes=0.1))
     parts = hold_out(edges, NODES, 0.1, generator())
     assert not set().union(*passes[:-1]) & (pairs(parts.valid) | pairs(parts.test) | pairs(parts.new_test))
     assert passes[-1] == pairs(edges)
@@ -109,7 +109,7 @@ def test_messages_find_communities_that_names_do_not_show():
     )
     torch.manual_seed(0)
     chosen = settings(steps=120, lr=0.01, held_out_nodes=0.1, check_every=60)
-    facts = learning.train_encoder(
+    facts = training.train_encoder(
         torch.randn(300, 32), np.unique(edges[heads != edges[:, 2]], axis=0), chosen
     ).facts
     assert facts["new_node_hits_10_graph"] > 2 * facts["new_node_hits_10_names"]

@@ -7,10 +7,10 @@ import torch
 from knowsweep.models.files import BackboneSettings, find_model
 from knowsweep.questions.questions import Question
 from knowsweep.settings import preset
-from knowsweep_distill.parsing import Context
-from knowsweep_distill.passages import SEPARATOR, passages_of
+from knowsweep_distill.teacher.parsing import Context
+from knowsweep_distill.students.passages import SEPARATOR, passages_of
 from knowsweep_distill.settings import StudentSettings
-from knowsweep_distill.students import student_of
+from knowsweep_distill.students.models import student_of
 from knowsweep_distill.workshop import Workshop
 
 QUESTIONS = [

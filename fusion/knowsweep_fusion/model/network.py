@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.questions.chooser import Chooser, by_letter, by_question
+from knowsweep.questions.model import Chooser, by_letter, by_question
 from knowsweep.questions.questions import LETTERS
-from knowsweep_fusion.attention import CrossAttentionBlock
-from knowsweep_fusion.concepts import ROLES
-from knowsweep_fusion.inputs import Example
+from knowsweep_fusion.model.attention import CrossAttentionBlock
+from knowsweep_fusion.graph.concepts import ROLES
+from knowsweep_fusion.model.inputs import Example
 from knowsweep_fusion.settings import ModelSettings
-from knowsweep_fusion.text import first_token_states
+from knowsweep_fusion.model.text import first_token_states
 
 
 class Fusion(Chooser[Example]):

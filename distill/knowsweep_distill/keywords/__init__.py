@@ -1,0 +1,1 @@
+"""Extractors, which propose the spans of a question that may become its keywords."""

@@ -1,0 +1,1 @@
+"""The students: their data, their models and their saved form."""

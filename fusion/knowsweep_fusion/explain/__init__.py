@@ -1,0 +1,1 @@
+"""Explanations of answers by attention, and tests of how faithful they are."""

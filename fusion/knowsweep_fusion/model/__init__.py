@@ -1,0 +1,1 @@
+"""The fusion model: its inputs, its network and its saved form."""
