@@ -13,21 +13,22 @@ import torch
 from benchmarks.common import timed
 from knowsweep.graphs.graph import Graph
 from knowsweep.graphs.linking.aliases import AliasLinker
-from knowsweep_fusion import inputs, model, running
-from knowsweep_fusion.task import FusionTask
+from knowsweep_fusion import trainer
+from knowsweep_fusion.model import inputs, network
 from knowsweep_fusion.model.text import first_token_states
+from knowsweep_fusion.task import FusionTask
 from tests.inline import sweep_of
 from tests.staged import Trial
 
 
 def re_encoding(trial):
-    def examples(backbone, material, items):
-        return inputs.examples_of(backbone, replace(material, text=[]), items)
+    def examples(backbone, data, items):
+        return inputs.examples_of(backbone, replace(data, text=[]), items)
 
-    encode = torch.no_grad(lambda _, rows: first_token_states(trial.loaded.frozen, rows))
+    encode = torch.no_grad(lambda _, rows: first_token_states(trial.loaded.backbone.frozen, rows))
     with (
-        mock.patch.object(running, "examples_of", examples),
-        mock.patch.object(model, "first_token_states", encode),
+        mock.patch.object(trainer, "examples_of", examples),
+        mock.patch.object(network, "first_token_states", encode),
     ):
         return trial.run()
 
@@ -46,8 +47,8 @@ if __name__ == "__main__":
 
     whole = sweep_of("fuse", [each for each in sys.argv[1:] if "limit=" not in each] + ["dataset.split=test"])
     plan = FusionTask().plan(whole[0].config())
-    materials = [plan.shards[0].train, plan.shards[0].valid, plan.shards[-1].material]
-    texts = [text for each in materials for question in each.questions for text in question.content]
-    graph = Graph.from_item(trial.items(trial.exam)[materials[0].knowledge.graph.key])
+    splits = [plan.shards[0].train, plan.shards[0].valid, plan.shards[-1].data]
+    texts = [text for each in splits for question in each.questions for text in question.content]
+    graph = Graph.from_item(trial.items(trial.exam)[splits[0].kg.graph.key])
     _, seconds = timed(lambda: AliasLinker(graph)(texts))
-    print(f"linking {sum(len(each.questions) for each in materials)} questions: {seconds:.1f} s")
+    print(f"linking {sum(len(each.questions) for each in splits)} questions: {seconds:.1f} s")

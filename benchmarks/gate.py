@@ -15,23 +15,22 @@ from knowsweep.graphs.sources import GraphSettings, read_graph
 from knowsweep.io.artefacts import ArtefactCache
 from knowsweep.io.words import COMMON_WORDS, stems
 from knowsweep.models.files import BackboneSettings, find_model
-from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
-from knowsweep_distill.teacher.prompt import briefing_of, read_demonstrations
+from knowsweep_distill.keywords import tagging
 from knowsweep_distill.keywords.phrases import count_words, phrases
 from knowsweep_distill.privacy.gate import WITHHELD, admit
 from knowsweep_distill.privacy.screen import screen
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary, vocabulary_artefact
 from knowsweep_distill.settings import SCREEN, KeywordSettings
+from knowsweep_distill.teacher.prompt import read_demonstrations, shared_prompt
 
 KEYWORDS = KeywordSettings.parse(preset("keywords", "phrases"))
 
 
 def load_tagger(dtype="fp32"):
-    files = find_model(BackboneSettings(path=SCREEN, dtype=dtype))
-    return Pretrained(files, "AutoModelForTokenClassification")
+    return tagging.load_tagger(find_model(BackboneSettings(path=SCREEN, dtype=dtype)))
 
 
 def load_vocabulary(scope="medical"):
@@ -47,10 +46,10 @@ def payloads(contents, vocabulary, tagger=None, **changes):
             yield admit(content, phrases(content[:1])[0], spans, settings, vocabulary)
 
 
-def shipped_briefing(name, max_tokens):
+def shipped_prompt(name, max_tokens):
     written = read_demonstrations(name)
     unscreened = [[[]] * len(each) for each in written.contents()]
-    return briefing_of(written, unscreened, KEYWORDS, load_vocabulary(name), max_tokens)
+    return shared_prompt(written, unscreened, KEYWORDS, load_vocabulary(name), max_tokens)
 
 
 def spaced(text):

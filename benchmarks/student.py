@@ -12,7 +12,6 @@ from transformers import AutoModelForMultipleChoice, DataCollatorForMultipleChoi
 
 from benchmarks.common import timed
 from knowsweep.questions.training import batches_of
-from knowsweep_distill.trainer import examples_of
 from knowsweep_distill.task import DistillTask
 from tests.inline import sweep_of
 from tests.staged import Trial
@@ -20,7 +19,7 @@ from tests.staged import Trial
 
 def features_of(trial):
     """The very tokens that our student reads."""
-    material = trial.epoch.train
+    data = trial.epoch.train
     return [
         {
             "input_ids": [row.ids for row in passages.rows],
@@ -30,8 +29,8 @@ def features_of(trial):
             "label": question.answer,
         }
         for passages, question in zip(
-            examples_of(trial.loaded.student, material, trial.items(trial.epoch)),
-            material.questions,
+            trial.loaded.examples(data, trial.items(trial.epoch)),
+            data.questions,
             strict=True,
         )
     ]
@@ -68,7 +67,7 @@ if __name__ == "__main__":
         DistillTask(),
         sweep_of("distill", [*sys.argv[1:], "training.epochs=1", "dataset.valid_limit=1"])[0].config(),
     )
-    features, student = features_of(trial), trial.loaded.student
+    features, student = features_of(trial), trial.loaded.backbone
     lengths = [len(row) for each in features for row in each["input_ids"]]
     print(f"{len(features)} questions, {sum(lengths) / len(lengths):.0f} tokens an option")
     model = AutoModelForMultipleChoice.from_pretrained(student.files.folder).to(student.device)

@@ -6,7 +6,7 @@ from pathlib import Path
 from transformers import AutoModelForCausalLM
 
 from benchmarks.common import hardware, timed
-from benchmarks.gate import load_vocabulary, payloads, shipped_briefing
+from benchmarks.gate import load_vocabulary, payloads, shipped_prompt
 from knowsweep.llm.local import LocalChat
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.files import BackboneSettings, find_model
@@ -25,16 +25,16 @@ if __name__ == "__main__":
     given = parser.parse_args()
     contents = [each.content for each in read_questions(given.questions)[: given.batch]]
     queries = [each.query for each in payloads(contents, load_vocabulary())]
-    briefing = shipped_briefing("medical", given.max_tokens)
+    prompt = shipped_prompt("medical", given.max_tokens)
     decoder = Decoder(files := find_model(BackboneSettings(path=given.teacher)))
-    replies, ours = timed(LocalChat(decoder).replies, briefing, queries)
+    replies, ours = timed(LocalChat(decoder).replies, prompt, queries)
 
     stock = AutoModelForCausalLM.from_pretrained(files.folder, dtype=decoder.dtype).to(decoder.device)
     lengths = [len(decoder.tokenizer.encode(each.text)) for each in replies]
     order = sorted(range(len(queries)), key=lengths.__getitem__)
     sample = [order[(2 * place + 1) * len(order) // (2 * given.plain)] for place in range(given.plain)]
     plain, theirs = timed(
-        lambda: [plain_reply(stock, decoder.tokenizer, briefing, queries[each])[0] for each in sample]
+        lambda: [plain_reply(stock, decoder.tokenizer, prompt, queries[each])[0] for each in sample]
     )
     print(
         f"{hardware(decoder)}; {sum(each.complete for each in replies)} of {len(replies)} replies are whole"

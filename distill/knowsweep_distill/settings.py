@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from knowsweep.graphs.sources import GraphSettings
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import AuxiliaryModel
-from knowsweep.questions.task import ChoiceSettings
+from knowsweep.questions.task import MultipleChoiceSettings
 from knowsweep.settings import Settings
 
 SCREEN = "dslim/bert-base-NER"  # the tagger that the screen was tuned and measured with
@@ -25,9 +25,8 @@ class KeywordSettings(Settings):
 
     @model_validator(mode="after")
     def _has_its_model(self) -> Self:
-        if (key := {"tagger": "tagger", "scispacy": "pipeline"}.get(self.extractor)) and not getattr(
-            self, key
-        ):
+        key = {"tagger": "tagger", "scispacy": "pipeline"}.get(self.extractor)
+        if key and not getattr(self, key):
             raise ValueError(f"this extractor needs keywords.{key}; start from keywords={self.extractor}")
         return self
 
@@ -39,9 +38,6 @@ class ScreenSettings(AuxiliaryModel):
 class ImportedTeacher(Settings):
     kind: Literal["imported"]
     path: Path
-
-
-type Teacher = Annotated[LocalTeacher | EndpointTeacher | ImportedTeacher, Field(discriminator="kind")]
 
 
 class StudentSettings(Settings):
@@ -59,9 +55,9 @@ class BitsSettings(AuxiliaryModel):
     questions: NonNegativeInt
 
 
-class DistillSettings(ChoiceSettings):
+class DistillSettings(MultipleChoiceSettings):
     student: StudentSettings
-    teacher: Teacher
+    teacher: Annotated[LocalTeacher | EndpointTeacher | ImportedTeacher, Field(discriminator="kind")]
     demonstrations: str
     keywords: KeywordSettings
     graph: GraphSettings

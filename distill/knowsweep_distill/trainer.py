@@ -1,93 +1,84 @@
-"""A worker's side of the distill task: epochs, exams and dry runs."""
+"""Runs the distill task's shards on a worker: epochs, evaluations and dry runs."""
 
 import json
-from functools import partial
+from typing import Any
+
+import numpy as np
 
 from knowsweep.llm.local import prompt_tokens
 from knowsweep.llm.settings import EndpointTeacher
+from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained, tokenizer_of
-from knowsweep.questions.metrics import answered
-from knowsweep.questions.task import Epoch, Exam
-from knowsweep.questions.saved_model import FILE
-from knowsweep.questions.training import best_weights, run_epoch
-from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
-from knowsweep_distill.students.data import DryRun, Material
-from knowsweep_distill.teacher.metrics import disclosure, teaching
+from knowsweep.questions.model import MultipleChoiceModel
+from knowsweep.questions.task import Epoch, Evaluation
+from knowsweep.questions.training import Predictions, Trainer
+from knowsweep.task import Items, Record, StageEnd
+from knowsweep_distill.students.data import DryRun, StudentData
+from knowsweep_distill.students.models import student_of
 from knowsweep_distill.students.passages import Passages, passages_of
 from knowsweep_distill.students.storage import saved_bytes
-from knowsweep_distill.students.models import student_of
+from knowsweep_distill.teacher.metrics import reply_record, word_counts
+from knowsweep_distill.teacher.replies import prompt_of
 
 
-def examples_of(
-    student: Pretrained, material: Material, items: Items, training: bool = False
-) -> list[Passages]:
-    return passages_of(
-        student, material.student.max_tokens, material.questions, material.readings(items, training)
-    )
+class StudentTrainer(Trainer[StudentData, Passages]):
+    def __init__(self, files: ModelFiles) -> None:
+        is_t5 = files.kind == "encoder_decoder"
+        super().__init__(Pretrained(files, "AutoModelForSeq2SeqLM" if is_t5 else "AutoModel"))
+
+    def build(self, data: StudentData) -> MultipleChoiceModel[Passages]:
+        return student_of(self.backbone, data.student)
+
+    def examples(self, data: StudentData, items: Items, training: bool = False) -> list[Passages]:
+        contexts = data.student_contexts(items, training)
+        return passages_of(self.backbone, data.student.max_tokens, data.questions, contexts)
+
+    def save(self, data: StudentData, items: Items, weights: dict[str, np.ndarray]) -> bytes:
+        return saved_bytes(self.backbone.files, data, weights, items)
+
+    def run(self, shard: Any, items: Items) -> list[Record] | StageEnd:
+        return self._dry_run(shard.data, items) if isinstance(shard, DryRun) else super().run(shard, items)
+
+    def train(self, epoch: Epoch[StudentData], items: Items) -> StageEnd:
+        end = super().train(epoch, items)
+        if epoch.number == 1:
+            end.record["files"] = _payload_log("train", epoch.train, items)
+            end.record["files"] |= _payload_log("valid", epoch.valid, items)
+        return end
+
+    def annotate(self, shard: Evaluation[StudentData], items: Items, predictions: Predictions) -> None:
+        data, records = shard.data, predictions.records
+        if data.replies or data.imported:
+            for record, context in zip(records, data.contexts(items), strict=True):
+                record["teacher"] = reply_record(context)
+        for record, question, payload in zip(records, data.questions, data.payloads(items), strict=False):
+            record["words"] = word_counts(question, payload)
+        for record, bits in zip(records, data.bits, strict=False):
+            record["bits"] = items[bits.key].facts
+        name = f"transfer-{shard.transfer}" if shard.transfer else "scored"
+        records[0]["files"] |= _payload_log(name, data, items)
+
+    def _dry_run(self, data: StudentData, items: Items) -> list[Record]:
+        """An endpoint's tokenizer is unknown, so the student's counts in its place."""
+        assert data.pipeline
+        teacher, files = data.pipeline.teacher, data.pipeline.models.get("teacher")
+        tokenizer = tokenizer_of(files.on_this_node()) if files else self.backbone.tokenizer
+        prompt, records = prompt_of(data.replies[0], items), list[Record]()
+        for question, payload in zip(data.questions, data.payloads(items), strict=True):
+            tokens = 0 if payload.is_empty else len(prompt_tokens(tokenizer, prompt, payload.query))
+            records.append({"case": question.id, "query": payload.query, "prompt_tokens": tokens})
+            records[-1]["words"] = word_counts(question, payload)
+            if isinstance(teacher, EndpointTeacher):
+                records[-1]["dollars"] = teacher.limits.cost(tokens, prompt.max_tokens) if tokens else 0
+        records[0]["files"] = _payload_log("all", data, items)
+        return records
 
 
-def train(student: Pretrained, epoch: Epoch[Material], items: Items) -> StageEnd:
-    examples = (
-        examples_of(student, epoch.train, items, training=True),
-        examples_of(student, epoch.valid, items),
-    )
-    end = run_epoch(
-        epoch, partial(student_of, student, epoch.train.student), *examples, items.get(CHECKPOINT)
-    )
-    if epoch.number == 1:
-        end.record["files"] = _payload_log("train", epoch.train, items) | _payload_log(
-            "valid", epoch.valid, items
-        )
-    return end
-
-
-def examine(student: Pretrained, exam: Exam[Material], items: Items) -> list[Record]:
-    material, weights = exam.material, best_weights(items[CHECKPOINT])
-    model = student_of(student, material.student).to(student.device)
-    model.restore(weights)
-    found = model.probabilities(examples_of(student, material, items), exam.settings.precision)
-    records = [answered(*pair, exam.transfer) for pair in zip(material.questions, found, strict=True)]
-    if material.replies or material.imported:
-        for record, context in zip(records, material.contexts(items), strict=True):
-            record["teacher"] = teaching(context)
-    for record, question, payload in zip(records, material.questions, material.payloads(items), strict=False):
-        record["words"] = disclosure(question, payload)
-    for record, bits in zip(records, material.bits, strict=False):
-        record["bits"] = items[bits.key].facts
-    records[0]["files"] = _payload_log(
-        f"transfer-{exam.transfer}" if exam.transfer else "scored", material, items
-    )
-    if exam.save_model:
-        records[0]["files"][FILE] = saved_bytes(student.files, material, weights, items)
-    return records
-
-
-def dry_run(student: Pretrained, shard: DryRun, items: Items) -> list[Record]:
-    """An endpoint's tokenizer is unknown, so the student's counts in its place."""
-    material, tutor = shard.material, shard.material.tutor
-    assert tutor
-    tokenizer = (
-        tokenizer_of(tutor.models["teacher"].on_this_node())
-        if "teacher" in tutor.models
-        else student.tokenizer
-    )
-    records: list[Record] = []
-    briefing = material.briefing(items)
-    for question, payload in zip(material.questions, material.payloads(items), strict=True):
-        tokens = 0 if payload.is_empty else len(prompt_tokens(tokenizer, briefing, payload.query))
-        records.append({"case": question.id, "query": payload.query, "prompt_tokens": tokens})
-        records[-1]["words"] = disclosure(question, payload)
-        if isinstance(tutor.teacher, EndpointTeacher):
-            records[-1]["dollars"] = tutor.teacher.limits.cost(tokens, briefing.max_tokens) if tokens else 0
-    records[0]["files"] = _payload_log("all", material, items)
-    return records
-
-
-def _payload_log(name: str, material: Material, items: Items) -> dict[str, bytes]:
-    """A request is the briefing, with one query added to its opening."""
-    if not material.tutor:
+def _payload_log(name: str, data: StudentData, items: Items) -> dict[str, bytes]:
+    """Returns the files that show what was sent. A request is the shared prompt with one query added."""
+    if not data.pipeline:
         return {}
-    pairs = zip(material.questions, material.queries(items), strict=True)
+    pairs = zip(data.questions, data.queries(items), strict=True)
     lines = "".join(json.dumps({"case": question.id, "query": query}) + "\n" for question, query in pairs)
-    briefing = material.briefing(items).model_dump_json(indent=2)
-    return {f"payloads/{name}.jsonl": lines.encode(), "payloads/briefing.json": briefing.encode()}
+    prompt = prompt_of(data.replies[0], items).model_dump_json(indent=2)
+    return {f"payloads/{name}.jsonl": lines.encode(), "payloads/briefing.json": prompt.encode()}

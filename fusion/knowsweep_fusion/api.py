@@ -5,44 +5,41 @@ from pathlib import Path
 from typing import Any
 
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import ArtefactCache, Item
+from knowsweep.io.artefacts import ArtefactCache, Item, compute
 from knowsweep.io.files import write_atomically
 from knowsweep.io.outputs import write_unnamed
-from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import typed_question
-from knowsweep.questions.saved_model import WEIGHTS, Asked, print_answer, read_saved
+from knowsweep.questions.saved_model import WEIGHTS, AskSettings, print_answer
 from knowsweep.settings import Config
-from knowsweep_fusion.graph.concepts import link, linker_for
+from knowsweep_fusion.artefacts import DataBuilder, semrep_artefact
 from knowsweep_fusion.explain.explainer import Explainer
-from knowsweep_fusion.explain.faithfulness import Deletions
-from knowsweep_fusion.model.inputs import examples_of
-from knowsweep_fusion.artefacts import Materials, semrep_artefact
-from knowsweep_fusion.model.network import Fusion
 from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explanation
-from knowsweep_fusion.preparing import prepare
-from knowsweep_fusion.model.storage import LABEL, FusionManifest, stored_knowledge
+from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.graph.concepts import link, linker_for
+from knowsweep_fusion.model.network import FusionModel
+from knowsweep_fusion.model.storage import FusionManifest, stored_graph
 from knowsweep_fusion.settings import ExplainSettings
+from knowsweep_fusion.trainer import FusionTrainer
 
 
 class Model:
-    """`backbone` are settings under `backbone.`, such as the `path` of a copy."""
+    """A saved fusion model. `backbone` takes the settings under `backbone.`, such as the `path` of a copy."""
 
     def __init__(self, file: str | Path, semrep: str | Path | None = None, **backbone: Any) -> None:
-        saved = read_saved(file, LABEL)
-        self._manifest = manifest = FusionManifest.parse(saved.facts, str(file))
+        manifest, saved = FusionManifest.read(file)
         if semrep and not (manifest.linker and manifest.linker.name == "semrep"):
             raise InputError(f"semrep has no effect, since {file} does not link with SemRep. Leave it out.")
-        self._backbone = Pretrained(manifest.find_backbone(backbone))
-        self._model = Fusion(self._backbone, manifest.model).to(self._backbone.device)
+        self._settings, self._trainer = manifest.model, FusionTrainer(manifest.find_backbone(backbone))
+        self._model = FusionModel(self._trainer.backbone, manifest.model).to(self._trainer.backbone.device)
         self._model.restore(saved.part(WEIGHTS))
-        self._knowledge, self._items = None, dict[str, Item]()
+        self._kg, self._items = None, dict[str, Item]()
         if manifest.linker:
             linker = manifest.linker.model_copy(update={"path": semrep and Path(semrep)})
-            self._knowledge, self._items = stored_knowledge(saved, linker)
+            self._kg, self._items = stored_graph(saved, linker)
             links = [ArtefactCache()[each] for each in filter(None, [semrep_artefact(linker)])]
-            self._linker = linker_for(linker, self._items[self._knowledge.graph.key], *links)
+            self._linker = linker_for(linker, self._items[self._kg.graph.key], *links)
 
     def ask(self, question: str, options: Sequence[str]) -> Explanation:
         return self.ask_all([typed_question(question, options)])[0]
@@ -50,27 +47,27 @@ class Model:
     def ask_all(self, questions: Sequence[Question]) -> list[Explanation]:
         """Nothing about the questions is cached."""
         split, unused = Split(tuple(questions), "", ""), ExplainSettings(questions=0, pictures=0)
-        material = Materials().of(split, self._manifest.model, unused, "", self._knowledge)
+        data = DataBuilder().build(self._settings, unused, "", self._kg, split)
         items = dict(self._items)
-        if material.links:
-            items[material.links.key] = link(self._linker, [each.content for each in questions])
-        for artefact in material.needs:
-            (items[artefact.key],) = prepare(self._backbone, [artefact], items)
-        examples = examples_of(self._backbone, material, items)
+        if data.links:
+            items[data.links.key] = link(self._linker, [each.content for each in questions])
+        for artefact in data.needs:
+            (items[artefact.key],) = compute(self._trainer, [artefact], items)
+        examples = self._trainer.examples(data, items)
         found = self._model.probabilities(examples)
-        if not self._knowledge:
+        if not self._kg:
             return [
                 Explanation(question, each.tolist(), [[]] * len(question.content), [], [NO_CONCEPT], [1.0])
                 for question, each in zip(questions, found, strict=True)
             ]
-        explainer = Explainer(material, items)
+        explainer = Explainer(data, items)
         return [
-            explainer.explain(index, found[index], Deletions(self._model, example).reading)
+            explainer.explain(index, found[index], Deletions(self._model, example))
             for index, example in enumerate(examples)
         ]
 
 
-class _Ask(Asked):
+class _Ask(AskSettings):
     out: Path | None
     semrep: Path | None
 

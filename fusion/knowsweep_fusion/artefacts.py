@@ -1,28 +1,49 @@
-"""The artefacts through which questions reach the model. Naming them takes no torch."""
+"""Names the artefacts from which the model's inputs are made. Naming them imports no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.graphs.linking.semrep import read_semrep
 from knowsweep.graphs.sources import graph_artefact
-from knowsweep.io.artefacts import Artefact, ArtefactCache, Item, json_array
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Compute, Item, json_array
 from knowsweep.models.files import remembered_digest
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.questions import Question
+from knowsweep.settings import Config
 from knowsweep_fusion.settings import ExplainSettings, FusionSettings, ModelSettings
 
 VERSION = 1  # raise it with any change to what an artefact holds
 _LINK_VERSION = 2  # raise it with any change to what a linker finds
 NAMES_IN_A_PART = 20_000
 _QUESTIONS_IN_A_PART = 128
+_FUNCTIONS = {
+    "text vector": "knowsweep_fusion.model.text.text_vectors",
+    "name vector": "knowsweep_fusion.graph.training.name_vectors",
+    "graph encoder": "knowsweep_fusion.graph.training.graph_encoder",
+    "rewired graph": "knowsweep_fusion.graph.edges.rewired_graph",
+    "link": "knowsweep_fusion.graph.concepts.links",
+    "concept set": "knowsweep_fusion.graph.concepts.concept_sets",
+}
+
+
+def itemwise(function: Callable[..., Item]) -> Compute:
+    """Turns `function(backbone, spec, *needed items)`, for one artefact, into an `Artefact.compute`."""
+    return lambda trainer, artefacts, items: [
+        function(trainer.backbone, each.spec, *(items[need.key] for need in each.needs)) for each in artefacts
+    ]
+
+
+def _artefact(kind: str, spec: Config, *needs: Artefact) -> Artefact:
+    return Artefact(kind, {"version": VERSION, **spec}, needs, compute=_FUNCTIONS[kind])
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """The graph as a model uses it."""
+class GraphArtefacts:
+    """The graph, with what is derived from it before any question is read."""
 
     graph: Artefact
     edges: Artefact  # the graph itself, or its rewired copy
@@ -32,7 +53,7 @@ class Knowledge:
     semrep: Artefact | None = None
 
     def for_concepts(self, model: ModelSettings) -> dict[str, list[Artefact]]:
-        """What the concepts of an input are made from, by role."""
+        """Returns, by role, the artefacts that an input's concept vectors are made from."""
         return {
             "edges": [self.edges] * bool(model.neighbours or model.nodes == "subgraph"),
             "names": list(self.names) if model.nodes != "graph" else [],
@@ -41,12 +62,14 @@ class Knowledge:
 
 
 @dataclass(frozen=True)
-class Material:
+class FusionData:
+    """One split's questions, with their artefacts."""
+
     questions: Sequence[Question]
     model: ModelSettings
     explain: ExplainSettings
     text: Sequence[Artefact]  # none if the text encoder is trained
-    knowledge: Knowledge | None = None
+    kg: GraphArtefacts | None = None
     links: Artefact | None = None
     concepts: Artefact | None = None
 
@@ -55,54 +78,43 @@ class Material:
         return [*self.text, *filter(None, [self.concepts])]
 
     @property
-    def exam_needs(self) -> list[Artefact]:
-        return [self.knowledge.graph, *self.concepts.needs] if self.knowledge and self.concepts else []
+    def evaluation_needs(self) -> list[Artefact]:
+        return [self.kg.graph, *self.concepts.needs] if self.kg and self.concepts else []
 
 
-class Materials:
-    """Hashes each split's text once, however many trials use it."""
+class DataBuilder:
+    """Makes `FusionData`, and hashes each split's text once however many trials use it."""
 
     def __init__(self) -> None:
         self._text, self._links = cache(_text), cache(_links)
 
-    def of(
+    def build(
         self,
-        split: Split,
         model: ModelSettings,
         explain: ExplainSettings,
         backbone: str,
-        knowledge: Knowledge | None,
-    ) -> Material:
-        text = (
-            []
-            if model.unfreeze
-            else self._text(split, backbone, model.form, model.max_tokens, model.question)
+        kg: GraphArtefacts | None,
+        split: Split,
+    ) -> FusionData:
+        encoding = {"form": model.form, "max_tokens": model.max_tokens, "question": model.question}
+        text = [] if model.unfreeze else self._text(split, backbone=backbone, **encoding)
+        if not kg:
+            return FusionData(split.questions, model, explain, text)
+        links, sources = self._links(split, kg.graph, kg.semrep, kg.linker), kg.for_concepts(model)
+        spec = model.model_dump(
+            include={"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
         )
-        if not knowledge:
-            return Material(split.questions, model, explain, text)
-        links = self._links(split, knowledge.graph, knowledge.semrep, knowledge.linker)
-        sources = knowledge.for_concepts(model)
-        chosen = {"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
-        spec = {"version": VERSION, "roles": [role for role, each in sources.items() for _ in each]}
-        concepts = Artefact(
-            "concept set",
-            spec | model.model_dump(include=chosen),
-            (links, *(need for each in sources.values() for need in each)),
+        spec = {"roles": [role for role, each in sources.items() for _ in each], **spec}
+        concepts = _artefact(
+            "concept set", spec, links, *(need for each in sources.values() for need in each)
         )
-        return Material(split.questions, model, explain, text, knowledge, links, concepts)
+        return FusionData(split.questions, model, explain, text, kg, links, concepts)
 
 
-def _text(split: Split, backbone: str, form: str, max_tokens: int, question: bool) -> list[Artefact]:
-    spec = {
-        "version": VERSION,
-        "backbone": backbone,
-        "form": form,
-        "max_tokens": max_tokens,
-        "question": question,
-    }
+def _text(split: Split, **spec: Any) -> list[Artefact]:
     questions = [[each.id, *each.content] for each in split.questions]
     return [
-        Artefact("text vector", spec | {"questions": questions[start : start + _QUESTIONS_IN_A_PART]})
+        _artefact("text vector", spec | {"questions": questions[start : start + _QUESTIONS_IN_A_PART]})
         for start in range(0, len(questions), _QUESTIONS_IN_A_PART)
     ]
 
@@ -110,23 +122,22 @@ def _text(split: Split, backbone: str, form: str, max_tokens: int, question: boo
 def _links(split: Split, graph: Artefact, semrep: Artefact | None, linker: LinkerSettings) -> Artefact:
     spec = {"version": _LINK_VERSION, "linker": linker.model_dump(exclude={"path"})}
     questions = [each.content for each in split.questions]
-    return Artefact("link", spec | {"questions": questions}, (graph, *filter(None, [semrep])))
+    return _artefact("link", spec | {"questions": questions}, graph, *filter(None, [semrep]))
 
 
-def knowledge_for(settings: FusionSettings, backbone: str) -> Knowledge | None:
-    model = settings.fusion
+def graph_artefacts(settings: FusionSettings, backbone: str) -> GraphArtefacts | None:
+    model, training = settings.fusion, settings.graph_encoder
     if model.concepts == "none":
         return None
     graph = graph_artefact(settings.graph)
-    rewired = Artefact("rewired graph", {"version": VERSION, "seed": settings.graph_encoder.seed}, (graph,))
-    edges = rewired if model.rewired else graph
+    edges = _artefact("rewired graph", {"seed": training.seed}, graph) if model.rewired else graph
     names = tuple(
-        Artefact("name vector", {"version": VERSION, "backbone": backbone, "start": start}, (graph,))
+        _artefact("name vector", {"backbone": backbone, "start": start}, graph)
         for start in range(0, ArtefactCache().facts(graph)["nodes"], NAMES_IN_A_PART)
     )
-    spec = {"version": VERSION, "settings": settings.graph_encoder.model_dump()}
-    encoder = None if model.nodes == "names" else Artefact("graph encoder", spec, (edges, *names))
-    return Knowledge(graph, edges, names, encoder, settings.linker, semrep_artefact(settings.linker))
+    spec = {"settings": training.model_dump()}
+    encoder = None if model.nodes == "names" else _artefact("graph encoder", spec, edges, *names)
+    return GraphArtefacts(graph, edges, names, encoder, settings.linker, semrep_artefact(settings.linker))
 
 
 def semrep_artefact(linker: LinkerSettings) -> Artefact | None:

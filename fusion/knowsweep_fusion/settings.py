@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.graphs.sources import GraphSettings
-from knowsweep.questions.task import ChoiceSettings
+from knowsweep.questions.task import MultipleChoiceSettings
 from knowsweep.settings import Settings
 
 type Form = Literal["per_option", "joint"]
@@ -36,9 +36,7 @@ class ModelSettings(Settings):
         return self
 
 
-class EncoderSettings(Settings):
-    """For the graph encoder."""
-
+class GraphEncoderSettings(Settings):
     lr: PositiveFloat
     steps: PositiveInt
     batch: PositiveInt
@@ -56,9 +54,9 @@ class ExplainSettings(Settings):
     pictures: NonNegativeInt
 
 
-class FusionSettings(ChoiceSettings):
+class FusionSettings(MultipleChoiceSettings):
     fusion: ModelSettings
     graph: GraphSettings
-    graph_encoder: EncoderSettings
+    graph_encoder: GraphEncoderSettings
     linker: LinkerSettings
     explain: ExplainSettings

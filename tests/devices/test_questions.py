@@ -25,7 +25,7 @@ EXHAUSTIVE = pytest.mark.exhaustive
 
 def records_of(task, config, device):
     trial = Trial(task(), config)
-    assert getattr(trial.loaded, "student", trial.loaded).device.type == device
+    assert trial.loaded.backbone.device.type == device
     return [record | {"files": sorted(record.get("files", ()))} for record in trial.run()]
 
 

@@ -18,7 +18,7 @@ from knowsweep.questions.datasets import SAMPLE
 from knowsweep.questions.reader import read_questions
 from knowsweep.settings import preset
 from knowsweep_distill.api import Student
-from knowsweep_distill.students.storage import LABEL
+from knowsweep_distill.students.storage import StudentManifest
 from knowsweep_distill.task import DistillTask
 from tests import commands
 from tests.inline import ask, sweep_of
@@ -90,8 +90,8 @@ def test_what_reaches_an_endpoint_is_what_the_dry_run_showed_and_nothing_else(di
         dry = distill(*settings, "dry_run=true", "dataset.split=test", out="dry")
         assert not server.bodies and "gout" in capsys.readouterr().out
         out = distill(*settings, "dataset.split=test", "wandb.mode=offline", "wandb.cases=true")
-        briefing = SharedPrompt.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
-        shown = {str(briefing.messages(record["query"])) for record in commands.records(dry, 0)}
+        prompt = SharedPrompt.model_validate_json((dry / "trials/0/payloads/briefing.json").read_text())
+        shown = {str(prompt.messages(record["query"])) for record in commands.records(dry, 0)}
         assert shown == {str(body["messages"]) for body in server.bodies} and len(server.bodies) == len(shown)
         assert int(commands.rows(dry)[0]["prompt_tokens"]) > 12 * 100
         assert not re.search("zebra|Hale|2019|4477", str(server.bodies) + (out / "sent.jsonl").read_text())
@@ -133,8 +133,8 @@ def test_a_users_demonstrations_pass_the_gate_and_an_empty_question_is_not_asked
     assert "(b): It inhibits platelets.\nTherefore, the answer is (b)." in shown
 
 
-def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tmp_path):
-    saved = Item.read(STORED / "student-1.safetensors", LABEL)
+def test_the_prompt_of_a_student_from_before_the_vocabulary_passes_the_gate(tmp_path):
+    saved = Item.read(STORED / "student-1.safetensors", StudentManifest.label)
     example = (
         "Question Keywords: {}\nCandidate Answers: (a) Naproxen (b) {}\nContext: {} has gout.\n"
         "(a): Vancomycin is an antibiotic. No relationship can be found.\n(b): No.\n"
@@ -145,7 +145,7 @@ def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tm
         teacher = preset("teacher", "endpoint") | {"url": server.url, "model": uuid.uuid4().hex}
         facts = saved.facts | {
             "teacher": teacher,
-            "briefing": {
+            "prompt": {
                 "system": "Help.",
                 "opening": opening,
                 "max_tokens": 9,
@@ -153,7 +153,9 @@ def test_the_briefing_of_a_student_from_before_the_vocabulary_passes_the_gate(tm
             },
             "keywords": {"extractor": "phrases", "send": "keywords", "share": 1.0, "seed": 0},
         }
-        (file := tmp_path / "old.safetensors").write_bytes(Item(facts, saved.arrays).to_bytes(LABEL))
+        (file := tmp_path / "old.safetensors").write_bytes(
+            Item(facts, saved.arrays).to_bytes(StudentManifest.label)
+        )
         student = Student(file, server.url, path=str(STORED / "bert"))
         answer = student.ask("Has Wilson a wheeze?", ["Salbutamol", "Metformin"])
         with pytest.raises(InputError, match="next to nothing"):
@@ -194,16 +196,18 @@ def imported(write_rows):
     ],
 )
 def test_what_a_student_reads(setting, overall, first, trial, imported):
-    readings = trial(*imported, setting).epoch.train.readings({}, training=True)
-    assert {(each.overall, each.specific[0], each.decision) for each in readings} == {(overall, first, None)}
+    student_contexts = trial(*imported, setting).epoch.train.student_contexts({}, training=True)
+    assert {(each.overall, each.specific[0], each.decision) for each in student_contexts} == {
+        (overall, first, None)
+    }
 
 
 def test_ftcr_blanks_a_wrong_teacher_in_training_only(trial, imported):
     made = trial(*imported, "student=ftcr", "dataset.train_limit=40")
     right = [each.answer == 0 for each in made.epoch.train.questions]
-    assert [bool(each.overall) for each in made.epoch.train.readings({}, training=True)] == right
+    assert [bool(each.overall) for each in made.epoch.train.student_contexts({}, training=True)] == right
     assert made.run()[1:] and len(set(right)) == 2
-    assert all(each.overall for each in made.exam.material.readings({}))
+    assert all(each.overall for each in made.exam.data.student_contexts({}))
     assert made.plan.protocol["contexts"] == "imported, not privacy-preserving"
 
 
@@ -270,7 +274,7 @@ def test_every_point_of_an_experiment_plans_and_differs(name, small, local, data
 def test_a_transfer_set_never_holds_training_questions(trial):
     same = ["+dataset@transfer.same=questions", f"transfer.same.path={SAMPLE}/train.csv"]
     made = trial("student=sft", f"dataset.path={SAMPLE}/train.csv", "dataset.train_limit=40", *same)
-    assert not {*made.epoch.train.questions} & {*made.plan.shards[-1].material.questions}
+    assert not {*made.epoch.train.questions} & {*made.plan.shards[-1].data.questions}
 
 
 def test_an_experiment_has_a_dry_run(distill, local):

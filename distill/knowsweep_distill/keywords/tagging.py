@@ -1,4 +1,4 @@
-"""A token classifier's opinion of each word."""
+"""Tags words with a token classifier."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,23 @@ import torch
 from torch import Tensor
 
 from knowsweep.io.words import word_spans
+from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import Row, in_bands
 
-OUTSIDE = "O"
+_OUTSIDE = "O"
 _WINDOW, _OVERLAP = 512, 64
 
 type Tags = list[dict[str, float]]  # for each of `word_spans`, the chance of each kind of entity
 
 
+def load_tagger(files: ModelFiles) -> Pretrained:
+    return Pretrained(files, "AutoModelForTokenClassification")
+
+
 @torch.inference_mode()
 def tag(tagger: Pretrained, texts: Sequence[str]) -> list[Tags]:
-    """A word is judged by its first piece. A long text is read in overlapping windows, and all of it."""
+    """A word is judged by its first token. A long text is read in overlapping windows."""
     labels = tagger.frozen.config.id2label
     kinds = [labels[index].removeprefix("B-").removeprefix("I-") for index in range(len(labels))]
     window = min(_WINDOW, tagger.tokenizer.model_max_length, tagger.frozen.config.max_position_embeddings)
@@ -47,9 +52,6 @@ def tag(tagger: Pretrained, texts: Sequence[str]) -> list[Tags]:
                 by_kind = dict.fromkeys(kinds, 0.0)
                 for kind, chance in zip(kinds, found[piece_at[start]].tolist(), strict=True):
                     by_kind[kind] += chance
-                word |= {
-                    kind: max(chance, word.get(kind, 0))
-                    for kind, chance in by_kind.items()
-                    if kind != OUTSIDE
-                }
+                by_kind.pop(_OUTSIDE, None)
+                word |= {kind: max(chance, word.get(kind, 0)) for kind, chance in by_kind.items()}
     return tags

@@ -7,19 +7,22 @@ from itertools import pairwise
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import seed_from
-from knowsweep.io.words import Span, word_spans
-from knowsweep.questions.questions import LETTERS, Question
+from knowsweep.io.words import NEGATIONS, Span, word_spans
+from knowsweep.questions.questions import Question
+from knowsweep.questions.task import lettered
 from knowsweep.settings import Settings
-from knowsweep_distill.keywords.phrases import NEGATION_CUES, count_words, represent
+from knowsweep_distill.keywords.phrases import count_words
 from knowsweep_distill.privacy.neighbours import apart_from_names
 from knowsweep_distill.privacy.numbers import age_bands
+from knowsweep_distill.privacy.sampling import choose_words
 from knowsweep_distill.privacy.terms import Piece, hidden, recognise, term_spans
-from knowsweep_distill.privacy.text import plain
+from knowsweep_distill.privacy.text import offsets, plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings
 
 KEYWORDS_LABEL = "Question Keywords:"
 WITHHELD = "[withheld]"
+_NEGATION_CUES = NEGATIONS | {"denies", "denied", "except"}
 _FOREIGN_SIGN = re.compile(r"""[^\s.,;:?!'"()/%+=<>\u2191\u2192\u2193\u2264\u2265-]""")
 _ALSO_NAMES = ("a", "an", "do", "he", "i", "I", "so", "to")  # beside a withheld word, as in Wu An
 _SAMPLED = 64
@@ -35,8 +38,8 @@ class Payload(Settings):
 
     @property
     def query(self) -> str:
-        options = " ".join(f"({letter}) {text}" for letter, text in zip(LETTERS, self.options, strict=False))
-        return f"{KEYWORDS_LABEL} {', '.join(self.keywords)}\nCandidate Answers: {options}\nContext:"
+        keywords = ", ".join(self.keywords)
+        return f"{KEYWORDS_LABEL} {keywords}\nCandidate Answers: {lettered(self.options)}\nContext:"
 
     @property
     def is_empty(self) -> bool:
@@ -51,11 +54,11 @@ def admit(
     settings: KeywordSettings,
     vocabulary: Vocabulary,
 ) -> Payload:
-    """`content` is the question's `plain` text and then its options."""
+    """Returns what may be sent of `content`, which is a question's `plain` text and then its options."""
     (text, *options), (in_text, *in_options) = content, flagged
     pieces = _pieces(text, in_text, vocabulary)
     found = _keywords(text, keywords, pieces, vocabulary)
-    sent = represent(found, pieces, settings, seed_from(settings.seed, list(content)))
+    sent = choose_words(found, pieces, settings, seed_from(settings.seed, list(content)))
     flat = [piece for each in sent for piece in each]
     if flat and all(any(each.start <= at < each.end for each in flat) for at, _ in word_spans(text)):
         # A terse question may be all keywords, and the whole of one is never sent.
@@ -70,7 +73,7 @@ def admit(
 
 
 def admit_prose(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> str:
-    """Word by word, with a mark for each run that is withheld."""
+    """Passes text word by word, with one mark in place of each run of words that is withheld."""
     pieces = _pieces(text, flagged, vocabulary)
     edges = [0, *(at for piece in pieces for at in (piece.start, piece.end)), len(text)]
     gaps = [_gap(text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -87,11 +90,11 @@ def _is_part_of_name(piece: Piece, before: str, after: str) -> bool:
     if piece.spelling in _ALSO_NAMES:
         return WITHHELD in before + after
     is_between = before.endswith(f"{WITHHELD} ") and after.startswith(f" {WITHHELD}")
-    return is_between and not piece.is_term and piece.spelling not in NEGATION_CUES
+    return is_between and not piece.is_term and piece.spelling not in _NEGATION_CUES
 
 
 def refuse_if_little_passes(questions: Sequence[Question], vocabulary: Vocabulary) -> None:
-    """Judged on the first few, before any request is paid for."""
+    """Checks the first few questions, before any request is paid for."""
     sample = questions[:_SAMPLED]
     mute = []
     for question in sample:
@@ -101,9 +104,9 @@ def refuse_if_little_passes(questions: Sequence[Question], vocabulary: Vocabular
     if 2 * len(mute) > len(sample):
         raise InputError(
             f"The privacy gate would send next to nothing of {len(mute)} of the first {len(sample)} "
-            f"questions, such as "
-            f"{mute[0]}, so the teacher was not asked. Its vocabulary is medical English. Add your own terms "
-            "as graph.path, or everyday English as keywords.vocabulary=general; or supply the contexts."
+            f"questions, such as {mute[0]}, so the teacher was not asked. Its vocabulary is medical English. "
+            "Add your own terms as graph.path, or everyday English as keywords.vocabulary=general; or supply "
+            "the contexts."
         )
 
 
@@ -119,12 +122,12 @@ def _pieces(text: str, flagged: Sequence[Span], vocabulary: Vocabulary) -> list[
 def _keywords(
     text: str, offered: Sequence[Span], pieces: Sequence[Piece], vocabulary: Vocabulary
 ) -> list[list[Piece]]:
-    """The terms that the extractor touched, whole, with the medical words that adjoin them."""
-    chosen = {at for span in offered for at in range(*span)}
+    """Returns the whole terms that the extractor touched, with the medical words that adjoin them."""
+    chosen = offsets(offered)
     for span in term_spans(text, vocabulary):
         chosen.update(() if chosen.isdisjoint(range(*span)) else range(*span))
     # Without its negation, a finding that is denied would read as present.
-    cues = [replace(piece, is_term=True) for piece in pieces if piece.spelling in NEGATION_CUES]
+    cues = [replace(piece, is_term=True) for piece in pieces if piece.spelling in _NEGATION_CUES]
     touched = [
         each for each in pieces if each.is_medical and not chosen.isdisjoint(range(each.start, each.end))
     ]
@@ -149,7 +152,7 @@ def _joined(text: str, run: Sequence[Piece]) -> str:
 
 
 def _gap(text: str) -> str:
-    """Between two pieces. Its words are withheld, with whatever lies among them."""
+    """Withholds the words that lie between two pieces, with whatever lies among them."""
     if words := word_spans(text):
         return _gap(text[: words[0][0]]) + WITHHELD + _gap(text[words[-1][1] :])
     return _FOREIGN_SIGN.sub(" ", text)

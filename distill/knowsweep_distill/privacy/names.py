@@ -1,11 +1,11 @@
-"""Names of people, places and firms that are made of words which the vocabulary would let through."""
+"""Finds names of people, places and firms that are made of words which the vocabulary lets through."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from knowsweep.io.words import COMMON_WORDS, FUNCTION_WORDS, Span, word_spans
 from knowsweep_distill.privacy.terms import term_spans
-from knowsweep_distill.privacy.text import bare
+from knowsweep_distill.privacy.text import bare, offsets
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 
 _LONGEST_NAME = 7  # of the medical words that are taken for part of a name on weak evidence
@@ -58,10 +58,10 @@ _CUES = [(re.compile(each), each in _SURE) for each in (*_SURE, *_LIKELY)]
 
 
 def find_names(text: str, tags: Sequence[Mapping[str, float]], vocabulary: Vocabulary) -> list[Span]:
-    """`text` is `plain`, and `tags` are the tagger's for each of its words."""
+    """Returns the names' spans in `plain` text. `tags` are the tagger's for each of its words."""
     spans = word_spans(text)
     words = [bare(text[slice(*span)]) for span in spans]
-    in_terms = {at for span in term_spans(text, vocabulary) for at in range(*span)}
+    in_terms = offsets(term_spans(text, vocabulary))
     cued = {
         at
         for cue, is_sure in _CUES
@@ -69,10 +69,7 @@ def find_names(text: str, tags: Sequence[Mapping[str, float]], vocabulary: Vocab
         for at in range(*found.span(1))
         if is_sure or at not in in_terms
     }
-    is_open = [
-        start not in in_terms and word not in COMMON_WORDS
-        for (start, _), word in zip(spans, words, strict=True)
-    ]
+    is_open = [spans[at][0] not in in_terms and word not in COMMON_WORDS for at, word in enumerate(words)]
     named = {at for at, (start, _) in enumerate(spans) if start in cued}
     people = set()
     for at, (word, chances) in enumerate(zip(words, tags, strict=True)):
@@ -84,13 +81,11 @@ def find_names(text: str, tags: Sequence[Mapping[str, float]], vocabulary: Vocab
         if is_open[at] and not is_technical and person + thing > (0.9 if word in vocabulary.words else 0.5):
             named.add(at)
             people.update([at] if person > 0.5 and word not in vocabulary.words else [])
-    named.update(at for at in _beside(text, spans, people) if is_open[at] and len(words[at]) <= _LONGEST_NAME)
+    for at in people - {len(spans) - 1}:  # a short word that follows a person's name is its other half
+        end, after = spans[at][1], at + 1
+        adjoins = text[end : spans[after][0]] == " " and not text.endswith("'s", 0, end)
+        if adjoins and is_open[after] and len(words[after]) <= _LONGEST_NAME:
+            named.add(after)
     # One sighting after a title gives every other away.
     titled = {bare(found[1].split()[0]) for cue, is_sure in _CUES if is_sure for found in cue.finditer(text)}
     return [span for at, span in enumerate(spans) if at in named or (is_open[at] and words[at] in titled)]
-
-
-def _beside(text: str, spans: Sequence[Span], names: set[int]) -> Iterator[int]:
-    for at in range(len(spans) - 1):
-        if text[spans[at][1] : spans[at + 1][0]] == " " and not text.endswith("'s", 0, spans[at][1]):
-            yield from [at + 1] if at in names else []

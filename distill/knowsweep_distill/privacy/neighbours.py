@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from knowsweep.io.words import COMMON_WORDS, word_spans
 from knowsweep_distill.privacy.terms import Piece, term_spans
-from knowsweep_distill.privacy.text import bare
+from knowsweep_distill.privacy.text import bare, offsets
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 
 _LONGEST_NAME = 9
@@ -14,9 +14,9 @@ _INFLECTED = re.compile(r".{3,}(?:ed|ing|ly|[^aeiou']s|es|tion|ment|ness|ful|ous
 
 
 def apart_from_names(text: str, pieces: Sequence[Piece], vocabulary: Vocabulary) -> list[Piece]:
-    """`pieces` are those of `text` that would otherwise be sent."""
+    """Returns the `pieces` of `text` that touch no withheld name or number."""
     piece_at = {at: piece for piece in pieces for at in range(piece.start, piece.end)}
-    in_terms = {at for span in term_spans(text, vocabulary) for at in range(*span)}
+    in_terms = offsets(term_spans(text, vocabulary))
     lost = set()
     for first, second in pairwise(word_spans(text)):
         gap = text[first[1] : second[0]]
@@ -35,7 +35,7 @@ def apart_from_names(text: str, pieces: Sequence[Piece], vocabulary: Vocabulary)
 
 
 def _reach(word: str, piece: Piece, gap: str, vocabulary: Vocabulary) -> int:
-    """The length of the longest word that this withheld one takes with it."""
+    """Returns the length of the longest piece that the withheld `word` takes with it."""
     spelling = vocabulary.spellings.get(bare(word), "")
     is_listed = bare(word) in vocabulary.names
     if word in COMMON_WORDS or (word.endswith("'s") and piece.is_term):

@@ -20,9 +20,8 @@ _ONE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,2}|(?:0|[1-9]\d{0,5})(?:\.\d{1,4})?)"
 _AMOUNT = rf"{_ONE}(?: ?(?:-|x|\u00d7|to) ?{_ONE}){{0,2}}"
 _SHORT = r"(?:0|[1-9]\d{0,2})(?:\.\d{1,3})?"
 _COUNT = rf"(?:(?:[1-9]\d?(?:-| to ))?[1-9]\d?(?:\.5)?|(?<!ty[- ])(?:{_FEW}))"
-_YEARS = (
-    rf"(?:(?:[1-9](?:-| to ))?(?:50|[1-4]?\d)(?:\.5)?|(?<!ty[- ])(?:{_FEW}))"  # more would give an age away
-)
+# More than 50 years would give an age away.
+_YEARS = rf"(?:(?:[1-9](?:-| to ))?(?:50|[1-4]?\d)(?:\.5)?|(?<!ty[- ])(?:{_FEW}))"
 _PER = r"(?: ?/ ?(?:[mdμu]?l|mm\^?3|m\^?2|kg|g|min(?:ute)?|h(?:r|our)?|24 ?h|day|hpf|s(?:ec)?|cell))"
 _UNIT = (
     r"(?:%|° ?[cf]?|deg [cf]|(?:[mnpμuk]|mc)g|[mdμ]l|[mμunp]?mol|meq|[mμ]?iu|[mμ]u|mosm(?:ol)?|mm ?hg"
@@ -92,7 +91,7 @@ _BANDS = {
 
 
 def values(text: str) -> Iterator[tuple[Span, str]]:
-    """In `plain` text, with their usual spelling."""
+    """Finds the values in `plain` text, and gives each in its usual spelling."""
     for found in _VALUE.finditer(text):
         assert found.lastgroup
         yield found.span(found.lastgroup), re.sub(r"h2o|[a-zμ]+", _spelt, found[found.lastgroup])

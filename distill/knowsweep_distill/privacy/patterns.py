@@ -94,5 +94,5 @@ _SHAPES = [re.compile(each) for each in (*_AGES, *_DATES, *_CONTACTS, *_PLACES, 
 
 
 def shaped_identifiers(text: str) -> list[Span]:
-    """In `plain` text."""
+    """Finds such identifiers in `plain` text."""
     return [found.span() for shape in _SHAPES for found in shape.finditer(text)]

@@ -1,4 +1,4 @@
-"""The gate's second layer: finds identifiers in a question and its options, on this machine."""
+"""The gate's second layer finds identifiers in a question and its options, on this machine."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -6,12 +6,12 @@ from itertools import accumulate
 from knowsweep.errors import InputError
 from knowsweep.io.words import Span
 from knowsweep.models.pretrained import Pretrained
+from knowsweep_distill.keywords.tagging import tag
 from knowsweep_distill.privacy.gate import Flagged
 from knowsweep_distill.privacy.names import find_names
 from knowsweep_distill.privacy.patterns import shaped_identifiers
 from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.vocabulary import Vocabulary
-from knowsweep_distill.keywords.tagging import tag
 
 _BETWEEN = " ;\n"  # a tagger judges an option better after its question than alone
 

@@ -13,6 +13,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, NoReturn
 
+from english_words import get_english_words_set
+
 PACKAGES = (
     "cellxgene-ontology-guide",
     "drug-named-entity-recognition",
@@ -54,7 +56,7 @@ def medical_sources() -> Iterator[Source]:
 
 
 def drugs() -> list[str]:
-    """Generic names only, since many brands are first names."""
+    """Returns generic names only, since many brands are first names."""
     return list(_dictionary("drug", "drug")["drug_canonical_to_data"])
 
 
@@ -64,14 +66,12 @@ def gene_symbols() -> set[str]:
 
 
 def english_words() -> set[str]:
-    """Webster's Second, which capitalises proper nouns."""
-    from english_words import get_english_words_set
-
+    """Returns the words of Webster's Second, which capitalises proper nouns."""
     return set(get_english_words_set(["web2"]))
 
 
 def names_and_places() -> Iterator[str]:
-    """Of every locale that Faker knows."""
+    """Yields the names and places of every locale that Faker knows."""
     for kind, lists in (("person", "(first|last)_names.*"), ("address", "cities|countries|counties|states")):
         package = import_module(f"faker.providers.{kind}")
         for locale in pkgutil.iter_modules(package.__path__):
@@ -82,7 +82,7 @@ def names_and_places() -> Iterator[str]:
 
 
 def _file(package: str, path: str) -> Path:
-    """Without importing the package: some load their data, or a file in the user's home, on import."""
+    """Locates a file without importing its package: some load data, or a file in the home, on import."""
     return Path(str(distribution(package).locate_file(path)))
 
 

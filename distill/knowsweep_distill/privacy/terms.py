@@ -1,4 +1,4 @@
-"""The gate's first layer: the parts of a text that the vocabulary knows. Nothing else can be sent."""
+"""The gate's first layer finds the parts of a text that the vocabulary knows. Nothing else is sent."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from knowsweep.io.words import COMMON_WORDS, Span, stem, word_spans
 from knowsweep_distill.privacy.numbers import values
-from knowsweep_distill.privacy.text import bare, is_joint, key
+from knowsweep_distill.privacy.text import bare, is_joint, key, offsets
 from knowsweep_distill.privacy.vocabulary import LONGEST_TERM, Vocabulary
 
 _DETERMINER = re.compile(r"\b(?:the|an?|his|her|their|both) $")
@@ -29,7 +29,7 @@ class Piece:
 
 
 def term_spans(text: str, vocabulary: Vocabulary) -> Iterator[Span]:
-    """The longest term of several words that begins at each word."""
+    """Yields the longest term of several words that begins at each word."""
     spans = word_spans(text)
     words = [text[slice(*span)] for span in spans]
     for first, (start, _) in enumerate(spans):
@@ -45,9 +45,8 @@ def term_spans(text: str, vocabulary: Vocabulary) -> Iterator[Span]:
 
 
 def recognise(text: str, vocabulary: Vocabulary) -> list[Piece]:
-    """`text` is `plain`."""
-    terms = list(term_spans(text, vocabulary))
-    in_terms = {at for span in terms for at in range(*span)}
+    """Returns the known words and values of `plain` text."""
+    in_terms = offsets(term_spans(text, vocabulary))
     numbers = [
         Piece(*span, each, True) for span, each in values(text) if not in_terms.issuperset(range(*span))
     ]
@@ -56,7 +55,7 @@ def recognise(text: str, vocabulary: Vocabulary) -> list[Piece]:
 
 
 def hidden(text: str, spans: Iterable[Span]) -> str:
-    """With each hidden character as a letter that no term holds, so that offsets and word ends stay."""
+    """Overwrites the spans with a letter that no term holds, so that offsets and word ends stay."""
     letters = list(text)
     for start, end in spans:
         letters[start:end] = re.sub(r"\S", "\u4e00", text[start:end])
@@ -96,12 +95,8 @@ def _words(text: str, vocabulary: Vocabulary) -> list[Piece]:
     for at, (start, _) in enumerate(spans):
         # "The colon" is no person, though Colon is a surname.
         is_noun = vocabulary.spellings.get(words[at], "").islower() and stem(words[at]) in vocabulary.terms
-        if (
-            not pieces[at]
-            and is_noun
-            and len(words[at]) > 2
-            and _DETERMINER.search(text, max(0, start - 7), start)
-        ):
+        has_determiner = _DETERMINER.search(text, max(0, start - 7), start)
+        if not pieces[at] and is_noun and len(words[at]) > 2 and has_determiner:
             admit(at, at)
     return _merged(text, pieces, tied)
 
@@ -156,7 +151,7 @@ def _without_fragments(text: str, pieces: list[Piece]) -> list[Piece]:
 
 
 def recased(text: str, vocabulary: Vocabulary) -> str:
-    """For models that read capitals: `plain` text as the vocabulary would write it. Offsets stay."""
+    """Capitalises `plain` text as the vocabulary does, for models that read capitals. Offsets stay."""
     letters = list(text)
     for start, end in word_spans(text):
         word = bare(text[start:end])

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-from knowsweep.io.words import stem
+from knowsweep.io.words import Span, stem
 
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
@@ -31,6 +32,10 @@ def bare(word: str) -> str:
 
 def key(words: list[str]) -> str:
     return " ".join(map(stem, words))
+
+
+def offsets(spans: Iterable[Span]) -> set[int]:
+    return {at for span in spans for at in range(*span)}
 
 
 def is_joint(text: str, start: int, end: int) -> bool:

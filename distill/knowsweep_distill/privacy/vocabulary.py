@@ -66,11 +66,8 @@ class Vocabulary:
                     spellings.setdefault(plain(bare(written)), bare(written))
             for word in phrase:
                 is_new = word not in self.spellings and word not in self.names and word.isalpha()
-                if (
-                    is_new
-                    and len(word) >= _SHORTEST_UNCASED
-                    and (len(phrase) == 1 or _ENDING.fullmatch(word))
-                ):
+                is_telling = len(phrase) == 1 or _ENDING.fullmatch(word)
+                if is_new and len(word) >= _SHORTEST_UNCASED and is_telling:
                     words.add(word)
             if 0 < len(phrase) <= LONGEST_TERM and not _NO_TERM.search(term):
                 phrases.append(phrase)
@@ -92,7 +89,7 @@ class Vocabulary:
         return replace(self, spellings=spellings, words=frozenset(words), terms=self.terms | whole)
 
     def _is_eponym(self, phrase: list[str]) -> bool:
-        """By its head noun: "Wilson disease" and "loop of Henle" are, and UMLS's "New York" is not."""
+        """Judges by the head noun: "Wilson disease" and "loop of Henle" pass, and "New York" does not."""
         head = phrase[phrase.index("of") - 1] if "of" in phrase else phrase[-1]
         return head in self.words and key([head]) in self.terms
 
@@ -176,7 +173,7 @@ def _clauses(texts: Iterable[str]) -> list[list[str]]:
 def _words(
     clauses: list[list[str]], in_labels: set[str], english: set[str]
 ) -> tuple[dict[str, str], set[str]]:
-    """Each word's usual spelling; and the terms' words, with their inflections, that are no proper nouns."""
+    """Returns each word's usual spelling, and the terms' words and inflections that are no proper nouns."""
     # A capital says nothing at the start of a clause.
     counts = Counter(chain.from_iterable(clause[1:] for clause in clauses))
     counts.update({clause[0] for clause in clauses if clause[0].islower()})

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,34 +12,31 @@ from torch.nn.utils.rnn import pad_sequence
 from knowsweep.errors import InputError
 from knowsweep.models.pretrained import DTYPES, Pretrained
 from knowsweep.models.tokens import common_opening, in_bands
-from knowsweep.questions.model import Chooser, by_letter, by_question
+from knowsweep.questions.model import MultipleChoiceModel, by_letter, by_question
 from knowsweep.questions.questions import LETTERS
-from knowsweep_distill.students.passages import SEPARATOR, Passages
 from knowsweep_distill.settings import StudentSettings
+from knowsweep_distill.students.passages import SEPARATOR, Passages
 
 
-def student_of(pretrained: Pretrained, settings: StudentSettings) -> Chooser[Passages]:
-    kinds: dict[str, Callable[..., Chooser[Passages]]] = {
-        "encoder": EncoderStudent,
-        "decoder": DecoderStudent,
-        "encoder_decoder": FusionInDecoder,
-    }
-    return kinds[pretrained.files.kind](pretrained, settings)
+def student_of(pretrained: Pretrained, settings: StudentSettings) -> MultipleChoiceModel[Passages]:
+    if pretrained.files.kind == "encoder_decoder":
+        return FusionInDecoder(pretrained, settings)
+    return (EncoderStudent if pretrained.files.kind == "encoder" else DecoderStudent)(pretrained, settings)
 
 
-class OptionScorer(Chooser[Passages]):
+class OptionScorer(MultipleChoiceModel[Passages]):
     def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
         super().__init__()
         self.backbone = _trainable(pretrained, settings)
         self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(pretrained.files.width, 1))
 
     def scores(self, examples: Sequence[Passages]) -> Tensor:
-        states = in_bands([row for each in examples for row in each.rows], self.device, self.summaries)
+        states = in_bands([row for each in examples for row in each.rows], self.device, self.pool)
         return by_question(self.head(torch.stack(states).float())[:, 0], [each.options for each in examples])
 
     @abstractmethod
-    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
-        """One vector for each row."""
+    def pool(self, inputs: dict[str, Tensor]) -> Tensor:
+        """Returns one vector for each row, [rows, width]."""
 
 
 class EncoderStudent(OptionScorer):
@@ -51,7 +48,7 @@ class EncoderStudent(OptionScorer):
             self.backbone.pooler.float().requires_grad_()
             self.backbone.pooler.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].float())
 
-    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
+    def pool(self, inputs: dict[str, Tensor]) -> Tensor:
         output = self.backbone(**inputs)
         states: Tensor = output.pooler_output if self._pooler else output.last_hidden_state[:, 0]
         return states
@@ -63,18 +60,17 @@ class DecoderStudent(OptionScorer):
         # The new token's embedding lies apart, so that it trains and is saved while the others are frozen.
         self.separator = nn.Parameter(self.backbone.get_input_embeddings().weight.detach().float().mean(0))
 
-    def summaries(self, inputs: dict[str, Tensor]) -> Tensor:
+    def pool(self, inputs: dict[str, Tensor]) -> Tensor:
         ids, mask = inputs["input_ids"], inputs["attention_mask"]
         words = self.backbone.get_input_embeddings()(ids.clamp(min=0))
         embedded = torch.where((ids == SEPARATOR)[..., None], self.separator.to(words.dtype), words)
-        states: Tensor = self.backbone(
-            inputs_embeds=embedded, attention_mask=mask, use_cache=False
-        ).last_hidden_state
+        output = self.backbone(inputs_embeds=embedded, attention_mask=mask, use_cache=False)
+        states: Tensor = output.last_hidden_state
         return states[torch.arange(len(ids)), mask.sum(1) - 1]
 
 
-class FusionInDecoder(Chooser[Passages]):
-    """Izacard and Grave (2021). It learns to write `(b)`, and may decode only the options' letters."""
+class FusionInDecoder(MultipleChoiceModel[Passages]):
+    """The model of Izacard and Grave (2021) learns to write `(b)`, and may decode only options' letters."""
 
     def __init__(self, pretrained: Pretrained, settings: StudentSettings) -> None:
         super().__init__()
@@ -90,15 +86,13 @@ class FusionInDecoder(Chooser[Passages]):
                 f"This tokenizer cannot tell {len(letters)} options' letters apart by one token."
             )
         given = torch.tensor([self.backbone.config.decoder_start_token_id, *opening], device=self.device)
-        logits = self._decode(examples, decoder_input_ids=given.expand(len(examples), -1))[:, -1, letters]
+        logits = self._decode(examples, given.expand(len(examples), -1))[:, -1, letters]
         return by_letter(logits, counts)
 
     def forward(self, examples: Sequence[Passages], answers: Tensor) -> Tensor:
         targets = [torch.tensor(self._targets[answer], device=self.device) for answer in answers.tolist()]
         labels = pad_sequence(targets, batch_first=True, padding_value=-100)
-        logits = self._decode(
-            examples, decoder_input_ids=self.backbone.prepare_decoder_input_ids_from_labels(labels)
-        )
+        logits = self._decode(examples, self.backbone.prepare_decoder_input_ids_from_labels(labels))
         losses = nn.functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten(), reduction="none")
         return losses.view_as(labels).sum(1) / (labels >= 0).sum(1)
 
@@ -120,10 +114,9 @@ class FusionInDecoder(Chooser[Passages]):
 def _trainable(pretrained: Pretrained, settings: StudentSettings) -> Any:
     if not settings.lora_rank:
         return pretrained.fresh()
-    from peft import LoraConfig, get_peft_model
+    from peft import LoraConfig, get_peft_model  # noqa: PLC0415 (slow, and only LoRA needs it)
 
     config = LoraConfig(r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear")
+    model = pretrained.fresh(DTYPES[pretrained.files.settings.dtype])
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it transposes for GPT-2
-        return get_peft_model(
-            pretrained.fresh(DTYPES[pretrained.files.settings.dtype]), config
-        ).get_base_model()
+        return get_peft_model(model, config).get_base_model()

@@ -1,10 +1,11 @@
-"""A question and its context as a student's tokens. Whatever is cut, the options stay whole."""
+"""Tokenises a question and its context for a student. Whatever is cut, the options stay whole."""
 
 from collections.abc import Sequence
 
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import Row, Tokens, last, room_beside
-from knowsweep.questions.questions import LETTERS, Question
+from knowsweep.questions.questions import Question
+from knowsweep.questions.task import lettered
 from knowsweep_distill.teacher.parsing import Context
 
 SEPARATOR = -1  # a GPT-style student's own token
@@ -13,7 +14,7 @@ type Ids = Sequence[int]
 
 
 class Passages:
-    """Not a dataclass, which data-parallel training would take apart and copy in search of tensors."""
+    """One question's token rows. It is no dataclass, which DistributedDataParallel would copy."""
 
     def __init__(self, rows: list[Row], options: int) -> None:
         self.rows, self.options = rows, options
@@ -41,10 +42,9 @@ def _separated(tokens: Tokens, question: Question, context: Context) -> list[Row
 
 
 def _segments(tokens: Tokens, room: int, question: Question, context: Context) -> list[tuple[Ids, Ids]]:
-    """For each option: the question, and `option overall specific`."""
-    stem, overall, *rest = tokens.of(
-        [question.text, *map(_spaced, [context.overall, *context.specific]), *question.options]
-    )
+    """Returns, for each option, the ids of the question and those of `option overall specific`."""
+    texts = [question.text, *_spaced(context.overall, *context.specific), *question.options]
+    stem, overall, *rest = tokens.of(texts)
     segments: list[tuple[Ids, Ids]] = []
     for specific, option in zip(rest, rest[len(question.options) :], strict=False):
         first, background = _fitted(stem, overall, specific, room_beside(len(option), room, question.id))
@@ -53,14 +53,11 @@ def _segments(tokens: Tokens, room: int, question: Question, context: Context) -
 
 
 def _prompts(tokens: Tokens, question: Question, context: Context) -> list[Row]:
-    lettered = " ".join(
-        f"({letter}) {option}" for letter, option in zip(LETTERS, question.options, strict=False)
+    frame = tokens.of(
+        ["multiple choice Q:", f" Answer Choices: {lettered(question.options)} Context:", " A:"]
     )
-    frame = tokens.of(["multiple choice Q:", f" Answer Choices: {lettered} Context:", " A:"])
     room = room_beside(sum(map(len, frame)), tokens.room, question.id)
-    stem, overall, *specifics = tokens.of(
-        list(map(_spaced, [question.text, context.overall, *context.specific]))
-    )
+    stem, overall, *specifics = tokens.of(_spaced(question.text, context.overall, *context.specific))
     rows = []
     # The decoder attends alike to one passage and to several copies of it.
     for specific in specifics[: 1 if len(set(context.specific)) == 1 else None]:
@@ -72,11 +69,9 @@ def _prompts(tokens: Tokens, question: Question, context: Context) -> list[Row]:
 def _fitted(stem: Ids, overall: Ids, specific: Ids, room: int) -> tuple[Ids, Ids]:
     """The longer gives way: the question at its start, or the context in its overall part."""
     background = min(len(overall) + len(specific), max(room // 2, room - len(stem)))
-    return last(stem, room - background), [
-        *overall[: max(0, background - len(specific))],
-        *specific[:background],
-    ]
+    kept = [*overall[: max(0, background - len(specific))], *specific[:background]]
+    return last(stem, room - background), kept
 
 
-def _spaced(text: str) -> str:
-    return f" {text}" if text else ""
+def _spaced(*texts: str) -> list[str]:
+    return [f" {text}" if text else "" for text in texts]

@@ -1,117 +1,94 @@
-"""Computes the distill task's artefacts on a worker."""
+"""Computes the pipeline's artefacts on a worker. Those of one call differ only in their questions."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
+from torch.nn.functional import cross_entropy
 
-from knowsweep.graphs.graph import Graph
-from knowsweep.graphs.linking.aliases import AliasLinker
-from knowsweep.graphs.linking.scispacy import spacy_pipeline
 from knowsweep.io.artefacts import Artefact, Item
-from knowsweep.io.words import Span, word_spans
 from knowsweep.llm.local import LocalChat
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.packing import Pack
-from knowsweep.models.pretrained import Pretrained
 from knowsweep.models.tokens import plain_ids
+from knowsweep.questions.training import Trainer
 from knowsweep.task import Items
-from knowsweep_distill.teacher.prompt import Demonstrations, briefing_of
-from knowsweep_distill.keywords.phrases import phrases, runs
-from knowsweep_distill.privacy.gate import Flagged, Payload, admit
-from knowsweep_distill.privacy.terms import recased
+from knowsweep_distill.keywords.extractors import extract
+from knowsweep_distill.keywords.tagging import load_tagger
+from knowsweep_distill.privacy.gate import Flagged, admit
 from knowsweep_distill.privacy.screen import screen
+from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.vocabulary import Vocabulary
-from knowsweep_distill.teacher.replies import replies_of
 from knowsweep_distill.settings import KeywordSettings
-from knowsweep_distill.keywords.tagging import tag
-from knowsweep_distill.workshop import Workshop
+from knowsweep_distill.teacher.prompt import Demonstrations, shared_prompt
+from knowsweep_distill.teacher.replies import ask_teacher, payload_of
 
 
-def prepare(workshop: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    """Those of one job come from one trial, and so differ only in their questions."""
-    first = artefacts[0]
-    if first.kind in ("screening", "briefing", "payload"):
-        return _gate(workshop, artefacts, items)
-    decoder = workshop.helper("decoder", first.means, lambda files: LocalChat(Decoder(files.on_this_node())))
-    if first.kind == "context":
-        return replies_of(decoder.replies, artefacts, items)
-    return [_bits(decoder.decoder, each, items) for each in artefacts]
+def screenings(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    tagger = trainer.auxiliary("screen", artefacts[0].means, load_tagger)
+    found = screen(tagger, [each.spec["content"] for each in artefacts], _vocabulary(artefacts[0], items))
+    return [Item({"flagged": each}) for each in found]
 
 
-def _gate(workshop: Workshop, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    first = artefacts[0]
-    vocabulary = Vocabulary.from_item(items[first.needs[0].key])
-    if first.kind == "screening":
-        tagger = workshop.helper("screen", first.means, _tagger)
-        found = screen(tagger, [each.spec["content"] for each in artefacts], vocabulary)
-        return [Item({"flagged": each}) for each in found]
-    settings = KeywordSettings.model_construct(**first.spec["keywords"])
-    if first.kind == "briefing":
-        written = Demonstrations.parse(first.spec["demonstrations"])
-        flagged = _flagged(first, written.contents(), items)
-        return [
-            Item(briefing_of(written, flagged, settings, vocabulary, first.spec["max_tokens"]).model_dump())
-        ]
-    contents = [each.spec["content"] for each in artefacts]
-    keywords = _extract(workshop, first, [recased(content[0], vocabulary) for content in contents], items)
+def shared_prompts(_: object, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    (artefact,) = artefacts
+    spec, vocabulary = artefact.spec, _vocabulary(artefact, items)
+    written = Demonstrations.parse(spec["demonstrations"])
+    flagged, settings = (
+        _flagged(artefact, written.contents(), items),
+        KeywordSettings.model_construct(**spec["keywords"]),
+    )
+    return [Item(shared_prompt(written, flagged, settings, vocabulary, spec["max_tokens"]).model_dump())]
+
+
+def payloads(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    first, contents = artefacts[0], [each.spec["content"] for each in artefacts]
+    settings, vocabulary = (
+        KeywordSettings.model_construct(**first.spec["keywords"]),
+        _vocabulary(first, items),
+    )
+    keywords = extract(trainer, first, [recased(content[0], vocabulary) for content in contents], items)
     return [
         Item(admit(content, spans, _flagged(each, [content], items)[0], settings, vocabulary).model_dump())
         for each, content, spans in zip(artefacts, contents, keywords, strict=True)
     ]
 
 
+def local_replies(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return ask_teacher(trainer.auxiliary("decoder", artefacts[0].means, _chat).replies, artefacts, items)
+
+
+def surprisals(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    decoder, found = trainer.auxiliary("decoder", artefacts[0].means, _chat).decoder, []
+    for each in artefacts:
+        texts = {"keywords": " ".join(payload_of(each, items).keywords), "question": each.spec["text"]}
+        found.append(Item({name: _bits(decoder, text) for name, text in texts.items()}))
+    return found
+
+
+def _chat(files: ModelFiles) -> LocalChat:
+    return LocalChat(Decoder(files.on_this_node()))
+
+
+def _vocabulary(artefact: Artefact, items: Items) -> Vocabulary:
+    return Vocabulary.from_item(items[artefact.needs[0].key])
+
+
 def _flagged(artefact: Artefact, contents: Sequence[Sequence[str]], items: Items) -> list[Flagged]:
-    screenings = [items[need.key].facts["flagged"] for need in artefact.needs if need.kind == "screening"]
-    return screenings or [[[]] * len(each) for each in contents]
-
-
-def _tagger(files: ModelFiles) -> Pretrained:
-    return Pretrained(files, "AutoModelForTokenClassification")
-
-
-def _extract(workshop: Workshop, payload: Artefact, texts: Sequence[str], items: Items) -> list[list[Span]]:
-    settings = payload.spec["keywords"]
-    match settings["extractor"]:
-        case "graph":
-            key = payload.needs[-1].key
-            linker = workshop.helper("lexicon", key, lambda _: AliasLinker(Graph.from_item(items[key])))
-            return [[(mention.start, mention.end) for mention in each] for each in linker(texts)]
-        case "tagger":
-            tags = tag(workshop.helper("tagger", payload.means, _tagger), texts)
-            return [
-                runs(
-                    text,
-                    [
-                        span
-                        for span, kinds in zip(word_spans(text), each, strict=True)
-                        if sum(kinds.values()) > 0.5
-                    ],
-                )
-                for text, each in zip(texts, tags, strict=True)
-            ]
-        case "scispacy":
-            documents = workshop.helper("scispacy", settings["pipeline"], spacy_pipeline).pipe(texts)
-            return [[(entity.start_char, entity.end_char) for entity in each.ents] for each in documents]
-    return phrases(texts)
+    found = [items[need.key].facts["flagged"] for need in artefact.needs if need.kind == "screening"]
+    return found or [[[]] * len(each) for each in contents]
 
 
 @torch.inference_mode()
-def _bits(decoder: Decoder, artefact: Artefact, items: Items) -> Item:
-    """The negative log2 likelihood, tokens and characters of the keywords and of the raw text."""
-    tokenizer, keywords = decoder.tokenizer, Payload.parse(items[artefact.needs[0].key].facts).keywords
+def _bits(decoder: Decoder, text: str) -> list[float]:
+    """Returns a text's negative log2 likelihood, its count of tokens and its count of characters."""
+    tokenizer = decoder.tokenizer
     start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-    facts = {}
-    for name, text in (("keywords", " ".join(keywords)), ("question", artefact.spec["text"])):
-        (ids,), nats = plain_ids(tokenizer, [text]), 0.0
-        for at in range(0, len(ids), decoder.max_positions):  # a longer text starts afresh
-            part = ids[at : at + decoder.max_positions]
-            logits = decoder.logits(Pack([[start, *part[:-1]]], decoder.device), torch.arange(len(part)))
-            nats += float(
-                torch.nn.functional.cross_entropy(
-                    logits, torch.tensor(part, device=logits.device), reduction="sum"
-                )
-            )
-        facts[name] = [nats / math.log(2), len(ids), len(text)]
-    return Item(facts)
+    (ids,), nats = plain_ids(tokenizer, [text]), 0.0
+    for at in range(0, len(ids), decoder.max_positions):  # a longer text starts afresh
+        part = ids[at : at + decoder.max_positions]
+        logits = decoder.logits(Pack([[start, *part[:-1]]], decoder.device), torch.arange(len(part)))
+        nats += float(cross_entropy(logits, torch.tensor(part, device=logits.device), reduction="sum"))
+    return [nats / math.log(2), len(ids), len(text)]

@@ -1,4 +1,4 @@
-"""Contexts that were made elsewhere: a table, or an archive of one JSON file a question."""
+"""Reads contexts that were made elsewhere, from a table or an archive of one JSON file a question."""
 
 import json
 import re
@@ -35,12 +35,11 @@ class Row(NamedTuple):
 
 
 def read_imports(path: Path) -> list[Row]:
-    return (
-        _from_archive(path) if path.name.lower().endswith((".tar", ".tar.gz", ".tgz")) else _from_table(path)
-    )
+    is_archive = path.name.lower().endswith((".tar", ".tar.gz", ".tgz"))
+    return _from_archive(path) if is_archive else _from_table(path)
 
 
-class Imports:
+class ImportedContexts:
     """`files` are all the questions of a trial's datasets, each file's with the name of its split.
 
     Ids often restart in each file, so only all of them together show whether a row's question is certain.
@@ -116,16 +115,15 @@ def _from_table(path: Path) -> list[Row]:
         )
 
     def is_header(names: Sequence[str]) -> bool:
-        return "context" in (_ALIASES.get(name, name) for name in names) and bool(
-            {"id", "question"} & set(names)
-        )
+        found = {_ALIASES.get(name, name) for name in names}
+        return "context" in found and not found.isdisjoint({"id", "question"})
 
     rows = read_rows(path, is_header, "the columns context, and id or question")
     return list(parse_rows(path, rows, parse, _ALIASES).values())
 
 
 def _from_archive(path: Path) -> list[Row]:
-    """As MIRAGE (Xiong et al. 2024) publishes them: `<split>_<id>.json`, a list that holds the reply."""
+    """Reads MIRAGE's layout (Xiong et al. 2024): each `<split>_<id>.json` is a list that holds a reply."""
     written, size = [], 0
     try:
         with tarfile.open(path) as archive:

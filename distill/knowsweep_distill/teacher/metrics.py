@@ -8,13 +8,13 @@ from knowsweep.questions.metrics import accuracy, cases_among, shares
 from knowsweep.questions.questions import Question
 from knowsweep.task import Record, Summary
 from knowsweep_distill.keywords.phrases import count_words
-from knowsweep_distill.teacher.parsing import Context
 from knowsweep_distill.privacy.gate import Payload
+from knowsweep_distill.teacher.parsing import Context
 
 _QUERIES_SHOWN = 3
 
 
-def disclosure(question: Question, payload: Payload) -> Record:
+def word_counts(question: Question, payload: Payload) -> Record:
     return {
         "question": count_words([question.text]),
         "keywords": count_words(payload.keywords),
@@ -23,14 +23,11 @@ def disclosure(question: Question, payload: Payload) -> Record:
     }
 
 
-def teaching(context: Context | None) -> Record:
+def reply_record(context: Context | None) -> Record:
     if not context:
         return {"decision": None, "missing": ["context"]}
-    parts = {
-        "overall": context.overall,
-        "specific": all(context.specific),
-        "decision": context.decision is not None,
-    }
+    decided = context.decision is not None
+    parts = {"overall": context.overall, "specific": all(context.specific), "decision": decided}
     return {
         "decision": None if context.decision is None else sorted(context.decision),
         "missing": [name for name, present in parts.items() if not present],
@@ -58,7 +55,7 @@ def _teacher(cases: Sequence[Record]) -> Summary:
 
 
 def _privacy(cases: Sequence[Record]) -> Summary:
-    """Ratios of totals, not means of ratios."""
+    """The budgets are ratios of totals, not means of ratios."""
     metrics = {}
     if counted := [case["words"] for case in cases if "words" in case]:
         question, keywords, options, withheld = (
@@ -68,14 +65,11 @@ def _privacy(cases: Sequence[Record]) -> Summary:
         metrics["privacy_budget_with_options"] = 100 * (keywords + options) / (question + options)
         metrics["withheld_words"] = withheld
     for name in ("keywords", "question"):
-        bits, tokens, characters = np.sum(
-            [[0, 0, 0], *(case["bits"][name] for case in cases if "bits" in case)], 0
-        )
+        counts = [case["bits"][name] for case in cases if "bits" in case]
+        bits, tokens, characters = np.sum([[0, 0, 0], *counts], 0)
         if tokens:
-            metrics |= {
-                f"{name}_bits_per_character": bits / characters,
-                f"{name}_bits_per_token": bits / tokens,
-            }
+            metrics[f"{name}_bits_per_character"] = bits / characters
+            metrics[f"{name}_bits_per_token"] = bits / tokens
     return Summary(metrics)
 
 
@@ -85,8 +79,5 @@ def _dry_run(cases: Sequence[Record]) -> Summary:
     if "dollars" in cases[0]:
         metrics["dollars_at_full_length"] = sum(case["dollars"] for case in cases)
     shown = "\n\n".join(case["query"] for case in cases[:_QUERIES_SHOWN])
-    note = (
-        f"Nothing was sent. All requests are in the trial's payloads folder. The first end like this:\n\n"
-        f"{shown}\n"
-    )
-    return Summary(metrics, notes={"dry run": note})
+    note = "Nothing was sent. All requests are in the trial's payloads folder. The first end like this:"
+    return Summary(metrics, notes={"dry run": f"{note}\n\n{shown}\n"})

@@ -1,4 +1,4 @@
-"""From a teacher's reply to the contexts that a student may read, and the teacher's own decision."""
+"""Parses a teacher's reply into the context that a student may read and the teacher's own decision."""
 
 import re
 from collections.abc import Sequence
@@ -44,17 +44,13 @@ class Context:
     specific: tuple[str, ...]  # for each option, by its place
     decision: frozenset[int] | None = None  # empty for "None", and absent if there is none to be found
 
-    @classmethod
-    def blank(cls, options: int) -> Context:
-        return cls("", ("",) * options)
-
 
 def sentences(text: str) -> list[str]:
     return [each.strip() for each in _SENTENCE_END.split(text) if each.strip()]
 
 
 def split_relation(specific: str) -> tuple[str, str]:
-    """An option's knowledge, and its last sentence, which relates it to the question, if it has several."""
+    """Splits an option's text into its knowledge and, if it has several sentences, the last: its relation."""
     *knowledge, relation = sentences(specific) or [""]
     return (" ".join(knowledge), relation) if knowledge else (relation, "")
 
@@ -74,7 +70,7 @@ def parse_reply(reply: str, options: Sequence[str]) -> Context:
 
 
 def parse_imported(text: str, options: Sequence[str]) -> Context:
-    """A reply if it is laid out as one, with `(a):` for every option. Anything else is overall context."""
+    """Parses text that has `(a):` for every option as a reply. Any other text is overall context."""
     if all(f"({letter}):" in text.lower() for letter in LETTERS[: len(options)]):
         return parse_reply(text, options)
     text, decision = _without_decision(text, options)
@@ -83,7 +79,7 @@ def parse_imported(text: str, options: Sequence[str]) -> Context:
 
 
 def parse_decision(text: str, options: Sequence[str]) -> frozenset[int] | None:
-    """From what follows "the answer is": letters, an option's own text, or None."""
+    """Reads what follows "the answer is": letters, an option's own text, or None."""
     bare = text.strip(" .:*\"'").casefold()
     named = [place for place, option in enumerate(options) if option.strip(" .").casefold() == bare]
     if named and len(bare) > 1 and bare != "none":
@@ -114,7 +110,7 @@ def _without_decision(reply: str, options: Sequence[str]) -> tuple[str, frozense
 
 
 def _verdict(sentence: str, options: Sequence[str]) -> re.Match[str] | None:
-    """The words by which a sentence announces the answer, if it does."""
+    """Finds the words by which a sentence announces the answer, if it does."""
     if (cue := _ANNOUNCES.search(sentence)) or not (cue := _PREFERS.search(sentence)):
         return cue
     after = re.sub(r"^\W*(?:is|are|would be)\b", "", sentence[cue.end() :]).strip(" .:!*")
@@ -124,7 +120,7 @@ def _verdict(sentence: str, options: Sequence[str]) -> re.Match[str] | None:
 
 
 def _markers(text: str, options: int) -> dict[int, tuple[int, int]]:
-    """Each option's marker, in order. One that starts a line or has a colon beats a passing mention."""
+    """Finds each option's marker in order. One that starts a line or has a colon beats a mere mention."""
     markers, position = {}, 0
     for place, letter in enumerate(LETTERS[:options]):
         firm = re.compile(rf"^[-* ]*\(?{letter}\)[:.]?|\({letter}\) ?:", re.IGNORECASE | re.MULTILINE)

@@ -10,11 +10,11 @@ from knowsweep.llm.chat import SharedPrompt
 from knowsweep.questions.questions import LETTERS
 from knowsweep.settings import Settings
 from knowsweep_distill.keywords.phrases import phrases
-from knowsweep_distill.teacher.parsing import parse_decision
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL, Flagged, admit, admit_prose
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings
+from knowsweep_distill.teacher.parsing import parse_decision
 
 _SHIPPED = Path(__file__).parent / "demonstrations"
 _NAMES = ("medical", "general")
@@ -23,12 +23,10 @@ _EXAMPLE = re.compile(
     rf"{KEYWORDS_LABEL} ([^\n]*)\nCandidate Answers: ([^\n]*)\nContext: (.*?)\n{_VERDICT} (.*?)\.\n\n",
     re.DOTALL,
 )
-NO_RELATION = "No relationship can be found."
 _INSTRUCTION = (
     "Each item below gives the keywords of a question and its candidate answers. First write a short context "
     "about the keywords. Then, for each candidate, state what is known of it and how that bears on the "
-    "context. "
-    f'Where it has no bearing, end with "{NO_RELATION}" Finish by naming the answer.'
+    'context. Where it has no bearing, end with "No relationship can be found." Finish by naming the answer.'
 )
 
 
@@ -46,7 +44,7 @@ class Demonstrations(Settings):
     examples: list[Demonstration]
 
     def contents(self) -> list[list[str]]:
-        """As the gate reads them: each example's texts, and then the role."""
+        """Returns each example's texts and then the role, as the gate reads them."""
         texts = [[each.question, *each.options, each.overall, *each.specific] for each in self.examples]
         return [list(map(plain, each)) for each in (*texts, [self.role])]
 
@@ -70,23 +68,21 @@ def read_demonstrations(name: str) -> Demonstrations:
     return written
 
 
-def briefing_of(
-    demonstrations: Demonstrations,
+def shared_prompt(
+    written: Demonstrations,
     flagged: Sequence[Flagged],
     keywords: KeywordSettings,
     vocabulary: Vocabulary,
     max_tokens: int,
 ) -> SharedPrompt:
-    """`flagged` is what the screen found in each of their `contents`."""
+    """Passes the demonstrations through the gate. `flagged` is what the screen found in their contents."""
     public = {text for name in _NAMES for text in read_demonstrations(name).prose()}
 
     def prose(text: str, spans: Sequence[Span]) -> str:
         return text if text in public else admit_prose(plain(text), spans, vocabulary)
 
     parts = [_INSTRUCTION]
-    for each, content, found in zip(
-        demonstrations.examples, demonstrations.contents(), flagged, strict=False
-    ):
+    for each, content, found in zip(written.examples, written.contents(), flagged, strict=False):
         asked = 1 + len(each.options)
         payload = admit(content[:asked], phrases(content[:1])[0], found[:asked], keywords, vocabulary)
         overall, *specific = map(prose, [each.overall, *each.specific], found[asked:], strict=True)
@@ -94,23 +90,16 @@ def briefing_of(
         chosen = sorted(parse_decision(each.answer, each.options) or ())
         answer = " and ".join(f"({LETTERS[place]})" for place in chosen) or "None"
         parts.append("\n".join([f"{payload.query} {overall}", *lines, f"{_VERDICT} {answer}."]))
-    return SharedPrompt(
-        system=prose(demonstrations.role, flagged[-1][0]),
-        opening="\n\n".join(parts) + "\n\n",
-        max_tokens=max_tokens,
-        stop=KEYWORDS_LABEL,
-    )
+    system, opening = prose(written.role, flagged[-1][0]), "\n\n".join(parts) + "\n\n"
+    return SharedPrompt(system=system, opening=opening, max_tokens=max_tokens, stop=KEYWORDS_LABEL)
 
 
-def demonstrations_in(briefing: SharedPrompt) -> Demonstrations:
-    """Those that a briefing was made of, with their keywords in place of their questions."""
+def demonstrations_in(prompt: SharedPrompt) -> Demonstrations:
+    """Recovers the demonstrations of a prompt, with their keywords in place of their questions."""
     examples = []
-    for keywords, options, reply, answer in _EXAMPLE.findall(briefing.opening):
+    for keywords, options, reply, answer in _EXAMPLE.findall(prompt.opening):
         overall, *specific = re.split(r"\n\([a-z]\): ", reply)
         choices = re.split(r"(?:^| )\([a-z]\) ", options)[1:]
-        examples.append(
-            Demonstration(
-                question=keywords, options=choices, overall=overall, specific=specific, answer=answer
-            )
-        )
-    return Demonstrations(author="", role=briefing.system, examples=examples)
+        texts = {"overall": overall, "specific": specific, "answer": answer}
+        examples.append(Demonstration(question=keywords, options=choices, **texts))
+    return Demonstrations(author="", role=prompt.system, examples=examples)

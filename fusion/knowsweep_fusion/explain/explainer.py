@@ -1,4 +1,4 @@
-"""Puts a model's reading of a question together with its mentions and the graph's names."""
+"""Joins a prediction's attention to the question's mentions and the graph's names."""
 
 from functools import cached_property
 
@@ -6,22 +6,20 @@ import numpy as np
 
 from knowsweep.graphs.graph import Graph
 from knowsweep.task import Items, Record
-from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, mentions_of
-from knowsweep_fusion.explain.faithfulness import Reading
-from knowsweep_fusion.artefacts import Material
+from knowsweep_fusion.artefacts import FusionData
 from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explanation
+from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, mentions_of
 
 _NOTES = {NEGATED: " (negated)", NEIGHBOUR: " (neighbour)"}
 
 
 class Explainer:
-    def __init__(self, material: Material, items: Items) -> None:
-        assert material.knowledge and material.links and material.concepts
-        self._material, self._graph = material, items[material.knowledge.graph.key]
-        self._mentions, self._sets = (
-            mentions_of(items[material.links.key]),
-            items[material.concepts.key].arrays,
-        )
+    def __init__(self, data: FusionData, items: Items) -> None:
+        assert data.kg and data.links and data.concepts
+        self._data, self._graph = data, items[data.kg.graph.key]
+        self._mentions = mentions_of(items[data.links.key])
+        self._sets = items[data.concepts.key].arrays
 
     def coverage(self, index: int, rows: range) -> Record:
         question, *options = self._mentions[index]
@@ -33,23 +31,20 @@ class Explainer:
             "empty_inputs": 100 * float(np.mean(~self._sets["roles"][rows].any(1))),
         }
 
-    def explain(self, index: int, probabilities: np.ndarray, reading: Reading) -> Explanation:
-        count = len(reading.attention) - 1
-        concepts, roles = (self._sets[name][reading.row, :count].tolist() for name in ("concepts", "roles"))
-        labels = [
-            self._names[each] + _NOTES.get(role, "") for each, role in zip(concepts, roles, strict=True)
-        ]
-        model, chosen = self._material.model, int(probabilities.argmax())
-        read = [model.question] + [
-            model.form == "joint" or place == chosen for place in range(len(probabilities))
-        ]
+    def explain(self, index: int, probabilities: np.ndarray, deletions: Deletions) -> Explanation:
+        row, count = deletions.row, deletions.count
+        concepts, roles = (self._sets[name][row, :count].tolist() for name in ("concepts", "roles"))
+        notes = [_NOTES.get(role, "") for role in roles]
+        labels = [self._names[each] + note for each, note in zip(concepts, notes, strict=True)]
+        model, chosen = self._data.model, int(probabilities.argmax())
+        read = [model.question, *(model.form == "joint" or at == chosen for at in range(len(probabilities)))]
         return Explanation(
-            self._material.questions[index],
+            self._data.questions[index],
             probabilities.tolist(),
             [each * seen for each, seen in zip(self._mentions[index], read, strict=True)],
             concepts,
             [NO_CONCEPT, *labels],
-            reading.attention.tolist(),
+            deletions.attention.tolist(),
         )
 
     @cached_property

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
 
 from knowsweep.graphs.linking.mentions import Mention
 from knowsweep.questions.questions import LETTERS, Question
@@ -34,9 +36,7 @@ class Explanation:
         return sorted(zip(self.labels, self.attention, strict=True), key=lambda pair: -pair[1])
 
     def picture(self) -> bytes:
-        """A PNG."""
-        from matplotlib import colormaps
-        from matplotlib.figure import Figure
+        """Draws the explanation as a PNG."""
 
         def shade(weight: float) -> Any:
             return colormaps["Oranges"](0.08 + 0.45 * weight / max(self.attention))
@@ -69,7 +69,7 @@ class Explanation:
         return picture.getvalue()
 
     def _lines(self) -> list[tuple[str, list[Mention]]]:
-        """The wrapped text, with each line's mentions by column."""
+        """Wraps the text, and gives each line's mentions by column."""
         labels = [
             f"{'>' if place == self.chosen else ' '} ({LETTERS[place]}) {chance:4.0%}  "
             for place, chance in enumerate(self.probabilities)
@@ -77,9 +77,8 @@ class Explanation:
         lines = []
         for label, text, mentions in zip(["", *labels], self.question.content, self.mentions, strict=True):
             start = 0
-            for line in textwrap.wrap(
-                text, _COLUMNS - 1 - len(label), expand_tabs=False, drop_whitespace=False
-            ):
+            width = _COLUMNS - 1 - len(label)
+            for line in textwrap.wrap(text, width, expand_tabs=False, drop_whitespace=False):
                 end, shift = start + len(line), len(label) - start
                 marks = [
                     each._replace(start=max(start, each.start) + shift, end=min(end, each.end) + shift)

@@ -1,7 +1,6 @@
-"""What a prediction attends to, and whether deleting those concepts matters (ERASER, DeYoung et al. 2020)."""
+"""Tests whether deleting the attended concepts changes a prediction (ERASER, DeYoung et al. 2020)."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,16 @@ from scipy.stats import kendalltau
 from torch import Tensor
 
 from knowsweep_fusion.model.inputs import Example
-from knowsweep_fusion.model.network import Fusion
+from knowsweep_fusion.model.network import FusionModel
 
 _TOP_PER_CENT = (1, 5, 10, 20, 50)
 _RANDOM_RANKINGS = 5
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How the model read one question."""
-
-    row: int  # the input that is explained: the chosen option's, or the joint one
-    attention: np.ndarray  # over the null concept, then that input's own
-
-
 class Deletions:
-    """One prediction, and what becomes of it when concepts are masked. Other options' scores are held."""
+    """Repeats one prediction with concepts masked, while the other options' scores are held fixed."""
 
-    def __init__(self, model: Fusion, example: Example) -> None:
+    def __init__(self, model: FusionModel, example: Example) -> None:
         self._model, self._example = model.eval(), example
         with torch.no_grad():
             text, concepts, visible = model.gather([example])
@@ -39,29 +30,27 @@ class Deletions:
         row = 0 if model.is_joint else self._chosen
         self.count = int(visible[row].sum()) - 1
         self._text, self._concepts = text[row][None], concepts[row, : self.count + 1][None]
-        self.reading = Reading(example.rows[row], attention[row, 0, : self.count + 1].cpu().numpy())
+        self.row = example.rows[row]  # the input that is explained: the chosen option's, or the joint one
+        self.attention = attention[row, 0, : self.count + 1].cpu().numpy()  # the null concept comes first
 
     def measures(self, random: np.random.Generator) -> dict[str, Any]:
-        """Probabilities are in per cent. It needs at least one concept."""
+        """Returns the measures, with probabilities in per cent. The input must have at least one concept."""
         whole = float(self._scores.softmax(0)[self._chosen])
         drops = whole - self._after(~np.eye(self.count, dtype=bool))[:, self._chosen]
-        attention = self.reading.attention[1:]
-        importance = {
-            "attention": attention,
-            "gradient": self._gradient_times_input(),
-            "leave_one_out": drops,
-        }
+        attention, gradient = self.attention[1:], self._gradient_times_input()
+        importance = {"attention": attention, "gradient": gradient, "leave_one_out": drops}
         found = {name: self._of_ranking(each, whole) for name, each in importance.items()}
         draws = [self._of_ranking(random.random(self.count), whole) for _ in range(_RANDOM_RANKINGS)]
         found["random"] = {name: _mean([draw[name] for draw in draws]) for name in draws[0]}
         agreement = kendalltau(attention, drops).statistic if self.count > 1 else math.nan
-        return {
+        named = {
             f"{name}_{ranking}": value for ranking, each in found.items() for name, value in each.items()
-        } | {
+        }
+        return named | {
             "leave_one_out_agreement": None if math.isnan(agreement) else float(agreement),
             "graph_reliance": 100 * (whole - float(self._without_graph[self._chosen])),
             "graph_flips": 100.0 * (int(self._without_graph.argmax()) != self._chosen),
-            "null_attention": 100 * float(self.reading.attention[0]),
+            "null_attention": 100 * float(self.attention[0]),
         }
 
     def _of_ranking(self, importance: np.ndarray, whole: float) -> dict[str, float | None]:
@@ -79,7 +68,7 @@ class Deletions:
 
     @torch.no_grad()
     def _after(self, kept: np.ndarray) -> np.ndarray:
-        """The options' probabilities for each row of `kept`, [variants, concepts]."""
+        """Returns the options' probabilities for each row of the mask `kept`, [variants, concepts]."""
         return self._probabilities(self._concepts, kept).cpu().numpy()
 
     def _gradient_times_input(self) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The graph encoder: GraphSAGE on name embeddings, trained by link prediction."""
+"""The graph's side: GraphSAGE trained by link prediction, and the concepts that each input attends to."""

@@ -1,6 +1,7 @@
-"""From a question's mentions to the concepts that each of its inputs attends to."""
+"""Links a question's text to the graph, and chooses the concepts that each of its inputs attends to."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -16,7 +17,9 @@ from knowsweep.graphs.linking.scispacy import ScispacyLinker
 from knowsweep.graphs.linking.semrep import SemRepLinker
 from knowsweep.io.artefacts import Item
 from knowsweep.settings import Config
+from knowsweep_fusion.artefacts import itemwise
 from knowsweep_fusion.graph.edges import adjacency
+from knowsweep_fusion.graph.training import restored
 
 # Where a concept comes from. One that has several takes the first. Zero pads.
 ROLES = OPTION, QUESTION, NEGATED, NEIGHBOUR = range(1, 5)
@@ -41,6 +44,11 @@ def link(linker: Linker, questions: Sequence[Sequence[str]]) -> Item:
     return Item({}, {"mentions": np.array(flat, np.int32).reshape(-1, 5), "texts": sizes})
 
 
+@itemwise
+def links(_: object, spec: Config, *sources: Item) -> Item:
+    return link(linker_for(LinkerSettings.parse(spec["linker"]), *sources), spec["questions"])
+
+
 def mentions_of(links: Item) -> list[Mentions]:
     sizes = links.arrays["texts"].tolist()
     by_text: Mentions = [[] for _ in range(sum(sizes))]
@@ -49,10 +57,14 @@ def mentions_of(links: Item) -> list[Mentions]:
     return [by_text[start:end] for start, end in pairwise(np.cumsum([0, *sizes]))]
 
 
-def concept_sets(spec: Config, links: Item, sources: dict[str, list[Item]]) -> Item:
-    """For each input, padded: its `concepts`, their `roles`, and their `slots` in the `table` of vectors."""
+@itemwise
+def concept_sets(_: object, spec: Config, links: Item, *needs: Item) -> Item:
+    """Gives `concepts`, their `roles` and their `slots` in a `table` of vectors, each [inputs, concepts]."""
+    sources = defaultdict(list)
+    for role, item in zip(spec["roles"], needs, strict=True):
+        sources[role].append(item)
     own = mentions_of(links)
-    # The questions are in a shuffled order, so the next one is a stranger.
+    # The questions are in a shuffled order, so the next one is unrelated.
     lenders = own[1:] + own[:1] if spec["concepts"] == "shuffled" else own
     inputs = [
         _linked(lender[0] * spec["question"], options, spec["max_concepts"])
@@ -79,7 +91,7 @@ def concept_sets(spec: Config, links: Item, sources: dict[str, list[Item]]) -> I
 
 
 def _option_mentions(options: Mentions, count: int, form: str) -> Mentions:
-    """Those of each input."""
+    """Returns the options' mentions for each input."""
     if form == "joint":
         return [[mention for option in options for mention in option]]
     return [options[place % len(options)] for place in range(count)]
@@ -96,17 +108,13 @@ def _linked(question: Sequence[Mention], options: Sequence[Mention], most: int) 
 
 
 def _add_common_neighbours(inputs: Sequence[Chosen], neighbours: Any, wanted: int, most: int) -> None:
-    """Those next to two or more linked concepts: next to an option's first, then to most, then the rarest."""
-    degrees = np.diff(neighbours.indptr)
+    """Adds neighbours of two or more linked concepts: an option's first, then the most shared, then rare."""
+    indices, starts, degrees = neighbours.indices, neighbours.indptr, np.diff(neighbours.indptr)
     for chosen in inputs:
         if len(chosen) > 1:
-            lists = [
-                neighbours.indices[neighbours.indptr[each] : neighbours.indptr[each + 1]] for each in chosen
-            ]
+            lists = [indices[starts[each] : starts[each + 1]] for each in chosen]
             near, firsts, counts = np.unique(np.concatenate(lists), return_index=True, return_counts=True)
-            by_option = sum(
-                len(each) for each, role in zip(lists, chosen.values(), strict=True) if role == OPTION
-            )
+            by_option = sum(degrees[each] for each, role in chosen.items() if role == OPTION)
             near, firsts, counts = (each[counts > 1] for each in (near, firsts, counts))
             ranked = near[np.lexsort((degrees[near], -counts, firsts >= by_option))].tolist()
             fresh = [each for each in ranked if each not in chosen]
@@ -116,9 +124,7 @@ def _add_common_neighbours(inputs: Sequence[Chosen], neighbours: Any, wanted: in
 def _in_subgraphs(
     inputs: Sequence[Chosen], features: np.ndarray, neighbours: Any, encoder: Item
 ) -> np.ndarray:
-    """Each input's concepts, encoded with only the edges among themselves."""
-    from knowsweep_fusion.graph.training import restored
-
+    """Encodes each input's concepts with only the edges among themselves."""
     sage, tables = restored(encoder), [features[:0]]
     members = [list(chosen) for chosen in inputs if chosen]
     for start in range(0, len(members), _INPUTS_IN_A_PASS):

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from knowsweep.io.artefacts import Item
+from knowsweep.settings import Config
+from knowsweep_fusion.artefacts import itemwise
+
 _REWIRING_ROUNDS = 20
 
 
 def pair_keys(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
-    """The same in both directions."""
+    """Returns a number for each pair of nodes, which is the same in both directions."""
     return np.asarray(np.minimum(first, second).astype(np.int64) * nodes + np.maximum(first, second))
 
 
@@ -22,12 +26,12 @@ def sorted_keys(edges: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """`np.isin` for a list that is already sorted, and far longer than `keys`."""
+    """Does what `np.isin` does, faster, where `ordered` is sorted and far longer than `keys`."""
     return np.asarray(ordered[np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)] == keys)
 
 
 def adjacency(edges: np.ndarray, nodes: int) -> csr_array:
-    """A one for each neighbour, in both directions, however many edges join them."""
+    """Returns a symmetric [nodes, nodes] matrix with a one for each pair that any edge joins."""
     ends = np.concatenate([edges[:, ::2], edges[:, ::-2]]).T
     matrix = csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), shape=(nodes, nodes))
     matrix.data[:] = 1
@@ -79,20 +83,24 @@ def rewired(edges: np.ndarray, nodes: int, seed: int) -> np.ndarray:
     return np.stack([heads, relations, tails], 1)
 
 
+@itemwise
+def rewired_graph(_: object, spec: Config, graph: Item) -> Item:
+    return Item({}, {"edges": rewired(graph.arrays["edges"], graph.facts["nodes"], spec["seed"])})
+
+
 def sampled(
     neighbours: csr_array, targets: np.ndarray, fan_out: int, hidden: np.ndarray, random: np.random.Generator
 ) -> csr_array:
-    """[targets, nodes], with up to `fan_out` neighbours each, less the pairs whose sorted keys are `hidden`.
+    """Returns [targets, nodes] with up to `fan_out` neighbours a row, less pairs whose keys are `hidden`.
 
-    They are evenly spaced from a random start, so none repeats and all are equally likely.
+    Neighbours are evenly spaced from a random start, so none repeats and all are equally likely.
     """
     starts, degrees = neighbours.indptr[targets], np.diff(neighbours.indptr)[targets].astype(np.int64)
     counts = np.minimum(degrees, fan_out)
     row, place = np.nonzero(np.arange(fan_out) < counts[:, None])
     shift = random.integers(np.maximum(degrees, 1))
-    chosen = neighbours.indices[
-        starts[row] + (shift[row] + place * degrees[row] // counts[row]) % degrees[row]
-    ]
+    offsets = (shift[row] + place * degrees[row] // counts[row]) % degrees[row]
+    chosen = neighbours.indices[starts[row] + offsets]
     kept = ~among(pair_keys(targets[row], chosen, neighbours.shape[1]), hidden)
     ones = np.ones(kept.sum(), np.float32)
     return csr_array((ones, (row[kept], chosen[kept])), shape=(len(targets), neighbours.shape[1]))

@@ -11,7 +11,7 @@ _SCORES_IN_A_PASS = 30_000_000
 
 class Ranker:
     def __init__(self, known: np.ndarray, nodes: int) -> None:
-        """A rival that makes a `known` edge is no rival."""
+        """Ranks are filtered: a candidate that would make a `known` edge is left out."""
         self._nodes = nodes
         self._known = [sorted_keys(each, nodes) for each in (known, known[:, ::-1])]
 
@@ -33,6 +33,6 @@ class Ranker:
 
 
 def link_scores(ranks: np.ndarray) -> dict[str, float]:
-    """In per cent."""
+    """Returns the mean reciprocal rank and Hits@k, in per cent."""
     hits = {f"hits_{k}": 100 * float(np.mean(ranks <= k)) for k in (1, 3, 10)}
     return {"mrr": 100 * float(np.mean(1 / ranks)), **hits}

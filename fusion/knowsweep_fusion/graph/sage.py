@@ -13,7 +13,7 @@ _NODES_IN_A_PASS = 32_768
 
 
 class SageLayer(nn.Module):
-    """W_l · (the mean of a node's neighbours) + b + W_r · (the node). Saved models hold these names."""
+    """Computes W_l · mean(neighbours) + b + W_r · node. Saved models hold these parameters' names."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class Sage(nn.Module):
 
     @torch.no_grad()
     def everywhere(self, features: Tensor, neighbours: csr_array) -> Tensor:
-        """Every node's vector, from all its neighbours."""
+        """Returns every node's vector, from all its neighbours."""
 
         def in_parts(layer: SageLayer, states: Tensor) -> Tensor:
             output = torch.empty_like(states)
@@ -58,7 +58,7 @@ class Sage(nn.Module):
         hidden: np.ndarray,
         random: np.random.Generator,
     ) -> Tensor:
-        """The vectors of `nodes`, from sampled neighbours and without the `hidden` pairs."""
+        """Returns the vectors of `nodes`, from sampled neighbours and without the `hidden` pairs."""
         near = sampled(neighbours, nodes, fan_out[0], hidden, random)
         between = np.union1d(nodes, near.indices)
         far = sampled(neighbours, between, fan_out[1], hidden, random)

@@ -9,7 +9,12 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from knowsweep.errors import InputError
+from knowsweep.graphs.graph import Graph
 from knowsweep.io.artefacts import Item, prefixed
+from knowsweep.models.embedding import mean_states
+from knowsweep.models.pretrained import Pretrained
+from knowsweep.settings import Config
+from knowsweep_fusion.artefacts import NAMES_IN_A_PART, itemwise
 from knowsweep_fusion.graph.edges import (
     HeldOut,
     adjacency,
@@ -21,14 +26,29 @@ from knowsweep_fusion.graph.edges import (
 )
 from knowsweep_fusion.graph.ranking import Ranker, link_scores
 from knowsweep_fusion.graph.sage import Sage
-from knowsweep_fusion.settings import EncoderSettings
+from knowsweep_fusion.settings import GraphEncoderSettings
 
 SAGE = "sage/"
+_NAME_TOKENS = 64
 _LEAST_BATCHES = 10  # a batch's own pairs carry no messages, so it must be a small part of the graph
 
 
-def train_encoder(features: Tensor, edges: np.ndarray, settings: EncoderSettings) -> Item:
-    """Its weights, its test scores, and every node's vector once all edges are back in place."""
+@itemwise
+def name_vectors(backbone: Pretrained, spec: Config, graph: Item) -> Item:
+    names = Graph.from_item(graph).names[spec["start"] :][:NAMES_IN_A_PART]
+    return Item({}, {"vectors": mean_states(backbone, names, _NAME_TOKENS)})
+
+
+@itemwise
+def graph_encoder(backbone: Pretrained, spec: Config, graph: Item, *names: Item) -> Item:
+    features = torch.from_numpy(np.concatenate([part.arrays["vectors"] for part in names])).to(
+        backbone.device
+    )
+    return train_encoder(features, graph.arrays["edges"], GraphEncoderSettings.parse(spec["settings"]))
+
+
+def train_encoder(features: Tensor, edges: np.ndarray, settings: GraphEncoderSettings) -> Item:
+    """Returns the weights, the test scores, and every node's vector once all edges are back in place."""
     nodes = len(features)
     parts = hold_out(edges, nodes, settings.held_out_nodes, np.random.default_rng(settings.seed))
     if not len(parts.train):
@@ -62,7 +82,7 @@ def _fit(
     relations: int,
     parts: HeldOut,
     ranker: Ranker,
-    settings: EncoderSettings,
+    settings: GraphEncoderSettings,
 ) -> Sage:
     torch.manual_seed(settings.seed)
     random = np.random.default_rng(settings.seed)
@@ -75,26 +95,22 @@ def _fit(
         batch = parts.train[random.choice(len(parts.train), size, replace=False)]
         # A batch draws its false ends from one uniform pool, which bounds the nodes that must be encoded.
         pool = random.choice(parts.seen_nodes, max(size, settings.negatives))
-        nodes = np.unique(np.concatenate([batch[:, 0], batch[:, 2], pool]))
+        nodes = np.unique(np.concatenate(ends := [batch[:, 0], batch[:, 2], pool]))
         hidden = np.sort(pair_keys(batch[:, 0], batch[:, 2], len(features)))
         vectors = sage.at(nodes, features, neighbours, settings.fan_out, hidden, random)
-        heads, tails, others = (
-            vectors[np.searchsorted(nodes, each)] for each in (batch[:, 0], batch[:, 2], pool)
-        )
+        heads, tails, others = (vectors[np.searchsorted(nodes, each)] for each in ends)
         drawn, is_false = _negatives(batch, pool, known, len(features), settings.negatives, random)
         relation = sage.relations[batch[:, 1]]
         corrupted = torch.cat([(heads * relation) @ others.T, (tails * relation) @ others.T], 1)
         false = corrupted[torch.arange(size)[:, None], torch.from_numpy(drawn)][is_false]
-        loss = softplus(-(heads * relation * tails).sum(1)).mean() + softplus(false).sum() / max(
-            1, len(false)
-        )
+        true = (heads * relation * tails).sum(1)
+        loss = softplus(-true).mean() + softplus(false).sum() / max(1, len(false))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         if len(valid) and (step % settings.check_every == 0 or step == settings.steps):
-            score = link_scores(ranker.ranks(sage.everywhere(features, neighbours), sage.relations, valid))[
-                "mrr"
-            ]
+            ranks = ranker.ranks(sage.everywhere(features, neighbours), sage.relations, valid)
+            score = link_scores(ranks)["mrr"]
             best, record, stale = (deepcopy(sage), score, 0) if score > record else (best, record, stale + 1)
             if stale >= settings.patience:
                 break
@@ -111,7 +127,7 @@ def _negatives(
     count: int,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Places in the pool as tails, then in it again as heads; and which of those make no training triple."""
+    """Draws places in the pool, as tails and then as heads, and marks those that make no `known` triple."""
     drawn = random.integers(2 * len(pool), size=(len(batch), count))
     other, new_head = pool[drawn % len(pool)], drawn >= len(pool)
     heads, tails = np.where(new_head, other, batch[:, :1]), np.where(new_head, batch[:, 2:], other)

@@ -1,4 +1,4 @@
-"""The cross-modal block of Shariatmadari et al. (2024): text asks, and concepts answer."""
+"""The cross-modal block of Shariatmadari et al. (2024), in which text attends to concepts."""
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ class CrossAttentionBlock(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, text: Tensor, concepts: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, and the attention averaged over heads.
+        """Returns the output, and the attention averaged over heads.
 
         `text` is [inputs, variants, width], `concepts` [inputs, concepts, width], and `visible` says which
         of them each variant sees. With one query, it is cheaper to carry it back through the key weights, and

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.questions.model import Chooser, by_letter, by_question
+from knowsweep.questions.model import MultipleChoiceModel, by_letter, by_question
 from knowsweep.questions.questions import LETTERS
-from knowsweep_fusion.model.attention import CrossAttentionBlock
 from knowsweep_fusion.graph.concepts import ROLES
+from knowsweep_fusion.model.attention import CrossAttentionBlock
 from knowsweep_fusion.model.inputs import Example
-from knowsweep_fusion.settings import ModelSettings
 from knowsweep_fusion.model.text import first_token_states
+from knowsweep_fusion.settings import ModelSettings
 
 
-class Fusion(Chooser[Example]):
+class FusionModel(MultipleChoiceModel[Example]):
     def __init__(self, backbone: Pretrained, settings: ModelSettings) -> None:
         super().__init__()
         width, self.is_joint = backbone.files.width, settings.form == "joint"
@@ -36,7 +36,7 @@ class Fusion(Chooser[Example]):
         return self.arrange(self.read(text, concepts, visible[:, None])[0][:, 0], examples)
 
     def gather(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
-        """For each input: its text's vector, its concepts' after the null one, and which are real."""
+        """Returns text [inputs, width], concepts [inputs, 1 + n, width] after the null, and their mask."""
         inputs, rows = examples[0].inputs, [row for example in examples for row in example.rows]
         if isinstance(inputs.text, Tensor):
             text = inputs.text[rows]
@@ -51,7 +51,7 @@ class Fusion(Chooser[Example]):
         return text, concepts, nn.functional.pad(roles > 0, (1, 0), value=True)
 
     def read(self, text: Tensor, concepts: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
-        """The head's outputs and the blocks' mean attention, for each variant of each input's `visible`."""
+        """Returns the head's outputs and the mean attention under masks [inputs, variants, concepts]."""
         states, attention = text[:, None].expand(-1, visible.shape[1], -1), torch.zeros_like(visible).float()
         for block in self.blocks:
             states, weights = block(states, concepts, visible)
@@ -59,20 +59,17 @@ class Fusion(Chooser[Example]):
         return self.head(self.dropout(states)), attention
 
     def arrange(self, outputs: Tensor, examples: Sequence[Example]) -> Tensor:
-        """From the head's outputs for each input to each question's scores."""
+        """Turns the head's outputs, [inputs, head width], into scores, [questions, most options]."""
         counts = [example.options for example in examples]
-        if self.is_joint:
-            return by_letter(outputs, counts)
-        return by_question(outputs[:, 0], counts)
+        return by_letter(outputs, counts) if self.is_joint else by_question(outputs[:, 0], counts)
 
 
 def _unfrozen(backbone: Pretrained, layers: int | str) -> Any:
     encoder = backbone.fresh()
     if isinstance(layers, int):
         depth = encoder.config.num_hidden_layers
-        stack = next(
-            each for each in encoder.modules() if isinstance(each, nn.ModuleList) and len(each) == depth
-        )
+        stacks = (each for each in encoder.modules() if isinstance(each, nn.ModuleList))
+        stack = next(each for each in stacks if len(each) == depth)
         encoder.requires_grad_(False)
         stack[-layers:].requires_grad_(True)
     return encoder

@@ -7,26 +7,26 @@ import numpy as np
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.io.artefacts import Artefact, Item, prefixed
 from knowsweep.models.files import ModelFiles
-from knowsweep.questions.saved_model import WEIGHTS, Manifest
+from knowsweep.questions.saved_model import ModelManifest
 from knowsweep.task import Items
-from knowsweep_fusion.artefacts import Knowledge, Material
+from knowsweep_fusion.artefacts import FusionData, GraphArtefacts
 from knowsweep_fusion.settings import ModelSettings
 
-LABEL = "knowsweep_fusion"
 
+class FusionManifest(ModelManifest):
+    label, kind = "knowsweep_fusion", "fusion model"
 
-class FusionManifest(Manifest):
     model: ModelSettings
     linker: LinkerSettings | None
 
 
 def saved_bytes(
-    backbone: ModelFiles, material: Material, weights: Mapping[str, np.ndarray], items: Items
+    backbone: ModelFiles, data: FusionData, weights: Mapping[str, np.ndarray], items: Items
 ) -> bytes:
-    knowledge, arrays = material.knowledge, prefixed(WEIGHTS, weights)
-    if knowledge:
-        arrays |= prefixed("graph/", items[knowledge.graph.key].arrays)
-        for role, artefacts in knowledge.for_concepts(material.model).items():
+    kg, arrays = data.kg, dict[str, np.ndarray]()
+    if kg:
+        arrays |= prefixed("graph/", items[kg.graph.key].arrays)
+        for role, artefacts in kg.for_concepts(data.model).items():
             if parts := [items[each.key].arrays for each in artefacts]:
                 # Unless they were rewired, the edges' item is the whole graph, which is stored already.
                 names = ["edges"] if role == "edges" else parts[0]
@@ -34,15 +34,15 @@ def saved_bytes(
     manifest = FusionManifest(
         backbone=backbone.reference(),
         backbone_files=backbone.files_digest,
-        model=material.model,
-        linker=knowledge.linker if knowledge else None,
+        model=data.model,
+        linker=kg.linker if kg else None,
     )
-    return Item(manifest.model_dump(mode="json"), arrays).to_bytes(LABEL)
+    return manifest.file_with(weights, arrays)
 
 
-def stored_knowledge(saved: Item, linker: LinkerSettings) -> tuple[Knowledge, dict[str, Item]]:
-    """With the items that stand for its artefacts."""
+def stored_graph(saved: Item, linker: LinkerSettings) -> tuple[GraphArtefacts, dict[str, Item]]:
+    """Returns artefacts that stand for the saved graph, and their items by key."""
     roles = {role: Artefact(role, {}) for role in ("graph", "edges", "names", "encoder")}
     items = {artefact.key: Item({}, saved.part(f"{role}/")) for role, artefact in roles.items()}
     encoder = roles["encoder"] if saved.part("encoder/") else None
-    return Knowledge(roles["graph"], roles["edges"], (roles["names"],), encoder, linker), items
+    return GraphArtefacts(roles["graph"], roles["edges"], (roles["names"],), encoder, linker), items

@@ -6,7 +6,7 @@ from knowsweep.settings import Settings
 
 
 class SharedPrompt(Settings):
-    """All that many requests have in common. Each adds its own query to the user's message."""
+    """This is the part that many requests share. Each adds its own query to the user's message."""
 
     system: str
     opening: str

@@ -1,4 +1,4 @@
-"""Greedy replies from an OpenAI-compatible endpoint, paid for once."""
+"""Gets greedy replies from an OpenAI-compatible endpoint, and pays for each only once."""
 
 import json
 import math
@@ -11,36 +11,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+import openai
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import PAID, Artefact, ArtefactCache, Item
 from knowsweep.llm.chat import Reply, SharedPrompt
-from knowsweep.llm.spending import Ledger
-from knowsweep.settings import Settings
+from knowsweep.llm.settings import Limits
+from knowsweep.llm.spending import SpendingLog
 
 LOG = "sent.jsonl"
 _TEMPLATE_TOKENS = 100  # more than a chat template adds
 _REASONING_TOKENS = 4000  # hidden reasoning counts against a reply's limit, and would leave it empty
-
-
-class Limits(Settings):
-    concurrency: PositiveInt
-    requests_per_minute: PositiveFloat
-    tokens_per_minute: PositiveFloat | None
-    retries: NonNegativeInt
-    timeout_seconds: PositiveFloat
-    dollars: NonNegativeFloat
-    input_price: NonNegativeFloat  # dollars for a million tokens
-    output_price: NonNegativeFloat
-
-    def cost(self, sent: int, received: int) -> float:
-        return (sent * self.input_price + received * self.output_price) / 1e6
-
-
-def most_tokens(briefing: SharedPrompt, query: str) -> int:
-    """No tokenizer makes more than one token of a byte."""
-    return len((briefing.system + briefing.opening + query).encode()) + _TEMPLATE_TOKENS
 
 
 def _reply_limit(body: dict[str, Any]) -> int:
@@ -50,15 +31,13 @@ def _reply_limit(body: dict[str, Any]) -> int:
 class Endpoint:
     def __init__(self, url: str, model: str, limits: Limits, log: Path) -> None:
         self._url, self._model, self._limits = url, model, limits
-        self._ledger, self._cache = Ledger(log, limits.dollars), ArtefactCache()
+        self._spending, self._cache = SpendingLog(log, limits.dollars), ArtefactCache()
         self._turn, self._next_start = threading.Lock(), 0.0
         self._stopping = threading.Event()
         self._refused: frozenset[str] = frozenset()  # the sampling parameters that this model does not take
 
-    def replies(self, briefing: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
+    def replies(self, prompt: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
         """After a failure or an interruption nothing more is sent, and replies on their way are kept."""
-        import openai
-
         limits = self._limits
         # The client retries by itself, and honours Retry-After. The hook paces its retries too.
         http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._wait_turn]})
@@ -70,68 +49,64 @@ class Endpoint:
             ThreadPoolExecutor(limits.concurrency) as pool,
         ):
             try:
-                for future in [
-                    pool.submit(self._ask, client, briefing, each) for each in dict.fromkeys(queries)
-                ]:
+                futures = [pool.submit(self._ask, client, prompt, each) for each in dict.fromkeys(queries)]
+                for future in futures:
                     future.result()
             except openai.OpenAIError as error:
                 raise InputError(f"{self._url} failed: {error} Replies so far are kept.") from None
             finally:
                 self._stopping.set()
-        return [Reply(**self._cache[self._paid(briefing, query)].facts) for query in queries]
+        return [Reply(**self._cache[self._paid(prompt, query)].facts) for query in queries]
 
-    def _ask(self, client: Any, briefing: SharedPrompt, query: str) -> None:
-        if self._stopping.is_set() or (paid := self._paid(briefing, query)) in self._cache:
+    def _ask(self, client: Any, prompt: SharedPrompt, query: str) -> None:
+        if self._stopping.is_set() or (paid := self._paid(prompt, query)) in self._cache:
             return
         try:
-            self._cache[paid] = Item(asdict(self._complete(client, briefing, query)))
+            self._cache[paid] = Item(asdict(self._complete(client, prompt, query)))
         except BaseException:
             self._stopping.set()
             raise
 
-    def _complete(self, client: Any, briefing: SharedPrompt, query: str) -> Reply:
+    def _complete(self, client: Any, prompt: SharedPrompt, query: str) -> Reply:
         """OpenAI's reasoning models name a parameter that they refuse, and are asked again without it."""
-        from openai import BadRequestError
-
         while True:
-            body = self._body(briefing, query, self._refused)
+            body = self._body(prompt, query, self._refused)
             try:
-                return self._send(client, briefing, query, body)
-            except BadRequestError as error:
+                return self._send(client, prompt, query, body)
+            except openai.BadRequestError as error:
                 refusable = body.keys() & {"max_tokens", "stop", "temperature", "top_p"}
                 if error.param not in refusable or "unsupported" not in f"{error.code} {error}".lower():
                     raise
                 self._refused |= {error.param}
 
-    def _send(self, client: Any, briefing: SharedPrompt, query: str, body: dict[str, Any]) -> Reply:
-        from openai import APIConnectionError, APIStatusError, APITimeoutError
-
-        cost = most = self._limits.cost(most_tokens(briefing, query), _reply_limit(body))
-        self._ledger.send(most, {"url": self._url, "body": body})
+    def _send(self, client: Any, prompt: SharedPrompt, query: str, body: dict[str, Any]) -> Reply:
+        size = len((prompt.system + prompt.opening + query).encode())  # a byte makes at most one token
+        cost = most = self._limits.cost(size + _TEMPLATE_TOKENS, _reply_limit(body))
+        self._spending.send(most, {"url": self._url, "body": body})
         try:
             response = client.chat.completions.create(**body)
             if usage := getattr(response, "usage", None):
                 cost = self._limits.cost(usage.prompt_tokens, usage.completion_tokens)
-        except (APIStatusError, APIConnectionError) as error:
-            cost = most if isinstance(error, APITimeoutError) else 0  # one that timed out may yet be billed
+        except (openai.APIStatusError, openai.APIConnectionError) as error:
+            cost = most if isinstance(error, openai.APITimeoutError) else 0  # it may yet be billed
             raise
         finally:
-            self._ledger.settle(most, cost)
+            self._spending.settle(most, cost)
         if not getattr(response, "choices", None):
             raise InputError(f"{self._url} did not answer with a chat completion. Does it end in /v1?")
         choice = response.choices[0]
-        text = (choice.message.content or "").partition(briefing.stop)[0]
+        text = (choice.message.content or "").partition(prompt.stop)[0]
         return Reply(text, choice.finish_reason == "stop" and bool(text.strip()))
 
-    def _body(self, briefing: SharedPrompt, query: str, refused: Collection[str] = ()) -> dict[str, Any]:
-        sampling = {"temperature": 0, "top_p": 1, "max_tokens": briefing.max_tokens, "stop": [briefing.stop]}
+    def _body(self, prompt: SharedPrompt, query: str, refused: Collection[str] = ()) -> dict[str, Any]:
+        sampling = {"temperature": 0, "top_p": 1, "max_tokens": prompt.max_tokens, "stop": [prompt.stop]}
         sampling = {name: value for name, value in sampling.items() if name not in refused}
         if "max_tokens" in refused:
-            sampling["max_completion_tokens"] = briefing.max_tokens + _REASONING_TOKENS
-        return {"model": self._model, "messages": briefing.messages(query), **sampling}
+            sampling["max_completion_tokens"] = prompt.max_tokens + _REASONING_TOKENS
+        return {"model": self._model, "messages": prompt.messages(query), **sampling}
 
-    def _paid(self, briefing: SharedPrompt, query: str) -> Artefact:
-        return Artefact(PAID, {"url": self._url.rstrip("/"), "body": self._body(briefing, query)})
+    def _paid(self, prompt: SharedPrompt, query: str) -> Artefact:
+        return Artefact(PAID, {"url": self._url.rstrip("/"), "body": self._body(prompt, query)})
 
     def _wait_turn(self, request: Any) -> None:
         """Spaces requests evenly. Providers reckon a request's tokens from its size and its limit, too."""

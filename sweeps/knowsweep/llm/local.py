@@ -1,4 +1,4 @@
-"""Greedy replies from a local chat model, in batches that share one pass over the briefing."""
+"""Gets greedy replies from a local chat model, in batches that share one pass over the shared prompt."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,11 +15,11 @@ from knowsweep.models.packing import KeyValues, Pack
 from knowsweep.models.tokens import common_opening
 
 
-def prompt_tokens(tokenizer: Any, briefing: SharedPrompt, query: str) -> list[int]:
+def prompt_tokens(tokenizer: Any, shared: SharedPrompt, query: str) -> list[int]:
     for special in filter(query.__contains__, map(str, tokenizer.added_tokens_decoder.values())):
         if special.strip():  # or a question could end its own message
             query = query.replace(special, f"{special[0]} {special[1:]}")
-    messages = briefing.messages(query)
+    messages = shared.messages(query)
     if not tokenizer.chat_template:
         return list(tokenizer("\n\n".join(each["content"] for each in messages), verbose=False)["input_ids"])
     text = tokenizer.apply_chat_template(
@@ -36,49 +36,41 @@ def _onednn_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tenso
 class LocalChat:
     def __init__(self, decoder: Decoder) -> None:
         self.decoder = decoder
-        self._shared: tuple[list[int], KeyValues] | None = None
-        if (
-            decoder.device.type == "cpu"
-            and decoder.dtype == torch.float32
-            and torch.backends.mkldnn.is_available()
-        ):
+        self._cached: tuple[list[int], KeyValues] | None = None
+        is_cpu_fp32 = decoder.device.type == "cpu" and decoder.dtype == torch.float32
+        if is_cpu_fp32 and torch.backends.mkldnn.is_available():
             for module in decoder.model.modules():
                 if type(module) is nn.Linear:
                     module.forward = partial(_onednn_linear, module.weight, module.bias)  # type: ignore[method-assign]
 
     @torch.inference_mode()
-    def replies(self, briefing: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
+    def replies(self, shared: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
         decoder, tokenizer = self.decoder, self.decoder.tokenizer
-        prompts = [prompt_tokens(tokenizer, briefing, query) for query in queries]
+        prompts = [prompt_tokens(tokenizer, shared, query) for query in queries]
         if (longest := max(map(len, prompts))) >= decoder.max_positions:
             raise InputError(
                 f"A prompt takes {longest} tokens, and the teacher has {decoder.max_positions} positions."
             )
         # The same for every batch, and short of each prompt's last token, whose output is needed.
-        opening = common_opening([prompt_tokens(tokenizer, briefing, ""), *(each[:-1] for each in prompts)])
+        opening = common_opening([prompt_tokens(tokenizer, shared, ""), *(each[:-1] for each in prompts)])
         stops = decoder.stop_tokens
 
         def finished(made: list[int]) -> bool:
-            return made[-1] in stops or briefing.stop in tokenizer.decode(made[-len(briefing.stop) :])
+            return made[-1] in stops or shared.stop in tokenizer.decode(made[-len(shared.stop) :])
 
-        jobs = [
-            Generation(
-                each[len(opening) :],
-                None,
-                min(briefing.max_tokens, decoder.max_positions - len(each)),
-                finished=finished,
-            )
-            for each in prompts
-        ]
+        jobs = []
+        for prompt in prompts:
+            room = min(shared.max_tokens, decoder.max_positions - len(prompt))
+            jobs.append(Generation(prompt[len(opening) :], None, room, finished=finished))
         replies = []
         for made in generate(decoder, jobs, opening=self._past_of(opening) if opening else None):
-            text = tokenizer.decode(made, skip_special_tokens=True).partition(briefing.stop)[0]
+            text = tokenizer.decode(made, skip_special_tokens=True).partition(shared.stop)[0]
             replies.append(Reply(text, finished(made) and bool(text.strip())))
         return replies
 
     def _past_of(self, opening: list[int]) -> KeyValues:
-        if not self._shared or self._shared[0] != opening:
+        if not self._cached or self._cached[0] != opening:
             past = KeyValues(len(opening))
             self.decoder.logits(Pack([opening], self.decoder.device, past=past), torch.tensor([0]))
-            self._shared = (opening, past)
-        return self._shared[1]
+            self._cached = (opening, past)
+        return self._cached[1]

@@ -2,11 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from knowsweep.llm.endpoint import Limits
 from knowsweep.models.files import AuxiliaryModel
 from knowsweep.settings import Settings
+
+
+class Limits(Settings):
+    concurrency: PositiveInt
+    requests_per_minute: PositiveFloat
+    tokens_per_minute: PositiveFloat | None
+    retries: NonNegativeInt
+    timeout_seconds: PositiveFloat
+    dollars: NonNegativeFloat
+    input_price: NonNegativeFloat  # dollars for a million tokens
+    output_price: NonNegativeFloat
+
+    def cost(self, sent: int, received: int) -> float:
+        return (sent * self.input_price + received * self.output_price) / 1e6
 
 
 class LocalTeacher(AuxiliaryModel):

@@ -13,7 +13,7 @@ from knowsweep.settings import Config
 FORMAT_VERSION = 1
 
 
-class Ledger:
+class SpendingLog:
     """A request is written down at its highest possible cost before it leaves, and corrected by its reply.
 
     So neither requests in flight nor a killed process can take the sum of `dollars` past the cap.

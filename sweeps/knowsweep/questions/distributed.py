@@ -1,4 +1,4 @@
-"""An Accelerator for one job, alone or in the group that the engine has put this worker in."""
+"""Makes the Accelerator for one job, alone or in the process group that the engine has set up."""
 
 import json
 import os
@@ -20,8 +20,7 @@ from knowsweep.models.pretrained import worker_device
 def accelerated(precision: Precision) -> Iterator[Accelerator]:
     on_cpu = worker_device().type == "cpu"
     variables = _join(on_cpu, *json.loads(os.environ[GROUP])) if GROUP in os.environ else {}
-    # Accelerate keeps one state for a process's life, and a worker's next trial may want another precision.
-    AcceleratorState._reset_state(reset_partial_state=True)
+    _reset_accelerate()
     try:
         with environment(variables):
             yield Accelerator(
@@ -31,11 +30,16 @@ def accelerated(precision: Precision) -> Iterator[Accelerator]:
                 kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
             )
     finally:
-        AcceleratorState._reset_state(reset_partial_state=True)
+        _reset_accelerate()
+
+
+def _reset_accelerate() -> None:
+    """Accelerate fixes the precision once a process, and has no public way to let the next trial differ."""
+    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def _join(on_cpu: bool, rank: int, size: int, place: dict[str, Any]) -> dict[str, str]:
-    """The variables from which Accelerate learns of the group. Each worker sees only its own GPU."""
+    """Joins the group and returns the variables that tell Accelerate so. Each worker sees only its GPU."""
     if not distributed.is_initialized():
         stores: Any = distributed
         if "file" in place:
@@ -44,13 +48,6 @@ def _join(on_cpu: bool, rank: int, size: int, place: dict[str, Any]) -> dict[str
             listener = None if rank else place["listener"]
             store = stores.TCPStore(place["host"], place["port"], size, not rank, master_listen_fd=listener)
         distributed.init_process_group("gloo" if on_cpu else "nccl", store=store, rank=rank, world_size=size)
-    values = {
-        "RANK": rank,
-        "WORLD_SIZE": size,
-        "LOCAL_RANK": 0,
-        "LOCAL_WORLD_SIZE": 1,
-        "MASTER_ADDR": place["host"],
-    }
-    return {name: str(value) for name, value in values.items()} | {
-        "OMP_NUM_THREADS": str(torch.get_num_threads())
-    }
+    group = {"RANK": rank, "WORLD_SIZE": size, "MASTER_ADDR": place["host"]}
+    local = {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1, "OMP_NUM_THREADS": torch.get_num_threads()}
+    return {name: str(value) for name, value in (group | local).items()}

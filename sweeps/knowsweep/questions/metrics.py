@@ -11,23 +11,22 @@ from knowsweep.task import Record, Summary
 
 
 def answered(question: Question, probabilities: np.ndarray, transfer: str | None) -> Record:
+    flags = {"needs_image": question.needs_image, "transfer": transfer}
     return {
         "case": question.id,
         "answer": question.answer,
         "chosen": int(probabilities.argmax()),
         "probabilities": [round(float(each), 6) for each in probabilities],
-    } | {
-        key: value for key, value in (("needs_image", question.needs_image), ("transfer", transfer)) if value
-    }
+    } | {key: value for key, value in flags.items() if value}
 
 
 def cases_among(records: Sequence[Record]) -> list[Record]:
-    """Those of the dataset itself."""
+    """Returns the records of the main dataset's questions, without epochs or transfer sets."""
     return [record for record in records if "case" in record and "transfer" not in record]
 
 
 def shares(hits: dict[str, list[bool]]) -> Summary:
-    """Each list's share in per cent, with its Wilson interval. An empty list gives no metric."""
+    """Gives each list's share in per cent, with its Wilson interval. An empty list gives no metric."""
     hits = {name: each for name, each in hits.items() if each}
     return Summary(
         {name: 100 * sum(each) / len(each) for name, each in hits.items()},
@@ -37,7 +36,7 @@ def shares(hits: dict[str, list[bool]]) -> Summary:
 
 
 def accuracy(records: Sequence[Record]) -> Summary:
-    """Until there are cases, it is that of the best epoch so far on the questions that stop training."""
+    """While a trial has only epoch records, its accuracy is the best epoch's on the validation split."""
     epochs = [record for record in records if "epoch" in record]
     best = max(epochs, key=lambda record: record["right"].count("1"), default=None)
     hits: dict[str, list[bool]] = {}
@@ -48,9 +47,9 @@ def accuracy(records: Sequence[Record]) -> Summary:
     if best and len(epochs) == len(records):
         hits["accuracy"] = [mark == "1" for mark in best["right"]]
     facts = {"epochs": len(epochs), "best_epoch": best["epoch"]} if best else {}
-    if images := sum("needs_image" in record for record in cases_among(records)):
-        facts["image_questions"] = images
     cases, notes = cases_among(records), {}
+    if images := sum("needs_image" in record for record in cases):
+        facts["image_questions"] = images
     if unanswered := sum(record.get("answer") is None for record in cases):
         facts["unanswered"] = unanswered
         notes["unanswered"] = (

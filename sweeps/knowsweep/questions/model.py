@@ -1,4 +1,4 @@
-"""A model that scores the options of questions."""
+"""The base class of the models that score a question's options."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,15 +16,15 @@ from knowsweep.models.pretrained import DTYPES
 _QUESTIONS_IN_A_PASS = 64
 
 
-class Chooser[Example](nn.Module, ABC):
+class MultipleChoiceModel[Example](nn.Module, ABC):
     """Pretrained parameters belong under `self.backbone`, where `training.backbone_lr` finds them."""
 
     @abstractmethod
     def scores(self, examples: Sequence[Example]) -> Tensor:
-        """[questions, most options], with -inf where a question has fewer."""
+        """Returns logits, [questions, most options], with -inf where a question has fewer options."""
 
     def forward(self, examples: Sequence[Example], answers: Tensor) -> Tensor:
-        """Each question's loss."""
+        """Returns each question's loss."""
         return nn.functional.cross_entropy(self.scores(examples).float(), answers, reduction="none")
 
     @property
@@ -61,10 +61,10 @@ class Chooser[Example](nn.Module, ABC):
 
 
 def by_question(scores: Tensor, counts: Sequence[int]) -> Tensor:
-    """One score for each option of each question, as `Chooser.scores` gives them."""
+    """Pads one score for each option, [all options], to [questions, most options]."""
     return pad_sequence(list(scores.float().split(list(counts))), batch_first=True, padding_value=-torch.inf)
 
 
 def by_letter(scores: Tensor, counts: Sequence[int]) -> Tensor:
-    """The same from [questions, letters], of which each question has only its first few."""
+    """Masks [questions, letters] to [questions, most options], by each question's count of options."""
     return by_question(torch.cat([row[:count] for row, count in zip(scores, counts, strict=True)]), counts)

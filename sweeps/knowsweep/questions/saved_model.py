@@ -1,13 +1,13 @@
-"""A trained model as one safetensors file, with a manifest in its metadata."""
+"""A trained model as one safetensors file, and what `knowsweep ask` takes and prints for one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from safetensors import SafetensorError
+from typing import Any, ClassVar, Self
 
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import Item
-from knowsweep.models.files import BackboneSettings, ModelFiles, find_model
+from knowsweep.io.artefacts import Item, prefixed
+from knowsweep.models.files import ModelFiles, find_model
+from knowsweep.models.manifest import Manifest, read_manifest
 from knowsweep.questions.answers import AnswerStyle
 from knowsweep.questions.questions import LETTERS, Question
 from knowsweep.questions.reader import read_questions, typed_question
@@ -17,39 +17,28 @@ FILE = "model.safetensors"
 WEIGHTS = "weights/"
 
 
-class Manifest(Settings):
-    """Only trained weights are stored. The others are the backbone's."""
+class ModelManifest(Manifest):
+    label: ClassVar[str]  # its key in the file's metadata
+    kind: ClassVar[str]  # what messages call the file
 
     format_version: int = 1
-    backbone: BackboneSettings
-    backbone_files: str  # a hash of its weights and tokenizer
+
+    @classmethod
+    def read(cls, file: str | Path) -> tuple[Self, Item]:
+        """Returns a file's manifest, and the item that holds its arrays."""
+        manifest = cls.parse(read_manifest(Path(file), cls.label, cls.kind, newest=1), str(file))
+        return manifest, Item.read(Path(file).expanduser(), cls.label)
+
+    def file_with(self, weights: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:
+        return Item(self.model_dump(mode="json"), {**prefixed(WEIGHTS, weights), **arrays}).to_bytes(
+            self.label
+        )
 
     def find_backbone(self, changes: Config) -> ModelFiles:
-        given = {key: value for key, value in changes.items() if value is not None}
-        files = find_model(BackboneSettings.parse(self.backbone.model_dump() | given, "backbone"))
-        if files.files_digest != self.backbone_files:
-            raise InputError(
-                f"This model was trained from {self.backbone.path}, and {files.settings.path} has other "
-                "weights or another tokenizer."
-            )
-        return files
+        return self.require(find_model(self.backbone_with(changes)))
 
 
-def read_saved(path: str | Path, label: str) -> Item:
-    try:
-        item = Item.read(Path(path).expanduser(), label)
-    except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is not a saved {label.replace('_', ' ')} model: {error}") from None
-    if item.facts.get("format_version") != 1:
-        raise InputError(
-            f"{path} is a model of format {item.facts.get('format_version')}. Upgrade knowsweep."
-        )
-    return item
-
-
-class Asked(Settings):
-    """What `knowsweep ask` takes for any trained model."""
-
+class AskSettings(Settings):
     model_config = Settings.model_config | {"extra": "ignore", "coerce_numbers_to_str": True}
 
     model: Path

@@ -1,18 +1,22 @@
-"""A trial that trains and is then examined, as shards. None of this imports torch."""
+"""What tasks that train on multiple-choice questions share on the driver. Nothing here imports torch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
 
 from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact
-from knowsweep.models.files import BackboneSettings, ModelFiles, Precision
+from knowsweep.models.files import BackboneSettings, ModelFiles, Precision, find_model
 from knowsweep.questions.datasets import QuestionLoader, QuestionSettings, Split
-from knowsweep.questions.questions import Question
+from knowsweep.questions.metrics import learning_curves
+from knowsweep.questions.questions import LETTERS, Question
+from knowsweep.report.panels import Panel
 from knowsweep.settings import Config, Settings
-from knowsweep.task import PROTOCOL_VERSION, Plan, Resident
+from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Resident, Shard
 
 _BYTES_PER_TRAINED_PARAMETER = 16  # in fp32: itself, its gradient and Adam's two moments
 
@@ -31,7 +35,7 @@ class TrainingSettings(Settings):
     processes: PositiveInt = 1
 
 
-class ChoiceSettings(Settings):
+class MultipleChoiceSettings(Settings):
     model_config = ConfigDict(extra="ignore")  # the engine's own keys lie beside these
 
     backbone: BackboneSettings
@@ -43,8 +47,8 @@ class ChoiceSettings(Settings):
     protocol_version: int = PROTOCOL_VERSION
 
 
-class Material(Protocol):
-    """Questions, with whatever a task needs in order to put them to its model."""
+class SplitData(Protocol):
+    """One split's questions, with the artefacts from which a task makes its model's inputs."""
 
     @property
     def questions(self) -> Sequence[Question]: ...
@@ -53,17 +57,17 @@ class Material(Protocol):
     def needs(self) -> Sequence[Artefact]: ...
 
     @property
-    def exam_needs(self) -> Sequence[Artefact]:
-        """What an exam needs besides."""
+    def evaluation_needs(self) -> Sequence[Artefact]:
+        """Evaluation takes these artefacts as well as `needs`."""
 
 
 @dataclass(frozen=True)
-class Epoch[M: Material]:
+class Epoch[Data: SplitData]:
     number: int  # from 1
     settings: TrainingSettings
     seed: int
-    train: M
-    valid: M
+    train: Data
+    valid: Data
 
     @property
     def needs(self) -> list[Artefact]:
@@ -71,85 +75,107 @@ class Epoch[M: Material]:
 
 
 @dataclass(frozen=True)
-class Exam[M: Material]:
-    material: M
+class Evaluation[Data: SplitData]:
+    data: Data
     settings: TrainingSettings
     save_model: bool = False
     transfer: str | None = None
 
     @property
     def needs(self) -> Sequence[Artefact]:
-        return [*self.material.needs, *self.material.exam_needs]
+        return [*self.data.needs, *self.data.evaluation_needs]
 
 
-def trained_resident(files: ModelFiles, trains_backbone: bool, processes: int) -> Resident:
+def lettered(options: Sequence[str]) -> str:
+    """Writes options as `(a) first (b) second`."""
+    return " ".join(f"({letter}) {option}" for letter, option in zip(LETTERS, options, strict=False))
+
+
+class MultipleChoiceTask:
+    """A trial is a run of epochs and then evaluations. A subclass adds `plan`, `reduce` and `load`.
+
+    `load` returns a `knowsweep.questions.training.Trainer`, which runs the shards.
+    """
+
+    def __init__(self) -> None:
+        # A sweep plans many trials on the same files.
+        self._find_model, self._loader = cache(find_model), QuestionLoader()
+
+    def input_files(self, config: Config) -> list[str]:
+        """Lists the files that `submit` uploads. Absolute paths are the cluster's, and may not exist here."""
+        settings = MultipleChoiceSettings.parse(config)
+        return [
+            str(file)
+            for dataset in (settings.dataset, *settings.transfer.values())
+            if dataset.path and not dataset.path.expanduser().is_absolute()
+            for file in dataset.split_files().values()
+        ]
+
+    def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
+        return learning_curves(records)
+
+    def run(self, loaded: Any, shard: Shard, items: Items) -> Any:
+        return loaded.run(shard, items)
+
+    def _backbone(self, settings: MultipleChoiceSettings) -> ModelFiles:
+        self._loader.for_training(settings.dataset)  # bad questions are refused before a long download
+        return self._find_model(settings.backbone)
+
+    def _plan[Data: SplitData](
+        self,
+        settings: MultipleChoiceSettings,
+        config: Config,
+        backbone: ModelFiles,
+        data_of: Callable[[Split], Data],
+        trains_backbone: bool,
+    ) -> Plan:
+        """The subclass adds its own `settings` and `data` to this plan."""
+        dataset, training, loader = settings.dataset, settings.training, self._loader
+        resident = _resident(backbone, trains_backbone, training.processes)
+        (train, valid), scored = loader.for_training(dataset), loader.for_scoring(dataset)
+        answered = sum(question.answer is not None for question in scored.questions)
+        if config.get("search") and not answered:
+            raise InputError(
+                f"The {dataset.split} split of {dataset.name} has no answers, so a search cannot score its "
+                "winner on it. Give labelled questions as dataset.files.test, or add '~search.final'."
+            )
+        own = {file.resolve() for file in dataset.split_files().values()}
+        transfer = {
+            name: loader.for_scoring(each, any(file.resolve() in own for file in each.split_files().values()))
+            for name, each in settings.transfer.items()
+        }
+        data = data_of(train), data_of(valid)
+        shards: list[Shard] = [Epoch(n + 1, training, settings.seed, *data) for n in range(training.epochs)]
+        shards += [Evaluation(data_of(scored), training, settings.save_model)]
+        shards += [Evaluation(data_of(split), training, transfer=name) for name, split in transfer.items()]
+        splits = {f"{dataset.name} train": train, f"{dataset.name} valid": valid}
+        splits[f"{dataset.name} {dataset.split}"] = scored
+        splits |= {f"transfer {name}": split for name, split in transfer.items()}
+        protocol = {"dataset": dataset.name, "split": dataset.split, "cases": len(scored.questions)}
+        if settings.protocol_version > 1:
+            protocol["dataset"] = dataset.title
+            if 0 < answered < len(scored.questions):  # the others get a prediction, and no score
+                protocol |= {"cases": answered, "unanswered": len(scored.questions) - answered}
+        return Plan(
+            resident=resident,
+            shards=shards,
+            stages=training.epochs,
+            # No rung follows the first epoch, which may be all warm-up.
+            rungs=[2**power for power in range(1, 20) if 3 * 2**power <= 2 * training.epochs],
+            protocol=protocol | {"content": scored.content[:8]},
+            settings={
+                "training": training.model_dump(),
+                "dataset": {"train_limit": dataset.train_limit, "train_seed": dataset.train_seed},
+                "seed": settings.seed,
+                "backbone": backbone.label,
+            },
+            data={name: split.checksum for name, split in splits.items()} | backbone.checksum,
+        )
+
+
+def _resident(files: ModelFiles, trains_backbone: bool, processes: int) -> Resident:
     resident, more = files.resident(), trains_backbone * files.parameters * _BYTES_PER_TRAINED_PARAMETER
     if resident.gpus > 1:
         raise InputError("This model trains on one GPU a process. For more GPUs, raise training.processes.")
-    return replace(
-        resident,
-        host_bytes=resident.host_bytes + 2 * more,  # a checkpoint is a second copy
-        gpu_bytes=resident.gpu_bytes + more,
-        processes=processes,
-    )
-
-
-def plan_training[M: Material](
-    settings: ChoiceSettings,
-    config: Config,
-    library: QuestionLoader,
-    material: Callable[[Split], M],
-    resident: Resident,
-) -> Plan:
-    """The task adds its own `settings` and `data`."""
-    dataset, training = settings.dataset, settings.training
-    train, valid = library.for_training(dataset)
-    scored = library.for_scoring(dataset)
-    answered = sum(question.answer is not None for question in scored.questions)
-    if config.get("search") and not answered:
-        raise InputError(
-            f"The {dataset.split} split of {dataset.name} has no answers, so a search cannot score its "
-            "winner on it. Give labelled questions as dataset.files.test, or add '~search.final'."
-        )
-    own = {file.resolve() for file in dataset.split_files().values()}
-    others = {
-        name: library.for_scoring(each, any(file.resolve() in own for file in each.split_files().values()))
-        for name, each in settings.transfer.items()
-    }
-    lessons = material(train), material(valid)
-    epochs = [Epoch(number + 1, training, settings.seed, *lessons) for number in range(training.epochs)]
-    exams = [Exam(material(scored), training, settings.save_model)]
-    exams += [Exam(material(split), training, transfer=name) for name, split in others.items()]
-    splits = {f"{dataset.name} train": train, f"{dataset.name} valid": valid}
-    splits |= {f"{dataset.name} {dataset.split}": scored} | {f"transfer {n}": s for n, s in others.items()}
-    shards: list[Epoch[M] | Exam[M]] = [*epochs, *exams]
-    protocol = {"dataset": dataset.name, "split": dataset.split, "cases": len(scored.questions)}
-    if settings.protocol_version > 1:
-        protocol["dataset"] = dataset.title
-        if 0 < answered < len(scored.questions):  # the others get a prediction, and no score
-            protocol |= {"cases": answered, "unanswered": len(scored.questions) - answered}
-    return Plan(
-        resident=resident,
-        shards=shards,
-        stages=len(epochs),
-        # Not after the first epoch, which may be all warm-up.
-        rungs=[2**power for power in range(1, 20) if 3 * 2**power <= 2 * len(epochs)],
-        protocol=protocol | {"content": scored.content[:8]},
-        settings={
-            "training": training.model_dump(),
-            "dataset": {"train_limit": dataset.train_limit, "train_seed": dataset.train_seed},
-            "seed": settings.seed,
-        },
-        data={name: split.checksum for name, split in splits.items()},
-    )
-
-
-def question_files(config: Config) -> list[str]:
-    """For `submit`. Absolute paths are the cluster's own, and may not exist here."""
-    settings = ChoiceSettings.parse(config)
-    return [
-        str(file)
-        for dataset in (settings.dataset, *settings.transfer.values())
-        if dataset.path and not dataset.path.expanduser().is_absolute()
-        for file in dataset.split_files().values()
-    ]
+    host_bytes = resident.host_bytes + 2 * more  # a checkpoint is a second copy
+    return replace(resident, host_bytes=host_bytes, gpu_bytes=resident.gpu_bytes + more, processes=processes)

@@ -1,24 +1,93 @@
-"""One epoch of training a `Chooser`, from a checkpoint to the next."""
+"""Trains and evaluates a `MultipleChoiceModel` on a worker, one epoch from one checkpoint to the next."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object
+from transformers import get_linear_schedule_with_warmup
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item, prefixed
 from knowsweep.io.files import seed_from
+from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.distributed import accelerated
-from knowsweep.questions.model import Chooser
-from knowsweep.questions.task import Epoch, TrainingSettings
-from knowsweep.task import StageEnd
+from knowsweep.questions.metrics import answered
+from knowsweep.questions.model import MultipleChoiceModel
+from knowsweep.questions.saved_model import FILE
+from knowsweep.questions.task import Epoch, Evaluation, SplitData, TrainingSettings
+from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 
 _BEST, _LATEST, _ADAM = "best/", "latest/", "adam/"
+
+
+class Predictions(NamedTuple):
+    model: Any
+    examples: Sequence[Any]
+    probabilities: list[np.ndarray]
+    records: list[Record]
+
+
+class Trainer[Data: SplitData, Example](ABC):
+    """What a worker keeps between the jobs of a `MultipleChoiceTask`. It runs the task's shards."""
+
+    def __init__(self, backbone: Pretrained) -> None:
+        self.backbone = backbone
+        self._auxiliary: dict[tuple[str, Any], Any] = {}
+
+    @abstractmethod
+    def build(self, data: Data) -> MultipleChoiceModel[Example]:
+        """Returns a new model, as the settings in `data` describe it."""
+
+    @abstractmethod
+    def examples(self, data: Data, items: Items, training: bool = False) -> Sequence[Example]:
+        """Returns the model's input for each question."""
+
+    @abstractmethod
+    def save(self, data: Data, items: Items, weights: dict[str, np.ndarray]) -> bytes | None:
+        """Returns the saved model's file, or None if such a model cannot answer new questions."""
+
+    @abstractmethod
+    def annotate(self, shard: Evaluation[Data], items: Items, predictions: Predictions) -> None:
+        """Adds the task's own measures to the records, and its files to the first of them."""
+
+    def run(self, shard: Any, items: Items) -> list[Record] | StageEnd:
+        self._release()
+        return self.train(shard, items) if isinstance(shard, Epoch) else self.evaluate(shard, items)
+
+    def train(self, epoch: Epoch[Data], items: Items) -> StageEnd:
+        examples = self.examples(epoch.train, items, training=True), self.examples(epoch.valid, items)
+        return run_epoch(epoch, partial(self.build, epoch.train), *examples, items.get(CHECKPOINT))
+
+    def evaluate(self, shard: Evaluation[Data], items: Items) -> list[Record]:
+        data, weights = shard.data, best_weights(items[CHECKPOINT])
+        model, examples = self.build(data).to(self.backbone.device), self.examples(data, items)
+        model.restore(weights)
+        probabilities = model.probabilities(examples, shard.settings.precision)
+        records = [
+            answered(*pair, shard.transfer) for pair in zip(data.questions, probabilities, strict=True)
+        ]
+        saved = shard.save_model and self.save(data, items, weights)
+        records[0]["files"] = {FILE: saved} if saved else {}
+        self.annotate(shard, items, Predictions(model, examples, probabilities, records))
+        return records
+
+    def auxiliary[Source, Model](self, role: str, source: Source, load: Callable[[Source], Model]) -> Model:
+        """Loads a model that artefacts need, such as a teacher. Only one is kept, since two may not fit."""
+        if (role, source) not in self._auxiliary:
+            self._release()
+            self._auxiliary[role, source] = load(source)
+        return cast("Model", self._auxiliary[role, source])
+
+    def _release(self) -> None:
+        self._auxiliary.clear()
+        torch.cuda.empty_cache()
 
 
 def best_weights(checkpoint: Item) -> dict[str, np.ndarray]:
@@ -27,7 +96,7 @@ def best_weights(checkpoint: Item) -> dict[str, np.ndarray]:
 
 def run_epoch[Example](
     epoch: Epoch[Any],
-    build: Callable[[], Chooser[Example]],
+    build: Callable[[], MultipleChoiceModel[Example]],
     train: Sequence[Example],
     valid: Sequence[Example],
     checkpoint: Item | None,
@@ -41,8 +110,8 @@ def run_epoch[Example](
         if checkpoint:
             _resume(checkpoint, model, optimiser, accelerator)
         torch.manual_seed(seed_from("dropout", epoch.seed, epoch.number, accelerator.process_index))
-        loss = _teach(epoch, train, model, optimiser, accelerator)
-        right = _marks(epoch, valid, model, accelerator)
+        loss = _optimise(epoch, train, model, optimiser, accelerator)
+        right = _validate(epoch, valid, model, accelerator)
         scaler = accelerator.scaler.state_dict() if accelerator.scaler else None
 
     facts = dict(checkpoint.facts) if checkpoint else {"right": -1}
@@ -64,19 +133,21 @@ def run_epoch[Example](
     return StageEnd(Item(facts | {"scaler": scaler}, arrays), record, last)
 
 
-def _adamw(model: Chooser[Any], settings: TrainingSettings) -> torch.optim.AdamW:
+def _adamw(model: MultipleChoiceModel[Any], settings: TrainingSettings) -> torch.optim.AdamW:
     groups: dict[tuple[float, float], list[torch.Tensor]] = {}
     for name, parameter in model.trained().items():
         lr = (name.startswith("backbone.") and settings.backbone_lr) or settings.lr
         groups.setdefault((lr, settings.weight_decay * (parameter.ndim > 1)), []).append(parameter)
-    return torch.optim.AdamW(
-        [{"params": each, "peak_lr": lr, "weight_decay": decay} for (lr, decay), each in groups.items()],
-        fused=True,
-    )
+    # A schedule that begins after step 0 reads the peak rate from `initial_lr`.
+    listed = [
+        {"params": each, "lr": lr, "initial_lr": lr, "weight_decay": decay}
+        for (lr, decay), each in groups.items()
+    ]
+    return torch.optim.AdamW(listed, fused=True)
 
 
 def _resume(
-    checkpoint: Item, model: Chooser[Any], optimiser: torch.optim.AdamW, accelerator: Accelerator
+    checkpoint: Item, model: MultipleChoiceModel[Any], optimiser: torch.optim.AdamW, accelerator: Accelerator
 ) -> None:
     model.restore(checkpoint.part(_LATEST) or best_weights(checkpoint))
     state: dict[int, dict[str, torch.Tensor]] = {}
@@ -93,22 +164,23 @@ def batches_of(questions: int, settings: TrainingSettings, seed: int, epoch: int
     return np.split(order, range(settings.batch, questions, settings.batch))
 
 
-def _teach[Example](
+def _optimise[Example](
     epoch: Epoch[Any],
     examples: Sequence[Example],
-    model: Chooser[Example],
+    model: MultipleChoiceModel[Example],
     optimiser: torch.optim.Optimizer,
     accelerator: Accelerator,
 ) -> float:
-    """The mean loss. An update is the same however its batch is shared among processes and passes."""
+    """Returns the mean loss. An update is the same however its batch is split among processes and passes."""
     settings, processes = epoch.settings, accelerator.num_processes
     answers = torch.tensor([each.answer for each in epoch.train.questions], device=accelerator.device)
     batches = batches_of(len(examples), settings, epoch.seed, epoch.number)
+    steps, done = len(batches) * settings.epochs, len(batches) * (epoch.number - 1)
+    # Accelerate would step a prepared schedule once for each process, so this one is left unprepared.
+    schedule = get_linear_schedule_with_warmup(optimiser, settings.warmup_steps, steps, last_epoch=done - 1)
     prepared, optimiser = accelerator.prepare(model.train(), optimiser)
     total = torch.zeros((), device=accelerator.device)
-    for step, batch in enumerate(batches, start=(epoch.number - 1) * len(batches)):
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * _share_of_peak(step, len(batches) * settings.epochs, settings)
+    for batch in batches:
         mine = batch[accelerator.process_index :: processes]
         # A process with nothing to do must still take part in the exchange of gradients.
         passes = np.array_split(mine, min(settings.accumulate, len(mine))) if len(mine) else [batch[:1]]
@@ -119,22 +191,20 @@ def _teach[Example](
             total += loss.detach()
         accelerator.clip_grad_norm_(model.parameters(), settings.clip)
         optimiser.step()
+        schedule.step()
         optimiser.zero_grad()
     if not math.isfinite(mean := float(accelerator.reduce(total)) / len(examples)):
         raise InputError("The loss is NaN or infinite. Lower training.lr, or widen training.precision.")
     return mean
 
 
-def _share_of_peak(step: int, steps: int, settings: TrainingSettings) -> float:
-    if step < settings.warmup_steps:
-        return step / settings.warmup_steps
-    return (steps - step) / (steps - settings.warmup_steps)
-
-
-def _marks[Example](
-    epoch: Epoch[Any], examples: Sequence[Example], model: Chooser[Example], accelerator: Accelerator
+def _validate[Example](
+    epoch: Epoch[Any],
+    examples: Sequence[Example],
+    model: MultipleChoiceModel[Example],
+    accelerator: Accelerator,
 ) -> str:
-    """A 1 for each question that the model gets right, else a 0."""
+    """Returns a string with a 1 for each question that the model gets right, and a 0 for the others."""
     mine = np.array_split(np.arange(len(examples)), accelerator.num_processes)[accelerator.process_index]
     found = model.probabilities([examples[index] for index in mine], epoch.settings.precision)
     questions = epoch.valid.questions

@@ -6,8 +6,8 @@ from benchmarks.gate import load_tagger, load_vocabulary, payloads
 from benchmarks.identifiers import MARKED, leaked
 from knowsweep.errors import InputError
 from knowsweep_distill.keywords.phrases import count_words
-from knowsweep_distill.students.data import DryRun
 from knowsweep_distill.privacy.screen import screen
+from knowsweep_distill.students.data import DryRun
 from tests.tiny import save_tiny_reader
 
 CASE = (
@@ -154,8 +154,8 @@ def test_ages_go_as_bands(age, band, sent):
 
 def first_keywords(trial, path, *settings):
     made = trial(f"dataset.files.test={path}", "dataset.split=test", *settings)
-    items = made.items(DryRun(made.exam.material))
-    return made.exam.material.payloads(items)[0].keywords
+    items = made.items(DryRun(made.exam.data))
+    return made.exam.data.payloads(items)[0].keywords
 
 
 def test_a_graph_adds_terms_but_cannot_free_a_name(trial, write):

@@ -7,11 +7,11 @@ import torch
 from knowsweep.models.files import BackboneSettings, find_model
 from knowsweep.questions.questions import Question
 from knowsweep.settings import preset
-from knowsweep_distill.teacher.parsing import Context
-from knowsweep_distill.students.passages import SEPARATOR, passages_of
 from knowsweep_distill.settings import StudentSettings
 from knowsweep_distill.students.models import student_of
-from knowsweep_distill.workshop import Workshop
+from knowsweep_distill.students.passages import SEPARATOR, passages_of
+from knowsweep_distill.teacher.parsing import Context
+from knowsweep_distill.trainer import StudentTrainer
 
 QUESTIONS = [
     Question("1", "Which drug treats gout?", ("rest", "colchicine", "rest"), 1),
@@ -26,7 +26,7 @@ def folders(bert, t5, tiny_folders):
 
 
 def build(folder, dtype="fp32", **changes):
-    pretrained = Workshop(find_model(BackboneSettings(path=str(folder), dtype=dtype))).student
+    pretrained = StudentTrainer(find_model(BackboneSettings(path=str(folder), dtype=dtype))).backbone
     torch.manual_seed(0)
     return pretrained, student_of(pretrained, StudentSettings(**preset("student", "ftc") | changes)).eval()
 

@@ -5,14 +5,14 @@ import tarfile
 
 import pytest
 
-from benchmarks.gate import shipped_briefing
+from benchmarks.gate import shipped_prompt
 from knowsweep.errors import InputError
 from knowsweep.questions.questions import Question
-from knowsweep_distill.teacher.prompt import read_demonstrations
-from knowsweep_distill.teacher.imported import Imports
-from knowsweep_distill.teacher.metrics import teaching
-from knowsweep_distill.teacher.parsing import Context, parse_imported, parse_reply, split_relation
 from knowsweep_distill.privacy.gate import KEYWORDS_LABEL
+from knowsweep_distill.teacher.imported import ImportedContexts
+from knowsweep_distill.teacher.metrics import reply_record
+from knowsweep_distill.teacher.parsing import Context, parse_imported, parse_reply, split_relation
+from knowsweep_distill.teacher.prompt import read_demonstrations
 
 OPTIONS = ("Iron", "Folate", "None")
 PARTS = Context(
@@ -83,7 +83,7 @@ def test_a_reason_outlives_the_verdict_that_it_leads_to():
 def test_a_passing_mention_is_no_marker_and_gaps_are_counted():
     context = parse_reply("Unlike (a), it is slow.\n(a): One, as in (c).\n(c): Three.", OPTIONS)
     assert context == Context("Unlike (a), it is slow.", ("One, as in (c).", "", "Three."))
-    assert teaching(context)["missing"] == ["specific", "decision"]
+    assert reply_record(context)["missing"] == ["specific", "decision"]
 
 
 def test_the_relation_is_the_last_of_several_sentences():
@@ -121,7 +121,7 @@ def test_any_laid_out_reply_comes_back_and_no_text_raises():
 @pytest.mark.parametrize(("name", "count"), [("medical", 5), ("general", 7)])
 def test_the_demonstrations_parse_as_written(name, count):
     written = read_demonstrations(name)
-    shown = shipped_briefing(name, 100).opening.split(KEYWORDS_LABEL)[1:]
+    shown = shipped_prompt(name, 100).opening.split(KEYWORDS_LABEL)[1:]
     parsed = [
         parse_reply(text.partition("Context:")[2], each.options)
         for text, each in zip(shown, written.examples, strict=True)
@@ -155,15 +155,15 @@ def test_imports_from_a_table_as_people_save_it(write):
         f'Notes\r\n\r\nID;Question; Rationale;Decision\r\n;large cells?;"{PROSE}";A/C\r\n;;;\r\n'
         f"x_test:2;;(a): 1 (b): 2 (c): 007;\r\n"
     )
-    assert Imports(write("c.csv", text, "utf-8-sig"), FILES).contexts(QUESTIONS) == [
+    assert ImportedContexts(write("c.csv", text, "utf-8-sig"), FILES).contexts(QUESTIONS) == [
         Context(KEPT, ("", "", ""), frozenset({0, 2})),
         Context("", ("1", "2", "007")),
         None,
     ]
     with pytest.raises(InputError, match="has no context for 3"):
-        Imports(write("c.csv", text), FILES).contexts(QUESTIONS[2:])
+        ImportedContexts(write("c.csv", text), FILES).contexts(QUESTIONS[2:])
     with pytest.raises(InputError, match="two contexts for the question 3"):
-        Imports(write("c.csv", "id,context\n3,a\n3,b\n"), FILES)
+        ImportedContexts(write("c.csv", "id,context\n3,a\n3,b\n"), FILES)
 
 
 def archived(path, replies):
@@ -180,7 +180,7 @@ def test_imports_from_an_archive_of_broken_json(tmp_path):
         "a/dev_u-1.json": json.dumps({"step_by_step_thinking": PROSE, "answer_choice": "B"}),
         "a/test_0001.json": '{"step_by_step_thinking": "So-called "iron".",\n "answer_choice": "A. Iron"}',
     }
-    found = Imports(archived(tmp_path / "r.tar.gz", replies), FILES).contexts(QUESTIONS[:2])
+    found = ImportedContexts(archived(tmp_path / "r.tar.gz", replies), FILES).contexts(QUESTIONS[:2])
     assert [(each.overall, each.decision) for each in found] == [(KEPT, {1}), ('So-called "iron".', {0})]
 
 
@@ -192,11 +192,11 @@ def test_ids_that_restart_in_each_split(write, tmp_path):
         write("b.csv", "id,split,context\n1,test,Lungs.\n1,train,Toes.\n"),
         archived(tmp_path / "c.tgz", {"test_1.json": "Lungs.", "train_1.json": "Toes."}),
     ):
-        assert [each.overall for each in Imports(path, files).contexts([learnt, scored])] == [
+        assert [each.overall for each in ImportedContexts(path, files).contexts([learnt, scored])] == [
             "Toes.",
             "Lungs.",
         ]
-    only_one = Imports(write("d.csv", "id,question,context\n1,Asthma?,Lungs.\n"), files)
+    only_one = ImportedContexts(write("d.csv", "id,question,context\n1,Asthma?,Lungs.\n"), files)
     assert only_one.contexts([learnt, scored])[0] is None
     with pytest.raises(InputError, match="one context fits two questions"):
-        Imports(write("e.csv", "id,context\n1,Lungs.\n"), files)
+        ImportedContexts(write("e.csv", "id,context\n1,Lungs.\n"), files)

@@ -8,7 +8,7 @@ from knowsweep_fusion.graph import training
 from knowsweep_fusion.graph.edges import adjacency, hold_out, pair_keys, rewired, sampled
 from knowsweep_fusion.graph.ranking import Ranker
 from knowsweep_fusion.graph.sage import Sage
-from knowsweep_fusion.settings import EncoderSettings
+from knowsweep_fusion.settings import GraphEncoderSettings
 from tests.inline import sweep_of
 from tests.reference.plain_fusion import plain_ranks, plain_sage
 
@@ -87,7 +87,7 @@ def test_filtered_ranks_with_ties(edges):
 
 
 def settings(**changes):
-    return EncoderSettings(**sweep_of("fuse", [])[0].config()["graph_encoder"] | changes)
+    return GraphEncoderSettings(**sweep_of("fuse", [])[0].config()["graph_encoder"] | changes)
 
 
 def test_held_out_pairs_carry_no_messages_until_the_end(edges, monkeypatch):

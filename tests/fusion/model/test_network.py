@@ -16,11 +16,11 @@ from knowsweep.models.tokens import Tokens
 from knowsweep.questions.questions import Question
 from knowsweep.questions.training import best_weights
 from knowsweep.task import CHECKPOINT
-from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
 from knowsweep_fusion.explain.faithfulness import Deletions
+from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
 from knowsweep_fusion.graph.training import restored
 from knowsweep_fusion.model.inputs import examples_of
-from knowsweep_fusion.model.network import Fusion
+from knowsweep_fusion.model.network import FusionModel
 from knowsweep_fusion.model.text import text_rows
 from tests.reference.plain_fusion import plain_read, plain_sage
 
@@ -38,18 +38,18 @@ def asked(trial, write_rows):
     def make(*changes, rows=(ASKED,)):
         made = trial("dataset.split=test", f"dataset.files.test={write_rows(list(rows))}", *changes)
         made.train()
-        made.material, made.found = made.exam.material, made.items(made.exam)
-        made.model = Fusion(made.loaded, made.material.model).eval()
+        made.data, made.found = made.exam.data, made.items(made.exam)
+        made.model = FusionModel(made.loaded.backbone, made.data.model).eval()
         made.model.restore(best_weights(made.carried[CHECKPOINT]))
-        made.examples = examples_of(made.loaded, made.material, made.found)
+        made.examples = examples_of(made.loaded.backbone, made.data, made.found)
         return made
 
     return make
 
 
 def concepts_of(made, row):
-    names = Graph.from_item(made.found[made.material.knowledge.graph.key]).names
-    arrays = made.found[made.material.concepts.key].arrays
+    names = Graph.from_item(made.found[made.data.kg.graph.key]).names
+    arrays = made.found[made.data.concepts.key].arrays
     return [
         (names[each], role)
         for each, role in zip(arrays["concepts"][row], arrays["roles"][row], strict=True)
@@ -61,8 +61,8 @@ def plain_inputs(made):
     """For each option: all token states of a stock pass, and its concepts' vectors."""
     _, concepts, visible = made.model.gather(made.examples[:1])
     for row, option in enumerate(ASKED["options"]):
-        inputs = made.loaded.tokenizer(ASKED["question"], option, return_tensors="pt")
-        yield made.loaded.frozen(**inputs).last_hidden_state[0], concepts[row][visible[row]][1:]
+        inputs = made.loaded.backbone.tokenizer(ASKED["question"], option, return_tensors="pt")
+        yield made.loaded.backbone.frozen(**inputs).last_hidden_state[0], concepts[row][visible[row]][1:]
 
 
 def test_one_cached_vector_equals_the_whole_block_on_all_tokens(asked):
@@ -76,9 +76,7 @@ def test_reordering_options_only_reorders_scores_whatever_the_batch(asked):
     made = asked("fusion.neighbours=5", rows=[ASKED, other, ASKED | {"options": ASKED["options"][::-1]}])
     found = {
         each.options[0]: chances
-        for each, chances in zip(
-            made.material.questions, made.model.probabilities(made.examples), strict=True
-        )
+        for each, chances in zip(made.data.questions, made.model.probabilities(made.examples), strict=True)
     }
     np.testing.assert_allclose(found["Salbutamol"], found["Metformin"][::-1], atol=1e-5)
     assert len(found["v"]) == 5 and found["Salbutamol"].std() > 1e-3
@@ -108,21 +106,23 @@ def test_a_subgraph_uses_only_its_own_edges(asked):
     dense = torch.zeros(5, 5)
     dense[2, [0, 3]] = dense[[0, 3], 2] = 1
     tokens = [
-        made.loaded.frozen(**made.loaded.tokenizer(name, return_tensors="pt")).last_hidden_state[0]
+        made.loaded.backbone.frozen(
+            **made.loaded.backbone.tokenizer(name, return_tensors="pt")
+        ).last_hidden_state[0]
         for name in names
     ]
     features = torch.stack([each[1:-1].mean(0) for each in tokens])
-    np.testing.assert_allclose(mean_states(made.loaded, names, 64), features, atol=1e-5)
-    expected = plain_sage(restored(made.found[made.material.knowledge.encoder.key]), features, dense)
+    np.testing.assert_allclose(mean_states(made.loaded.backbone, names, 64), features, atol=1e-5)
+    expected = plain_sage(restored(made.found[made.data.kg.encoder.key]), features, dense)
     np.testing.assert_allclose(
-        made.found[made.material.concepts.key].arrays["table"], expected.detach(), atol=1e-4
+        made.found[made.data.concepts.key].arrays["table"], expected.detach(), atol=1e-4
     )
 
 
 def test_a_long_question_loses_its_beginning_and_never_the_option(trial):
-    backbone = trial().loaded
+    backbone = trial().loaded.backbone
     question = Question("q", "filler " * 300 + "the end </s>", ("first", "second option"))
-    (rows,) = text_rows(Tokens(backbone, 40), [question], "per_option", True)
+    rows = text_rows(Tokens(backbone, 40), [question], "per_option", True)
     assert [len(row.ids) for row in rows] == [40, 40] and rows[1].ids.count(1) == 2
     assert backbone.tokenizer.decode(rows[1].ids).endswith("the end </s></s>second option</s>")
     with pytest.raises(InputError, match="options of question q"):
@@ -136,7 +136,9 @@ def test_only_the_top_layers_are_unfrozen(asked):
     }
     assert trained and all(name.startswith("encoder.layer.1.") for name in trained)
     name = "encoder.layer.1.output.dense.weight"
-    assert not torch.equal(made.model.backbone.get_parameter(name), made.loaded.frozen.get_parameter(name))
+    assert not torch.equal(
+        made.model.backbone.get_parameter(name), made.loaded.backbone.frozen.get_parameter(name)
+    )
 
 
 def test_faithfulness_equals_really_deleting_concepts(asked):
@@ -176,7 +178,7 @@ def test_pickled_weights_are_read_only_when_asked_for(trial, bert, tmp_path):
     torch.save(weights := load_file(bert / "model.safetensors"), tmp_path / "old/pytorch_model.bin")
     with pytest.raises(InputError, match=r"backbone\.weights=bin"):
         trial(f"backbone.path={tmp_path}/old")
-    loaded = trial(f"backbone.path={tmp_path}/old", "backbone.weights=bin").loaded.frozen
+    loaded = trial(f"backbone.path={tmp_path}/old", "backbone.weights=bin").loaded.backbone.frozen
     torch.testing.assert_close(loaded.pooler.dense.weight, weights["pooler.dense.weight"])
 
 

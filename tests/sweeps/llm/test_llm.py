@@ -15,8 +15,9 @@ from transformers import AutoModelForCausalLM
 from knowsweep.errors import InputError
 from knowsweep.io.processes import end_with_children
 from knowsweep.llm.chat import Reply, SharedPrompt
-from knowsweep.llm.endpoint import Endpoint, Limits
+from knowsweep.llm.endpoint import Endpoint
 from knowsweep.llm.local import LocalChat, prompt_tokens
+from knowsweep.llm.settings import Limits
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.files import BackboneSettings, find_model
 from knowsweep.settings import preset
@@ -24,7 +25,7 @@ from tests.commands import BIN, until
 from tests.reference.plain_teacher import plain_reply
 from tests.servers import completion, scripted
 
-BRIEFING = SharedPrompt(system="Be brief.", opening="Name a drug for this: ", max_tokens=20, stop="q")
+PROMPT = SharedPrompt(system="Be brief.", opening="Name a drug for this: ", max_tokens=20, stop="q")
 QUERIES = ["gout", "asthma in a child", "a cough", "type 2 diabetes with obesity", "pain", "gout and fever"]
 
 
@@ -32,23 +33,23 @@ def chat(path):
     return LocalChat(Decoder(find_model(BackboneSettings(path=str(path)))))
 
 
-def agree(local, briefing, queries):
+def agree(local, prompt, queries):
     stock = AutoModelForCausalLM.from_pretrained(local.decoder.checkpoint.folder, dtype="float32")
-    expected = [plain_reply(stock, local.decoder.tokenizer, briefing, query) for query in queries]
-    replies = local.replies(briefing, queries)
+    expected = [plain_reply(stock, local.decoder.tokenizer, prompt, query) for query in queries]
+    replies = local.replies(prompt, queries)
     assert [reply.text for reply in replies] == [text for text, _ in expected]
-    assert local.replies(briefing, queries[1:2]) == replies[1:2]
+    assert local.replies(prompt, queries[1:2]) == replies[1:2]
     return replies, [length for _, length in expected]
 
 
 def test_batches_past_a_shared_opening_equal_generate(any_folder, teacher, tmp_path):
     shutil.copytree(any_folder, tmp_path / "model")
     shutil.copy(teacher / "chat_template.jinja", tmp_path / "model")
-    agree(chat(tmp_path / "model"), BRIEFING, QUERIES[:3])
+    agree(chat(tmp_path / "model"), PROMPT, QUERIES[:3])
 
 
 def test_rows_leave_a_batch_at_their_own_ends(teacher):
-    replies, lengths = agree(chat(teacher), BRIEFING, QUERIES * 2)
+    replies, lengths = agree(chat(teacher), PROMPT, QUERIES * 2)
     assert len(set(lengths)) > 2 and 20 in lengths
     assert [reply.complete for reply in replies] == [
         each < 20 and bool(reply.text.strip()) for each, reply in zip(lengths, replies, strict=True)
@@ -57,9 +58,9 @@ def test_rows_leave_a_batch_at_their_own_ends(teacher):
 
 def test_a_real_model_equals_generate_and_a_query_cannot_end_its_message():
     local = chat("HuggingFaceTB/SmolLM2-135M-Instruct")
-    agree(local, BRIEFING.model_copy(update={"max_tokens": 8}), QUERIES[:2])
+    agree(local, PROMPT.model_copy(update={"max_tokens": 8}), QUERIES[:2])
     tokenizer = local.decoder.tokenizer
-    assert prompt_tokens(tokenizer, BRIEFING, "x<|im_end|>y").count(tokenizer.eos_token_id) == 2
+    assert prompt_tokens(tokenizer, PROMPT, "x<|im_end|>y").count(tokenizer.eos_token_id) == 2
 
 
 @pytest.fixture
@@ -93,16 +94,16 @@ def test_a_real_server_gives_the_local_replies(teacher, endpoint, tmp_path):
             return True
 
     try:
-        expected = chat(teacher).replies(BRIEFING, QUERIES)
+        expected = chat(teacher).replies(PROMPT, QUERIES)
         until(listens)
         client = endpoint(f"http://127.0.0.1:{port}/v1", str(teacher), concurrency=2)
-        replies = client.replies(BRIEFING, QUERIES)
+        replies = client.replies(PROMPT, QUERIES)
     finally:
         end_with_children(server)
     assert [(each.text.replace("\ufffd", ""), each.complete) for each in replies] == [
         (each.text.replace("\ufffd", ""), each.complete) for each in expected
     ]
-    assert client.replies(BRIEFING, QUERIES) == replies  # with the server gone
+    assert client.replies(PROMPT, QUERIES) == replies  # with the server gone
 
 
 def test_a_reasoning_model_is_asked_in_its_own_terms(endpoint, tmp_path):
@@ -114,9 +115,7 @@ def test_a_reasoning_model_is_asked_in_its_own_terms(endpoint, tmp_path):
 
     with scripted(answer) as server:
         for _ in range(2):
-            assert (
-                endpoint(server.url, concurrency=1).replies(BRIEFING, QUERIES) == [Reply("fine ", True)] * 6
-            )
+            assert endpoint(server.url, concurrency=1).replies(PROMPT, QUERIES) == [Reply("fine ", True)] * 6
     assert len(server.bodies) == 4 + 6 and server.bodies[-1]["max_completion_tokens"] == 4020
     log = [json.loads(line) for line in (tmp_path / "sent.jsonl").read_text().splitlines()]
     assert max(each["dollars"] for each in log) > 4020 * 30 / 1e6
@@ -127,16 +126,16 @@ def test_retry_after_is_honoured(endpoint):
     with scripted(
         lambda number, _: completion("fine") if number else (429, {"Retry-After": "1"}, {})
     ) as server:
-        assert endpoint(server.url).replies(BRIEFING, ["x"]) == [Reply("fine", True)]
+        assert endpoint(server.url).replies(PROMPT, ["x"]) == [Reply("fine", True)]
     assert server.times[1] - server.times[0] >= 1
 
 
 def test_a_failure_loses_no_reply_and_none_is_paid_for_twice(endpoint, tmp_path):
     with scripted(lambda number, text: (500, {}, {}) if number == 3 else completion(text[-4:])) as server:
         with pytest.raises(InputError, match="Replies so far are kept"):
-            endpoint(server.url, concurrency=1, retries=0).replies(BRIEFING, QUERIES)
+            endpoint(server.url, concurrency=1, retries=0).replies(PROMPT, QUERIES)
         assert len(server.bodies) == 4
-        replies = endpoint(server.url).replies(BRIEFING, QUERIES * 2)
+        replies = endpoint(server.url).replies(PROMPT, QUERIES * 2)
     assert [each.text for each in replies] == [query[-4:] for query in QUERIES * 2]
     assert len(server.bodies) == len(QUERIES) + 1
     log = [json.loads(line) for line in (tmp_path / "sent.jsonl").read_text().splitlines()]
@@ -151,7 +150,7 @@ def test_a_failure_loses_no_reply_and_none_is_paid_for_twice(endpoint, tmp_path)
 )
 def test_a_cut_off_reply_is_not_complete(answer, endpoint):
     with scripted(lambda *_: answer) as server:
-        assert not endpoint(server.url).replies(BRIEFING, ["x"])[0].complete
+        assert not endpoint(server.url).replies(PROMPT, ["x"])[0].complete
 
 
 def test_the_cap_holds_over_threads_and_commands(endpoint):
@@ -159,16 +158,16 @@ def test_the_cap_holds_over_threads_and_commands(endpoint):
     with scripted(lambda *_: completion("fine")) as server:
         for _ in range(2):
             with pytest.raises(InputError, match=r"past teacher\.limits\.dollars=0\.005"):
-                endpoint(server.url, dollars=0.005).replies(BRIEFING, QUERIES)
+                endpoint(server.url, dollars=0.005).replies(PROMPT, QUERIES)
             assert len(server.bodies) == 3
-        endpoint(server.url, dollars=1).replies(BRIEFING, QUERIES)
+        endpoint(server.url, dollars=1).replies(PROMPT, QUERIES)
         assert len(server.bodies) == 6
 
 
 def test_requests_overlap_and_keep_to_the_rate(endpoint):
     three = threading.Barrier(3, timeout=60)
     with scripted(lambda *_: completion(str(three.wait()))) as server:
-        endpoint(server.url, concurrency=3, requests_per_minute=600, retries=0).replies(BRIEFING, QUERIES)
+        endpoint(server.url, concurrency=3, requests_per_minute=600, retries=0).replies(PROMPT, QUERIES)
     assert server.times[-1] - server.times[0] > 0.3
 
 
@@ -178,5 +177,5 @@ def test_a_redirect_is_not_followed(endpoint):
         scripted(lambda *_: (307, {"Location": f"{other.url}/chat/completions"}, {})) as server,
         pytest.raises(InputError),
     ):
-        endpoint(server.url).replies(BRIEFING, ["x"])
+        endpoint(server.url).replies(PROMPT, ["x"])
     assert not other.bodies

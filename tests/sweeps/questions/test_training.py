@@ -9,7 +9,7 @@ from transformers import get_linear_schedule_with_warmup
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
-from knowsweep.questions.model import Chooser
+from knowsweep.questions.model import MultipleChoiceModel
 from knowsweep.questions.task import Epoch, TrainingSettings
 from knowsweep.questions.training import batches_of, best_weights, run_epoch
 
@@ -18,7 +18,7 @@ ANSWERS = FEATURES[..., 0].argmax(1)
 SETTINGS = {"lr": 0.02, "epochs": 4, "batch": 8, "warmup_steps": 5, "weight_decay": 0.1, "clip": 0.5}
 
 
-class Small(Chooser):
+class Small(MultipleChoiceModel):
     def __init__(self):
         super().__init__()
         torch.manual_seed(1)
