@@ -15,7 +15,7 @@ from knowsweep.graphs.graph import Graph
 from knowsweep.graphs.linking.aliases import AliasLinker
 from knowsweep_fusion import trainer
 from knowsweep_fusion.model import inputs, network
-from knowsweep_fusion.model.text import first_token_states
+from knowsweep_fusion.model.inputs import first_token_states
 from knowsweep_fusion.task import FusionTask
 from tests.inline import sweep_of
 from tests.staged import Trial

@@ -13,10 +13,9 @@ from knowsweep.questions.saved_model import WEIGHTS, AskSettings, print_answer
 from knowsweep.settings import Config
 from knowsweep.task import Items
 from knowsweep_distill.students.data import StudentData
-from knowsweep_distill.students.models import student_of
 from knowsweep_distill.students.storage import StudentManifest, stored_pipeline
 from knowsweep_distill.teacher.parsing import Context, parse_imported
-from knowsweep_distill.teacher.replies import fetch
+from knowsweep_distill.teacher.pipeline import fetch
 from knowsweep_distill.trainer import StudentTrainer
 
 
@@ -34,25 +33,22 @@ class Student:
         self, file: str | Path, teacher_url: str | None = None, dollars: float = 5, **backbone: Any
     ) -> None:
         manifest, saved = StudentManifest.read(file)
-        self._settings, self._pipeline = (
-            manifest.student,
-            stored_pipeline(manifest, saved, teacher_url, dollars),
-        )
+        self._data = StudentData((), manifest.student)
+        self._pipeline = stored_pipeline(manifest, saved, teacher_url, dollars)
         self._trainer = StudentTrainer(manifest.find_backbone(backbone))
-        self._model = student_of(self._trainer.backbone, manifest.student).to(self._trainer.backbone.device)
-        self._model.restore(saved.part(WEIGHTS))
+        self._model = self._trainer.restored(self._data, saved.part(WEIGHTS))
 
     def ask(self, question: str, options: Sequence[str], context: str | None = None) -> Answer:
         """A `context` stands in for the teacher's."""
         return self.ask_all([typed_question(question, options)], context)[0]
 
     def ask_all(self, questions: Sequence[Question], context: str | None = None) -> list[Answer]:
-        data = StudentData(questions, self._settings)
+        data = replace(self._data, questions=questions)
         if context is not None:
             data = replace(data, imported=[parse_imported(context, each.options) for each in questions])
         elif pipeline := self._pipeline:
             data = replace(data, replies=pipeline.replies(questions))
-        elif self._settings.context != "none":
+        elif data.student.context != "none":
             raise InputError(
                 "This student learnt from imported contexts, so it has no teacher. Give context=."
             )
@@ -77,9 +73,8 @@ def ask(config: Config) -> None:
     questions = command.all_questions()
     if command.context is not None and len(questions) > 1:
         raise InputError("context= belongs to one question. Ask one at a time.")
-    student = Student(
-        command.model, command.teacher["url"], command.teacher["limits"]["dollars"], **command.backbone
-    )
+    url, dollars = command.teacher["url"], command.teacher["limits"]["dollars"]
+    student = Student(command.model, url, dollars, **command.backbone)
     for question, answer in zip(questions, student.ask_all(questions, command.context), strict=True):
         print_answer(question, answer.probabilities)
         if answer.sent:

@@ -23,9 +23,8 @@ from knowsweep_distill.settings import DistillSettings, ImportedTeacher
 from knowsweep_distill.students.data import DryRun, StudentData
 from knowsweep_distill.teacher.imported import ImportedContexts
 from knowsweep_distill.teacher.metrics import summarise
-from knowsweep_distill.teacher.pipeline import TeacherPipeline, surprisal
+from knowsweep_distill.teacher.pipeline import TeacherPipeline, fetch, surprisal
 from knowsweep_distill.teacher.prompt import read_demonstrations
-from knowsweep_distill.teacher.replies import fetch
 
 
 class DistillTask(MultipleChoiceTask):
@@ -59,9 +58,8 @@ class DistillTask(MultipleChoiceTask):
             name = asked.model if isinstance(asked, EndpointTeacher) else asked.path
             public["teacher"] = {"kind": teacher.kind, "name": name.rpartition("/")[2]}
             public["keywords"] = settings.keywords.model_dump(exclude={"tagger", "pipeline"})
-            data |= {
-                name: value for each in pipeline.models.values() for name, value in each.checksum.items()
-            }
+            for files in pipeline.models.values():
+                data |= files.checksum
             written = read_demonstrations(settings.demonstrations)
             data[f"demonstrations {settings.demonstrations}"] = digest(written.model_dump())
             data |= {f"graph {settings.graph.name}": pipeline.graph.key} if pipeline.graph else {}

@@ -3,22 +3,22 @@
 import json
 from typing import Any
 
-import numpy as np
-
 from knowsweep.llm.local import prompt_tokens
 from knowsweep.llm.settings import EndpointTeacher
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained, tokenizer_of
+from knowsweep.questions.metrics import answered
 from knowsweep.questions.model import MultipleChoiceModel
+from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.task import Epoch, Evaluation
-from knowsweep.questions.training import Predictions, Trainer
-from knowsweep.task import Items, Record, StageEnd
+from knowsweep.questions.training import Trainer, best_weights
+from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep_distill.students.data import DryRun, StudentData
 from knowsweep_distill.students.models import student_of
 from knowsweep_distill.students.passages import Passages, passages_of
 from knowsweep_distill.students.storage import saved_bytes
 from knowsweep_distill.teacher.metrics import reply_record, word_counts
-from knowsweep_distill.teacher.replies import prompt_of
+from knowsweep_distill.teacher.pipeline import prompt_of
 
 
 class StudentTrainer(Trainer[StudentData, Passages]):
@@ -33,9 +33,6 @@ class StudentTrainer(Trainer[StudentData, Passages]):
         contexts = data.student_contexts(items, training)
         return passages_of(self.backbone, data.student.max_tokens, data.questions, contexts)
 
-    def save(self, data: StudentData, items: Items, weights: dict[str, np.ndarray]) -> bytes:
-        return saved_bytes(self.backbone.files, data, weights, items)
-
     def run(self, shard: Any, items: Items) -> list[Record] | StageEnd:
         return self._dry_run(shard.data, items) if isinstance(shard, DryRun) else super().run(shard, items)
 
@@ -46,8 +43,11 @@ class StudentTrainer(Trainer[StudentData, Passages]):
             end.record["files"] |= _payload_log("valid", epoch.valid, items)
         return end
 
-    def annotate(self, shard: Evaluation[StudentData], items: Items, predictions: Predictions) -> None:
-        data, records = shard.data, predictions.records
+    def evaluate(self, shard: Evaluation[StudentData], items: Items) -> list[Record]:
+        data, weights = shard.data, best_weights(items[CHECKPOINT])
+        model, examples = self.restored(data, weights), self.examples(data, items)
+        probabilities = model.probabilities(examples, shard.settings.precision)
+        records = answered(data.questions, probabilities, shard.transfer)
         if data.replies or data.imported:
             for record, context in zip(records, data.contexts(items), strict=True):
                 record["teacher"] = reply_record(context)
@@ -56,7 +56,10 @@ class StudentTrainer(Trainer[StudentData, Passages]):
         for record, bits in zip(records, data.bits, strict=False):
             record["bits"] = items[bits.key].facts
         name = f"transfer-{shard.transfer}" if shard.transfer else "scored"
-        records[0]["files"] |= _payload_log(name, data, items)
+        records[0]["files"] = _payload_log(name, data, items)
+        if shard.save_model:
+            records[0]["files"][FILE] = saved_bytes(self.backbone.files, data, weights, items)
+        return records
 
     def _dry_run(self, data: StudentData, items: Items) -> list[Record]:
         """An endpoint's tokenizer is unknown, so the student's counts in its place."""

@@ -13,14 +13,11 @@ from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import typed_question
 from knowsweep.questions.saved_model import WEIGHTS, AskSettings, print_answer
 from knowsweep.settings import Config
-from knowsweep_fusion.artefacts import DataBuilder, semrep_artefact
-from knowsweep_fusion.explain.explainer import Explainer
-from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explanation
+from knowsweep_fusion.artefacts import DataBuilder, FusionData, semrep_artefact
+from knowsweep_fusion.explain.explanation import NO_CONCEPT, Explainer, Explanation
 from knowsweep_fusion.explain.faithfulness import Deletions
 from knowsweep_fusion.graph.concepts import link, linker_for
-from knowsweep_fusion.model.network import FusionModel
 from knowsweep_fusion.model.storage import FusionManifest, stored_graph
-from knowsweep_fusion.settings import ExplainSettings
 from knowsweep_fusion.trainer import FusionTrainer
 
 
@@ -32,8 +29,7 @@ class Model:
         if semrep and not (manifest.linker and manifest.linker.name == "semrep"):
             raise InputError(f"semrep has no effect, since {file} does not link with SemRep. Leave it out.")
         self._settings, self._trainer = manifest.model, FusionTrainer(manifest.find_backbone(backbone))
-        self._model = FusionModel(self._trainer.backbone, manifest.model).to(self._trainer.backbone.device)
-        self._model.restore(saved.part(WEIGHTS))
+        self._model = self._trainer.restored(FusionData((), manifest.model), saved.part(WEIGHTS))
         self._kg, self._items = None, dict[str, Item]()
         if manifest.linker:
             linker = manifest.linker.model_copy(update={"path": semrep and Path(semrep)})
@@ -46,8 +42,7 @@ class Model:
 
     def ask_all(self, questions: Sequence[Question]) -> list[Explanation]:
         """Nothing about the questions is cached."""
-        split, unused = Split(tuple(questions), "", ""), ExplainSettings(questions=0, pictures=0)
-        data = DataBuilder().build(self._settings, unused, "", self._kg, split)
+        data = DataBuilder().of(Split(tuple(questions), "", ""), self._settings, "", self._kg)
         items = dict(self._items)
         if data.links:
             items[data.links.key] = link(self._linker, [each.content for each in questions])

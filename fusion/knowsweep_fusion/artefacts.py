@@ -20,6 +20,8 @@ VERSION = 1  # raise it with any change to what an artefact holds
 _LINK_VERSION = 2  # raise it with any change to what a linker finds
 NAMES_IN_A_PART = 20_000
 _QUESTIONS_IN_A_PART = 128
+_UNEXPLAINED = ExplainSettings(questions=0, pictures=0)
+_CONCEPT_SETTINGS = {"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
 _FUNCTIONS = {
     "text vector": "knowsweep_fusion.model.text.text_vectors",
     "name vector": "knowsweep_fusion.graph.training.name_vectors",
@@ -67,11 +69,11 @@ class FusionData:
 
     questions: Sequence[Question]
     model: ModelSettings
-    explain: ExplainSettings
-    text: Sequence[Artefact]  # none if the text encoder is trained
+    text: Sequence[Artefact] = ()  # none if the text encoder is trained
     kg: GraphArtefacts | None = None
     links: Artefact | None = None
     concepts: Artefact | None = None
+    explain: ExplainSettings = _UNEXPLAINED
 
     @property
     def needs(self) -> list[Artefact]:
@@ -88,27 +90,16 @@ class DataBuilder:
     def __init__(self) -> None:
         self._text, self._links = cache(_text), cache(_links)
 
-    def build(
-        self,
-        model: ModelSettings,
-        explain: ExplainSettings,
-        backbone: str,
-        kg: GraphArtefacts | None,
-        split: Split,
-    ) -> FusionData:
+    def of(self, split: Split, model: ModelSettings, backbone: str, kg: GraphArtefacts | None) -> FusionData:
         encoding = {"form": model.form, "max_tokens": model.max_tokens, "question": model.question}
         text = [] if model.unfreeze else self._text(split, backbone=backbone, **encoding)
         if not kg:
-            return FusionData(split.questions, model, explain, text)
+            return FusionData(split.questions, model, text)
         links, sources = self._links(split, kg.graph, kg.semrep, kg.linker), kg.for_concepts(model)
-        spec = model.model_dump(
-            include={"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
-        )
-        spec = {"roles": [role for role, each in sources.items() for _ in each], **spec}
-        concepts = _artefact(
-            "concept set", spec, links, *(need for each in sources.values() for need in each)
-        )
-        return FusionData(split.questions, model, explain, text, kg, links, concepts)
+        spec = {"roles": [role for role, each in sources.items() for _ in each]}
+        needs = [links, *(need for each in sources.values() for need in each)]
+        concepts = _artefact("concept set", spec | model.model_dump(include=_CONCEPT_SETTINGS), *needs)
+        return FusionData(split.questions, model, text, kg, links, concepts)
 
 
 def _text(split: Split, **spec: Any) -> list[Artefact]:

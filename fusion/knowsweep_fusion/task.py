@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from knowsweep.errors import InputError
 from knowsweep.models.files import ModelFiles
+from knowsweep.questions.datasets import Split
 from knowsweep.questions.task import MultipleChoiceTask
 from knowsweep.report.panels import Panel
 from knowsweep.settings import Config
 from knowsweep.task import Plan, Record, Summary
-from knowsweep_fusion.artefacts import DataBuilder, graph_artefacts
+from knowsweep_fusion.artefacts import DataBuilder, FusionData, graph_artefacts
 from knowsweep_fusion.explain.report import explanation_panels, summarise
 from knowsweep_fusion.settings import FusionSettings
 
@@ -30,7 +30,10 @@ class FusionTask(MultipleChoiceTask):
         if backbone.kind != "encoder":
             raise InputError(f"Fusion reads text with an encoder such as BERT, and {backbone.name} is none.")
         kg = graph_artefacts(settings, backbone.fingerprint)
-        data_of = partial(self._builder.build, model, settings.explain, backbone.fingerprint, kg)
+
+        def data_of(split: Split) -> FusionData:
+            return replace(self._builder.of(split, model, backbone.fingerprint, kg), explain=settings.explain)
+
         plan = self._plan(settings, config, backbone, data_of, trains_backbone=bool(model.unfreeze))
         public, data = {**plan.settings, "fusion": model.model_dump()}, dict(plan.data)
         if kg:

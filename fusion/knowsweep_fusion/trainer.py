@@ -6,11 +6,13 @@ from knowsweep.errors import InputError
 from knowsweep.io.files import seed_from
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained
+from knowsweep.questions.metrics import answered
+from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.task import Evaluation
-from knowsweep.questions.training import Predictions, Trainer
-from knowsweep.task import Items
+from knowsweep.questions.training import Trainer, best_weights
+from knowsweep.task import CHECKPOINT, Items, Record
 from knowsweep_fusion.artefacts import FusionData
-from knowsweep_fusion.explain.explainer import Explainer
+from knowsweep_fusion.explain.explanation import Explainer
 from knowsweep_fusion.explain.faithfulness import Deletions
 from knowsweep_fusion.model.inputs import Example, examples_of
 from knowsweep_fusion.model.network import FusionModel
@@ -32,18 +34,18 @@ class FusionTrainer(Trainer[FusionData, Example]):
             )
         return examples
 
-    def save(self, data: FusionData, items: Items, weights: dict[str, np.ndarray]) -> bytes | None:
-        """The control that reads another question's concepts cannot take a lone question."""
-        return (
-            None
-            if data.model.concepts == "shuffled"
-            else saved_bytes(self.backbone.files, data, weights, items)
-        )
-
-    def annotate(self, shard: Evaluation[FusionData], items: Items, predictions: Predictions) -> None:
-        data, (model, examples, probabilities, records) = shard.data, predictions
-        if shard.transfer or not data.kg or data.model.concepts == "shuffled":
-            return
+    def evaluate(self, shard: Evaluation[FusionData], items: Items) -> list[Record]:
+        data, weights = shard.data, best_weights(items[CHECKPOINT])
+        model, examples = self.restored(data, weights), self.examples(data, items)
+        probabilities = model.probabilities(examples, shard.settings.precision)
+        records = answered(data.questions, probabilities, shard.transfer)
+        # A control that reads another question's concepts explains nothing, and cannot take a lone question.
+        if shard.transfer or data.model.concepts == "shuffled":
+            return records
+        files = {FILE: saved_bytes(self.backbone.files, data, weights, items)} if shard.save_model else {}
+        records[0]["files"] = files
+        if not data.kg:
+            return records
         if data.kg.encoder:
             records[0]["graph_encoder"] = items[data.kg.encoder.key].facts
         explainer, explain = Explainer(data, items), data.explain
@@ -59,4 +61,5 @@ class FusionTrainer(Trainer[FusionData, Example]):
                 record["faithfulness"] = deletions.measures(random) if deletions.count else {}
             if index < explain.pictures:
                 record["picture"] = f"explanations/{index}.png"
-                records[0]["files"][record["picture"]] = explanation.picture()
+                files[record["picture"]] = explanation.picture()
+        return records

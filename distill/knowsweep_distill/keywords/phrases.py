@@ -1,7 +1,8 @@
 """The default extractor, which needs no model, and the joining of words into spans."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from knowsweep.io.words import FUNCTION_WORDS, NARRATIVE_WORDS, Span, word_spans
 
@@ -21,14 +22,22 @@ def _is_filler(text: str, start: int, end: int) -> bool:
 
 
 def runs(text: str, words: Sequence[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for start, end in words:
-        end += text[end : end + 1] == "%"
-        if joined and _CLOSE.fullmatch(text, joined[-1][1], start):
-            joined[-1] = (joined[-1][0], end)
+    """Joins the words that lie close together. A per cent sign stays with its number."""
+    signed = [(start, end + (text[end : end + 1] == "%")) for start, end in words]
+    return [(run[0][0], run[-1][1]) for run in adjoining(text, signed, _CLOSE)]
+
+
+def adjoining[Part: tuple[Any, ...]](
+    text: str, parts: Iterable[Part], joint: re.Pattern[str]
+) -> list[list[Part]]:
+    """Groups the `(start, end, ...)` parts of `text` that have only a `joint` between them."""
+    groups: list[list[Part]] = []
+    for part in parts:
+        if groups and joint.fullmatch(text, groups[-1][-1][1], part[0]):
+            groups[-1].append(part)
         else:
-            joined.append((start, end))
-    return joined
+            groups.append([part])
+    return groups
 
 
 def count_words(texts: Sequence[str]) -> int:

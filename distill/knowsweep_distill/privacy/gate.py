@@ -1,9 +1,10 @@
 """The one place where a question becomes something that a teacher may see."""
 
+import math
+import random
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import seed_from
@@ -11,10 +12,9 @@ from knowsweep.io.words import NEGATIONS, Span, word_spans
 from knowsweep.questions.questions import Question
 from knowsweep.questions.task import lettered
 from knowsweep.settings import Settings
-from knowsweep_distill.keywords.phrases import count_words
+from knowsweep_distill.keywords.phrases import adjoining, count_words
 from knowsweep_distill.privacy.neighbours import apart_from_names
 from knowsweep_distill.privacy.numbers import age_bands
-from knowsweep_distill.privacy.sampling import choose_words
 from knowsweep_distill.privacy.terms import Piece, hidden, recognise, term_spans
 from knowsweep_distill.privacy.text import offsets, plain
 from knowsweep_distill.privacy.vocabulary import Vocabulary
@@ -24,6 +24,7 @@ KEYWORDS_LABEL = "Question Keywords:"
 WITHHELD = "[withheld]"
 _NEGATION_CUES = NEGATIONS | {"denies", "denied", "except"}
 _FOREIGN_SIGN = re.compile(r"""[^\s.,;:?!'"()/%+=<>\u2191\u2192\u2193\u2264\u2265-]""")
+_IN_KEYWORD = re.compile(r"'? ?|[-/]|: | ?[<>=] ?")  # what may lie between two pieces of one keyword
 _ALSO_NAMES = ("a", "an", "do", "he", "i", "I", "so", "to")  # beside a withheld word, as in Wu An
 _SAMPLED = 64
 _LEAST_KNOWN = 0.1  # of a question's characters; a few Latin abbreviations in Chinese text stay below it
@@ -58,7 +59,7 @@ def admit(
     (text, *options), (in_text, *in_options) = content, flagged
     pieces = _pieces(text, in_text, vocabulary)
     found = _keywords(text, keywords, pieces, vocabulary)
-    sent = choose_words(found, pieces, settings, seed_from(settings.seed, list(content)))
+    sent = _choose_words(found, pieces, settings, seed_from(settings.seed, list(content)))
     flat = [piece for each in sent for piece in each]
     if flat and all(any(each.start <= at < each.end for each in flat) for at, _ in word_spans(text)):
         # A terse question may be all keywords, and the whole of one is never sent.
@@ -66,7 +67,7 @@ def admit(
         sent = [[piece for piece in each if piece != shortest] for each in sent]
     offered = count_words([text[slice(*span)] for span in keywords])
     return Payload(
-        keywords=[_joined(text, run) for each in sent for run in _runs(text, each)],
+        keywords=[_joined(text, run) for each in sent for run in adjoining(text, each, _IN_KEYWORD)],
         options=[admit_prose(*pair, vocabulary) for pair in zip(options, in_options, strict=True)],
         withheld_words=max(0, offered - count_words([_joined(text, each) for each in found])),
     )
@@ -127,24 +128,12 @@ def _keywords(
     for span in term_spans(text, vocabulary):
         chosen.update(() if chosen.isdisjoint(range(*span)) else range(*span))
     # Without its negation, a finding that is denied would read as present.
-    cues = [replace(piece, is_term=True) for piece in pieces if piece.spelling in _NEGATION_CUES]
-    touched = [
-        each for each in pieces if each.is_medical and not chosen.isdisjoint(range(each.start, each.end))
-    ]
+    cues = [piece._replace(is_term=True) for piece in pieces if piece.spelling in _NEGATION_CUES]
+    touched = [each for each in pieces if each.is_medical and chosen & offsets([each[:2]])]
     kept = {piece.start: piece for piece in (*touched, *cues)}
-    runs = _runs(text, [kept[start] for start in sorted(kept)])
+    runs = adjoining(text, [kept[start] for start in sorted(kept)], _IN_KEYWORD)
     found = [run for run in runs if any(piece.is_term for piece in run)]
     return found if any(piece.is_term for piece in touched) else []
-
-
-def _runs(text: str, pieces: Sequence[Piece]) -> list[list[Piece]]:
-    runs: list[list[Piece]] = []
-    for piece in pieces:
-        if runs and re.fullmatch(r"'? ?|[-/]|: | ?[<>=] ?", text[runs[-1][-1].end : piece.start]):
-            runs[-1].append(piece)
-        else:
-            runs.append([piece])
-    return runs
 
 
 def _joined(text: str, run: Sequence[Piece]) -> str:
@@ -156,3 +145,30 @@ def _gap(text: str) -> str:
     if words := word_spans(text):
         return _gap(text[: words[0][0]]) + WITHHELD + _gap(text[words[-1][1] :])
     return _FOREIGN_SIGN.sub(" ", text)
+
+
+def _choose_words(
+    keywords: Sequence[list[Piece]], allowed: Sequence[Piece], settings: KeywordSettings, seed: int
+) -> list[list[Piece]]:
+    """Returns a share of the keywords, or as many words as that share has, drawn from `allowed`."""
+    draw = random.Random(seed)
+    places = sorted(draw.sample(range(len(keywords)), math.ceil(settings.share * len(keywords))))
+    kept = [keywords[place] for place in places]
+    budget = count_words([piece.spelling for each in kept for piece in each])
+    if settings.send == "keywords" or not budget:
+        return kept
+    if settings.send == "random_words":
+        drawn = _within(budget, draw.sample(allowed, len(allowed)))
+        return [[piece] for piece in allowed if piece in drawn]
+    left = list(accumulate(count_words([piece.spelling]) for piece in reversed(allowed)))
+    return [_within(budget, allowed[draw.randrange(sum(each >= budget for each in left)) :])]
+
+
+def _within(budget: int, pieces: Sequence[Piece]) -> list[Piece]:
+    """A piece is never split, so one that would overrun the budget is passed over."""
+    taken = []
+    for piece in pieces:
+        if (size := count_words([piece.spelling])) <= budget:
+            taken.append(piece)
+            budget -= size
+    return taken

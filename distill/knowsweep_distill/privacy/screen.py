@@ -30,10 +30,8 @@ def screen(tagger: Pretrained, questions: Sequence[Sequence[str]], vocabulary: V
 
 def _by_part(parts: Sequence[str], names: Sequence[Span]) -> Flagged:
     starts = accumulate((len(part) + len(_BETWEEN) for part in parts), initial=0)
-    return [
-        sorted(
-            shaped_identifiers(part)
-            + [(a - start, b - start) for a, b in names if start <= a < start + len(part)]
-        )
-        for part, start in zip(parts, starts, strict=False)
-    ]
+    flagged = []
+    for part, start in zip(parts, starts, strict=False):
+        own = [(first - start, end - start) for first, end in names if start <= first < start + len(part)]
+        flagged.append(sorted(shaped_identifiers(part) + own))
+    return flagged

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from knowsweep.io.words import COMMON_WORDS, Span, stem, word_spans
+from knowsweep_distill.keywords.phrases import adjoining
 from knowsweep_distill.privacy.numbers import values
-from knowsweep_distill.privacy.text import bare, is_joint, key, offsets
+from knowsweep_distill.privacy.text import JOINT, bare, key, offsets
 from knowsweep_distill.privacy.vocabulary import LONGEST_TERM, Vocabulary
 
 _DETERMINER = re.compile(r"\b(?:the|an?|his|her|their|both) $")
@@ -17,8 +18,7 @@ _ENDING = re.compile(r"(?:s|ed|ing)$")
 _GLUE = re.compile(r"[-_.@'+&#\\]*")  # makes one name, code or address of two words
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """A word, or words that may be sent only together."""
 
     start: int
@@ -30,26 +30,19 @@ class Piece:
 
 def term_spans(text: str, vocabulary: Vocabulary) -> Iterator[Span]:
     """Yields the longest term of several words that begins at each word."""
-    spans = word_spans(text)
-    words = [text[slice(*span)] for span in spans]
-    for first, (start, _) in enumerate(spans):
-        last = first
-        while last + 1 < min(len(spans), first + LONGEST_TERM) and is_joint(
-            text, spans[last][1], spans[last + 1][0]
-        ):
-            last += 1
-        for at in range(last, first, -1):
-            if key(words[first : at + 1]) in vocabulary.terms:
-                yield start, spans[at][1]
-                break
+    for run in adjoining(text, word_spans(text), JOINT):
+        words = [text[slice(*span)] for span in run]
+        for first, (start, _) in enumerate(run):
+            for last in range(min(len(run), first + LONGEST_TERM) - 1, first, -1):
+                if key(words[first : last + 1]) in vocabulary.terms:
+                    yield start, run[last][1]
+                    break
 
 
 def recognise(text: str, vocabulary: Vocabulary) -> list[Piece]:
     """Returns the known words and values of `plain` text."""
     in_terms = offsets(term_spans(text, vocabulary))
-    numbers = [
-        Piece(*span, each, True) for span, each in values(text) if not in_terms.issuperset(range(*span))
-    ]
+    numbers = [Piece(*span, each, True) for span, each in values(text) if not offsets([span]) <= in_terms]
     rest = _words(hidden(text, [(piece.start, piece.end) for piece in numbers]), vocabulary)
     return _without_fragments(text, sorted(numbers + rest, key=lambda piece: piece.start))
 
@@ -84,7 +77,7 @@ def _words(text: str, vocabulary: Vocabulary) -> list[Piece]:
         admit(firsts[start], lasts[end])
     for at in range(len(spans) - 1):
         pair, gap = words[at : at + 2], text[spans[at][1] : spans[at + 1][0]]
-        if not is_joint(text, spans[at][1], spans[at + 1][0]) or (pieces[at] and pieces[at + 1]):
+        if not JOINT.fullmatch(text, spans[at][1], spans[at + 1][0]) or (pieces[at] and pieces[at + 1]):
             continue
         # A number makes a pair only as in 21-hydroxylase.
         fits = all(not word[0].isdigit() or (gap == "-" and len(word) < 3) for word in pair)
@@ -130,23 +123,16 @@ def _merged(text: str, pieces: list[Piece | None], tied: set[int]) -> list[Piece
         if piece and at - 1 in tied:
             last = merged.pop()
             spelling = last.spelling + text[last.end : piece.start] + piece.spelling
-            piece = replace(last, end=piece.end, spelling=spelling, is_term=last.is_term or piece.is_term)
+            piece = last._replace(end=piece.end, spelling=spelling, is_term=last.is_term or piece.is_term)
         merged += [piece] if piece else []
     return merged
 
 
 def _without_fragments(text: str, pieces: list[Piece]) -> list[Piece]:
     """What is glued to an unknown word is part of it: the "bone" of bone.j@example.org."""
-    known = {at for piece in pieces for at in range(piece.start, piece.end)}
-    compounds: list[list[Span]] = []
-    for span in word_spans(text):
-        if compounds and _GLUE.fullmatch(text, compounds[-1][-1][1], span[0]):
-            compounds[-1].append(span)
-        else:
-            compounds.append([span])
-    spoilt = {
-        start for each in compounds if any(start not in known for start, _ in each) for start, _ in each
-    }
+    known = offsets(piece[:2] for piece in pieces)
+    compounds = adjoining(text, word_spans(text), _GLUE)
+    spoilt = {at for each in compounds if any(start not in known for start, _ in each) for at, _ in each}
     return [piece for piece in pieces if spoilt.isdisjoint(range(piece.start, piece.end))]
 
 

@@ -13,7 +13,7 @@ _LOOKALIKES = str.maketrans(
     | {"\u00ba": "°", "\u02da": "°"}
 )
 # What may lie between two words of one term. A full stop may follow an abbreviation: St. John's wort.
-_JOINT = re.compile(r"'? ?|[-/]|(?:(?<=\bst)|(?<=\b[a-z]))\. ?")
+JOINT = re.compile(r"'? ?|[-/]|(?:(?<=\bst)|(?<=\b[a-z]))\. ?")
 
 
 def plain(text: str) -> str:
@@ -36,7 +36,3 @@ def key(words: list[str]) -> str:
 
 def offsets(spans: Iterable[Span]) -> set[int]:
     return {at for span in spans for at in range(*span)}
-
-
-def is_joint(text: str, start: int, end: int) -> bool:
-    return bool(_JOINT.fullmatch(text, start, end))

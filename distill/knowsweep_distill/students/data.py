@@ -9,8 +9,7 @@ from knowsweep.task import Items
 from knowsweep_distill.privacy.gate import Payload
 from knowsweep_distill.settings import StudentSettings
 from knowsweep_distill.teacher.parsing import Context, parse_reply, split_relation
-from knowsweep_distill.teacher.pipeline import TeacherPipeline
-from knowsweep_distill.teacher.replies import payload_of
+from knowsweep_distill.teacher.pipeline import TeacherPipeline, payload_of
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,18 @@
 """A saved student: its trained weights, and how to get the context for a new question."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, ArtefactCache, Item, prefixed
 from knowsweep.io.files import digest
 from knowsweep.llm.chat import SharedPrompt
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import BackboneSettings, ModelFiles, find_model
-from knowsweep.questions.saved_model import ModelManifest
+from knowsweep.questions.saved_model import Arrays, ModelManifest
 from knowsweep.task import Items
 from knowsweep_distill.privacy.vocabulary import VERSION, vocabulary_artefact
 from knowsweep_distill.settings import SCREEN, KeywordSettings, StudentSettings
 from knowsweep_distill.students.data import StudentData
-from knowsweep_distill.teacher.pipeline import TeacherPipeline
+from knowsweep_distill.teacher.pipeline import TeacherPipeline, prompt_of
 from knowsweep_distill.teacher.prompt import demonstrations_in, read_demonstrations
-from knowsweep_distill.teacher.replies import prompt_of
 
 _GRAPH = "graph/"
 
@@ -34,20 +29,14 @@ class StudentManifest(ModelManifest):
     models: dict[str, BackboneSettings] = {}  # noqa: RUF012
 
 
-def saved_bytes(
-    backbone: ModelFiles, data: StudentData, weights: Mapping[str, np.ndarray], items: Items
-) -> bytes:
-    pipeline = data.pipeline
-    manifest = StudentManifest(
-        backbone=backbone.reference(), backbone_files=backbone.files_digest, student=data.student
-    )
-    if not pipeline:
-        return manifest.file_with(weights, {})
-    parts = {"teacher": pipeline.teacher, "briefing": prompt_of(data.replies[0], items), "gate": VERSION}
-    models = {role: files.reference() for role, files in pipeline.models.items()}
-    manifest = manifest.model_copy(update=parts | {"keywords": pipeline.keywords, "models": models})
-    graph = items[pipeline.graph.key].arrays if pipeline.graph else {}
-    return manifest.file_with(weights, prefixed(_GRAPH, graph))
+def saved_bytes(backbone: ModelFiles, data: StudentData, weights: Arrays, items: Items) -> bytes:
+    fields, graph = dict[str, object](student=data.student), {}
+    if pipeline := data.pipeline:
+        fields |= {"teacher": pipeline.teacher, "keywords": pipeline.keywords, "gate": VERSION}
+        fields["briefing"] = prompt_of(data.replies[0], items)
+        fields["models"] = {role: files.reference() for role, files in pipeline.models.items()}
+        graph = prefixed(_GRAPH, items[pipeline.graph.key].arrays) if pipeline.graph else {}
+    return StudentManifest.to_bytes(backbone, weights, graph, **fields)
 
 
 def stored_pipeline(

@@ -22,8 +22,8 @@ from knowsweep_distill.privacy.screen import screen
 from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.vocabulary import Vocabulary
 from knowsweep_distill.settings import KeywordSettings
+from knowsweep_distill.teacher.pipeline import ask_teacher, payload_of
 from knowsweep_distill.teacher.prompt import Demonstrations, shared_prompt
-from knowsweep_distill.teacher.replies import ask_teacher, payload_of
 
 
 def screenings(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
@@ -34,21 +34,16 @@ def screenings(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items:
 
 def shared_prompts(_: object, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
     (artefact,) = artefacts
-    spec, vocabulary = artefact.spec, _vocabulary(artefact, items)
-    written = Demonstrations.parse(spec["demonstrations"])
-    flagged, settings = (
-        _flagged(artefact, written.contents(), items),
-        KeywordSettings.model_construct(**spec["keywords"]),
-    )
-    return [Item(shared_prompt(written, flagged, settings, vocabulary, spec["max_tokens"]).model_dump())]
+    written, vocabulary = Demonstrations.parse(artefact.spec["demonstrations"]), _vocabulary(artefact, items)
+    settings = KeywordSettings.model_construct(**artefact.spec["keywords"])
+    flagged, max_tokens = _flagged(artefact, written.contents(), items), artefact.spec["max_tokens"]
+    return [Item(shared_prompt(written, flagged, settings, vocabulary, max_tokens).model_dump())]
 
 
 def payloads(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    first, contents = artefacts[0], [each.spec["content"] for each in artefacts]
-    settings, vocabulary = (
-        KeywordSettings.model_construct(**first.spec["keywords"]),
-        _vocabulary(first, items),
-    )
+    first, vocabulary = artefacts[0], _vocabulary(artefacts[0], items)
+    settings = KeywordSettings.model_construct(**first.spec["keywords"])
+    contents = [each.spec["content"] for each in artefacts]
     keywords = extract(trainer, first, [recased(content[0], vocabulary) for content in contents], items)
     return [
         Item(admit(content, spans, _flagged(each, [content], items)[0], settings, vocabulary).model_dump())

@@ -57,12 +57,9 @@ class ImportedContexts:
         for split, questions in files:
             for question in questions:
                 text, others = folded(question.text), splits - {split}
-                named = [
-                    row for name in _names(question) for row in by_id[name] if row.question in ("", text)
-                ]
-                named, worded = (
-                    [row for row in rows if row.split not in others] for rows in (named, by_text[text])
-                )
+                named = [row for name in _names(question) for row in by_id[name] if row.split not in others]
+                named = [row for row in named if row.question in ("", text)]
+                worded = [row for row in by_text[text] if row.split not in others]
                 # Ids that the dataset does not have are another program's, and the text decides.
                 for row in named or [row for row in worded if row.id not in ids]:
                     self._attach(row, question, owners.setdefault(row, question))

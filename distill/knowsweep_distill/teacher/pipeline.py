@@ -1,15 +1,18 @@
-"""Names the artefacts that lead from a question to its context. Naming them imports no torch."""
+"""The way from a question to its context: payload, shared prompt and reply. Nothing here imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from knowsweep.io.artefacts import Artefact, ArtefactCache
+from knowsweep.io.artefacts import Artefact, ArtefactCache, Item
+from knowsweep.llm.chat import Reply, SharedPrompt
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import ModelFiles
 from knowsweep.questions.questions import Question
 from knowsweep.settings import Config
-from knowsweep_distill.privacy.gate import refuse_if_little_passes
+from knowsweep.task import Items
+from knowsweep_distill.privacy.gate import Payload, refuse_if_little_passes
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import VERSION, Vocabulary
 from knowsweep_distill.settings import KeywordSettings
@@ -23,6 +26,7 @@ _FUNCTIONS = {
     "context": "knowsweep_distill.teacher.compute.local_replies",
     "surprisal": "knowsweep_distill.teacher.compute.surprisals",
 }
+type Ask = Callable[[SharedPrompt, Sequence[str]], Sequence[Reply]]
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,28 @@ def _artefact(
 ) -> Artefact:
     spec = {"version": VERSION, "model": model and model.fingerprint, **spec}
     return Artefact(kind, spec, needs, together, means=model, compute=_FUNCTIONS[kind])
+
+
+def payload_of(reply: Artefact, items: Items) -> Payload:
+    return Payload.parse(items[reply.needs[0].key].facts)
+
+
+def prompt_of(reply: Artefact, items: Items) -> SharedPrompt:
+    return SharedPrompt.parse(items[reply.needs[1].key].facts)
+
+
+def ask_teacher(ask: Ask, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    """Every request to a teacher goes through here. Of a reply that was cut off, only that fact is kept."""
+    payloads = [payload_of(each, items) for each in artefacts]
+    queries = [payload.query for payload in payloads if not payload.is_empty]
+    given = iter(ask(prompt_of(artefacts[0], items), queries) if queries else ())
+    replies = [Reply("", False) if payload.is_empty else next(given) for payload in payloads]
+    return [Item({"text": reply.text * reply.complete, "complete": reply.complete}) for reply in replies]
+
+
+def fetch(artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Item]:
+    """Asks an endpoint from the driver, which alone can keep to a rate and a budget."""
+    from knowsweep.llm.endpoint import LOG, Endpoint  # noqa: PLC0415 (openai is slow to import)
+
+    endpoint = Endpoint(**artefacts[0].spec["endpoint"], limits=artefacts[0].means, log=folder / LOG)
+    return ask_teacher(endpoint.replies, artefacts, items)

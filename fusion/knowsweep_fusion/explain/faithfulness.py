@@ -43,9 +43,7 @@ class Deletions:
         draws = [self._of_ranking(random.random(self.count), whole) for _ in range(_RANDOM_RANKINGS)]
         found["random"] = {name: _mean([draw[name] for draw in draws]) for name in draws[0]}
         agreement = kendalltau(attention, drops).statistic if self.count > 1 else math.nan
-        named = {
-            f"{name}_{ranking}": value for ranking, each in found.items() for name, value in each.items()
-        }
+        named = {f"{name}_{by}": value for by, each in found.items() for name, value in each.items()}
         return named | {
             "leave_one_out_agreement": None if math.isnan(agreement) else float(agreement),
             "graph_reliance": 100 * (whole - float(self._without_graph[self._chosen])),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from knowsweep.io.artefacts import Item
@@ -50,7 +51,7 @@ class HeldOut:
     new_test: np.ndarray
 
 
-def hold_out(edges: np.ndarray, nodes: int, new_share: float, random: np.random.Generator) -> HeldOut:
+def hold_out(edges: np.ndarray, nodes: int, new_share: float, random: Generator) -> HeldOut:
     is_new = random.permutation(nodes) < int(new_share * nodes)
     pairs, pair_of_edge = np.unique(pair_keys(edges[:, 0], edges[:, 2], nodes), return_inverse=True)
     draw = (random.permutation(len(pairs)) / len(pairs))[pair_of_edge]
@@ -89,7 +90,7 @@ def rewired_graph(_: object, spec: Config, graph: Item) -> Item:
 
 
 def sampled(
-    neighbours: csr_array, targets: np.ndarray, fan_out: int, hidden: np.ndarray, random: np.random.Generator
+    neighbours: csr_array, targets: np.ndarray, fan_out: int, hidden: np.ndarray, random: Generator
 ) -> csr_array:
     """Returns [targets, nodes] with up to `fan_out` neighbours a row, less pairs whose keys are `hidden`.
 
@@ -104,3 +105,13 @@ def sampled(
     kept = ~among(pair_keys(targets[row], chosen, neighbours.shape[1]), hidden)
     ones = np.ones(kept.sum(), np.float32)
     return csr_array((ones, (row[kept], chosen[kept])), shape=(len(targets), neighbours.shape[1]))
+
+
+def negatives(
+    batch: np.ndarray, pool: np.ndarray, known: np.ndarray, nodes: int, count: int, random: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws places in the pool, as tails and then as heads, and marks those that make no `known` triple."""
+    drawn = random.integers(2 * len(pool), size=(len(batch), count))
+    other, new_head = pool[drawn % len(pool)], drawn >= len(pool)
+    heads, tails = np.where(new_head, other, batch[:, :1]), np.where(new_head, batch[:, 2:], other)
+    return drawn, ~among(triple_keys(heads, batch[:, 1:2], tails, nodes), known)

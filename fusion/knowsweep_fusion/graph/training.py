@@ -15,15 +15,7 @@ from knowsweep.models.embedding import mean_states
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.settings import Config
 from knowsweep_fusion.artefacts import NAMES_IN_A_PART, itemwise
-from knowsweep_fusion.graph.edges import (
-    HeldOut,
-    adjacency,
-    among,
-    hold_out,
-    pair_keys,
-    sorted_keys,
-    triple_keys,
-)
+from knowsweep_fusion.graph.edges import HeldOut, adjacency, hold_out, negatives, pair_keys, sorted_keys
 from knowsweep_fusion.graph.ranking import Ranker, link_scores
 from knowsweep_fusion.graph.sage import Sage
 from knowsweep_fusion.settings import GraphEncoderSettings
@@ -41,10 +33,9 @@ def name_vectors(backbone: Pretrained, spec: Config, graph: Item) -> Item:
 
 @itemwise
 def graph_encoder(backbone: Pretrained, spec: Config, graph: Item, *names: Item) -> Item:
-    features = torch.from_numpy(np.concatenate([part.arrays["vectors"] for part in names])).to(
-        backbone.device
-    )
-    return train_encoder(features, graph.arrays["edges"], GraphEncoderSettings.parse(spec["settings"]))
+    features = torch.from_numpy(np.concatenate([part.arrays["vectors"] for part in names]))
+    settings = GraphEncoderSettings.parse(spec["settings"])
+    return train_encoder(features.to(backbone.device), graph.arrays["edges"], settings)
 
 
 def train_encoder(features: Tensor, edges: np.ndarray, settings: GraphEncoderSettings) -> Item:
@@ -99,7 +90,7 @@ def _fit(
         hidden = np.sort(pair_keys(batch[:, 0], batch[:, 2], len(features)))
         vectors = sage.at(nodes, features, neighbours, settings.fan_out, hidden, random)
         heads, tails, others = (vectors[np.searchsorted(nodes, each)] for each in ends)
-        drawn, is_false = _negatives(batch, pool, known, len(features), settings.negatives, random)
+        drawn, is_false = negatives(batch, pool, known, len(features), settings.negatives, random)
         relation = sage.relations[batch[:, 1]]
         corrupted = torch.cat([(heads * relation) @ others.T, (tails * relation) @ others.T], 1)
         false = corrupted[torch.arange(size)[:, None], torch.from_numpy(drawn)][is_false]
@@ -117,18 +108,3 @@ def _fit(
     if not all(each.isfinite().all() for each in best.parameters()):
         raise InputError("The graph encoder diverged. Lower graph_encoder.lr.")
     return best
-
-
-def _negatives(
-    batch: np.ndarray,
-    pool: np.ndarray,
-    known: np.ndarray,
-    nodes: int,
-    count: int,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Draws places in the pool, as tails and then as heads, and marks those that make no `known` triple."""
-    drawn = random.integers(2 * len(pool), size=(len(batch), count))
-    other, new_head = pool[drawn % len(pool)], drawn >= len(pool)
-    heads, tails = np.where(new_head, other, batch[:, :1]), np.where(new_head, batch[:, 2:], other)
-    return drawn, ~among(triple_keys(heads, batch[:, 1:2], tails, nodes), known)

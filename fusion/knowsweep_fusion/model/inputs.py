@@ -1,17 +1,24 @@
-"""Gathers the model's inputs from artefacts."""
+"""The model's inputs: tokens or cached first-token vectors for the text, and vectors for the concepts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
+from knowsweep.io.artefacts import Item
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.models.tokens import Row, Tokens
+from knowsweep.models.tokens import Row, Tokens, in_bands, last, room_beside
+from knowsweep.questions.questions import Question
+from knowsweep.questions.task import lettered
+from knowsweep.settings import Config
 from knowsweep.task import Items
-from knowsweep_fusion.artefacts import FusionData
-from knowsweep_fusion.model.text import text_rows
+from knowsweep_fusion.artefacts import FusionData, itemwise
+from knowsweep_fusion.settings import Form
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +58,29 @@ def examples_of(backbone: Pretrained, data: FusionData, items: Items) -> list[Ex
         examples.append(Example(inputs, range(start, end), len(question.options)))
         start = end
     return examples
+
+
+def text_rows(tokens: Tokens, questions: Sequence[Question], form: Form, with_question: bool) -> list[Row]:
+    """Returns the inputs of all questions in order. A question that is too long loses its beginning."""
+    stems = tokens.of([each.text * with_question for each in questions])
+    seconds = [each.options if form == "per_option" else [lettered(each.options)] for each in questions]
+    flat = iter(tokens.of([text for texts in seconds for text in texts]))
+    return [
+        tokens.pair(last(stem, room_beside(len(second), tokens.room, question.id)), second)
+        for question, stem, texts in zip(questions, stems, seconds, strict=True)
+        for second in islice(flat, len(texts))
+    ]
+
+
+def first_token_states(encoder: Any, rows: Sequence[Row]) -> Tensor:
+    # A copy, since a view would keep the states of all tokens alive.
+    states = in_bands(rows, encoder.device, lambda inputs: encoder(**inputs).last_hidden_state[:, 0].clone())
+    return torch.stack(states).float()
+
+
+@itemwise
+@torch.inference_mode()
+def text_vectors(backbone: Pretrained, spec: Config) -> Item:
+    questions = [Question(name, text, tuple(options)) for name, text, *options in spec["questions"]]
+    rows = text_rows(Tokens(backbone, spec["max_tokens"]), questions, spec["form"], spec["question"])
+    return Item({}, {"vectors": first_token_states(backbone.frozen, rows).cpu().numpy()})

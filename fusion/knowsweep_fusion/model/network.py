@@ -11,8 +11,7 @@ from knowsweep.questions.model import MultipleChoiceModel, by_letter, by_questio
 from knowsweep.questions.questions import LETTERS
 from knowsweep_fusion.graph.concepts import ROLES
 from knowsweep_fusion.model.attention import CrossAttentionBlock
-from knowsweep_fusion.model.inputs import Example
-from knowsweep_fusion.model.text import first_token_states
+from knowsweep_fusion.model.inputs import Example, first_token_states
 from knowsweep_fusion.settings import ModelSettings
 
 

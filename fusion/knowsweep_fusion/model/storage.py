@@ -1,13 +1,11 @@
 """A saved fusion model: its trained weights, with the graph and node vectors that it was trained on."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.io.artefacts import Artefact, Item, prefixed
 from knowsweep.models.files import ModelFiles
-from knowsweep.questions.saved_model import ModelManifest
+from knowsweep.questions.saved_model import Arrays, ModelManifest
 from knowsweep.task import Items
 from knowsweep_fusion.artefacts import FusionData, GraphArtefacts
 from knowsweep_fusion.settings import ModelSettings
@@ -20,9 +18,7 @@ class FusionManifest(ModelManifest):
     linker: LinkerSettings | None
 
 
-def saved_bytes(
-    backbone: ModelFiles, data: FusionData, weights: Mapping[str, np.ndarray], items: Items
-) -> bytes:
+def saved_bytes(backbone: ModelFiles, data: FusionData, weights: Arrays, items: Items) -> bytes:
     kg, arrays = data.kg, dict[str, np.ndarray]()
     if kg:
         arrays |= prefixed("graph/", items[kg.graph.key].arrays)
@@ -31,13 +27,7 @@ def saved_bytes(
                 # Unless they were rewired, the edges' item is the whole graph, which is stored already.
                 names = ["edges"] if role == "edges" else parts[0]
                 arrays |= {f"{role}/{name}": np.concatenate([part[name] for part in parts]) for name in names}
-    manifest = FusionManifest(
-        backbone=backbone.reference(),
-        backbone_files=backbone.files_digest,
-        model=data.model,
-        linker=kg.linker if kg else None,
-    )
-    return manifest.file_with(weights, arrays)
+    return FusionManifest.to_bytes(backbone, weights, arrays, model=data.model, linker=kg and kg.linker)
 
 
 def stored_graph(saved: Item, linker: LinkerSettings) -> tuple[GraphArtefacts, dict[str, Item]]:

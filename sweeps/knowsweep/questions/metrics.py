@@ -10,14 +10,15 @@ from knowsweep.report.statistics import wilson
 from knowsweep.task import Record, Summary
 
 
-def answered(question: Question, probabilities: np.ndarray, transfer: str | None) -> Record:
-    flags = {"needs_image": question.needs_image, "transfer": transfer}
-    return {
-        "case": question.id,
-        "answer": question.answer,
-        "chosen": int(probabilities.argmax()),
-        "probabilities": [round(float(each), 6) for each in probabilities],
-    } | {key: value for key, value in flags.items() if value}
+def answered(questions: Sequence[Question], found: list[np.ndarray], transfer: str | None) -> list[Record]:
+    """Returns a record for each question, given its options' probabilities."""
+    records = []
+    for question, chances in zip(questions, found, strict=True):
+        record: Record = {"case": question.id, "answer": question.answer, "chosen": int(chances.argmax())}
+        record["probabilities"] = [round(float(each), 6) for each in chances]
+        flags = {"needs_image": question.needs_image, "transfer": transfer}
+        records.append(record | {key: value for key, value in flags.items() if value})
+    return records
 
 
 def cases_among(records: Sequence[Record]) -> list[Record]:

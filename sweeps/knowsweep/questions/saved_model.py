@@ -16,6 +16,8 @@ from knowsweep.settings import Config, Settings
 FILE = "model.safetensors"
 WEIGHTS = "weights/"
 
+type Arrays = Mapping[str, Any]
+
 
 class ModelManifest(Manifest):
     label: ClassVar[str]  # its key in the file's metadata
@@ -29,10 +31,12 @@ class ModelManifest(Manifest):
         manifest = cls.parse(read_manifest(Path(file), cls.label, cls.kind, newest=1), str(file))
         return manifest, Item.read(Path(file).expanduser(), cls.label)
 
-    def file_with(self, weights: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:
-        return Item(self.model_dump(mode="json"), {**prefixed(WEIGHTS, weights), **arrays}).to_bytes(
-            self.label
-        )
+    @classmethod
+    def to_bytes(cls, files: ModelFiles, weights: Arrays, arrays: Arrays, **fields: Any) -> bytes:
+        """Returns the file of a model that was trained from the backbone `files`."""
+        manifest = cls(backbone=files.reference(), backbone_files=files.files_digest, **fields)
+        arrays = {**prefixed(WEIGHTS, weights), **arrays}
+        return Item(manifest.model_dump(mode="json"), arrays).to_bytes(cls.label)
 
     def find_backbone(self, changes: Config) -> ModelFiles:
         return self.require(find_model(self.backbone_with(changes)))
@@ -60,8 +64,13 @@ class AskSettings(Settings):
         return [typed_question(self.question or "", self.options or ())]
 
 
+def option_labels(probabilities: Sequence[float]) -> list[str]:
+    """Labels each option as `> (a)  62%  `, where the mark shows the chosen one."""
+    chosen = probabilities.index(max(probabilities))
+    return [f"{'>' * (at == chosen):1} ({LETTERS[at]}) {p:4.0%}  " for at, p in enumerate(probabilities)]
+
+
 def print_answer(question: Question, probabilities: Sequence[float]) -> None:
-    chosen = max(range(len(probabilities)), key=probabilities.__getitem__)
     print(f"\n{question.text}")
-    for place, (option, chance) in enumerate(zip(question.options, probabilities, strict=True)):
-        print(f"{'>' if place == chosen else ' '} ({LETTERS[place]}) {chance:4.0%}  {option}")
+    for label, option in zip(option_labels(probabilities), question.options, strict=True):
+        print(label + option)

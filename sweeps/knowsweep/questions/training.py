@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,20 +18,11 @@ from knowsweep.io.artefacts import Item, prefixed
 from knowsweep.io.files import seed_from
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.distributed import accelerated
-from knowsweep.questions.metrics import answered
 from knowsweep.questions.model import MultipleChoiceModel
-from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.task import Epoch, Evaluation, SplitData, TrainingSettings
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 
 _BEST, _LATEST, _ADAM = "best/", "latest/", "adam/"
-
-
-class Predictions(NamedTuple):
-    model: Any
-    examples: Sequence[Any]
-    probabilities: list[np.ndarray]
-    records: list[Record]
 
 
 class Trainer[Data: SplitData, Example](ABC):
@@ -50,12 +41,8 @@ class Trainer[Data: SplitData, Example](ABC):
         """Returns the model's input for each question."""
 
     @abstractmethod
-    def save(self, data: Data, items: Items, weights: dict[str, np.ndarray]) -> bytes | None:
-        """Returns the saved model's file, or None if such a model cannot answer new questions."""
-
-    @abstractmethod
-    def annotate(self, shard: Evaluation[Data], items: Items, predictions: Predictions) -> None:
-        """Adds the task's own measures to the records, and its files to the first of them."""
+    def evaluate(self, shard: Evaluation[Data], items: Items) -> list[Record]:
+        """Returns a record for each question, from the best epoch's weights."""
 
     def run(self, shard: Any, items: Items) -> list[Record] | StageEnd:
         self._release()
@@ -65,18 +52,10 @@ class Trainer[Data: SplitData, Example](ABC):
         examples = self.examples(epoch.train, items, training=True), self.examples(epoch.valid, items)
         return run_epoch(epoch, partial(self.build, epoch.train), *examples, items.get(CHECKPOINT))
 
-    def evaluate(self, shard: Evaluation[Data], items: Items) -> list[Record]:
-        data, weights = shard.data, best_weights(items[CHECKPOINT])
-        model, examples = self.build(data).to(self.backbone.device), self.examples(data, items)
+    def restored(self, data: Data, weights: Mapping[str, Any]) -> Any:
+        model = self.build(data).to(self.backbone.device)
         model.restore(weights)
-        probabilities = model.probabilities(examples, shard.settings.precision)
-        records = [
-            answered(*pair, shard.transfer) for pair in zip(data.questions, probabilities, strict=True)
-        ]
-        saved = shard.save_model and self.save(data, items, weights)
-        records[0]["files"] = {FILE: saved} if saved else {}
-        self.annotate(shard, items, Predictions(model, examples, probabilities, records))
-        return records
+        return model
 
     def auxiliary[Source, Model](self, role: str, source: Source, load: Callable[[Source], Model]) -> Model:
         """Loads a model that artefacts need, such as a teacher. Only one is kept, since two may not fit."""
@@ -124,11 +103,8 @@ def run_epoch[Example](
     last = epoch.number >= min(settings.epochs, max(facts["epoch"], warm_since) + settings.patience)
     if not last:
         arrays |= {} if facts["epoch"] == epoch.number else prefixed(_LATEST, model.weights())
-        arrays |= {
-            f"{_ADAM}{index}/{name}": value.cpu().numpy()
-            for index, state in optimiser.state_dict()["state"].items()
-            for name, value in state.items()
-        }
+        for index, state in optimiser.state_dict()["state"].items():
+            arrays |= {f"{_ADAM}{index}/{name}": value.cpu().numpy() for name, value in state.items()}
     record = {"epoch": epoch.number, "loss": loss, "right": right}
     return StageEnd(Item(facts | {"scaler": scaler}, arrays), record, last)
 
@@ -139,10 +115,7 @@ def _adamw(model: MultipleChoiceModel[Any], settings: TrainingSettings) -> torch
         lr = (name.startswith("backbone.") and settings.backbone_lr) or settings.lr
         groups.setdefault((lr, settings.weight_decay * (parameter.ndim > 1)), []).append(parameter)
     # A schedule that begins after step 0 reads the peak rate from `initial_lr`.
-    listed = [
-        {"params": each, "lr": lr, "initial_lr": lr, "weight_decay": decay}
-        for (lr, decay), each in groups.items()
-    ]
+    listed = [{"params": each, "initial_lr": lr, "weight_decay": wd} for (lr, wd), each in groups.items()]
     return torch.optim.AdamW(listed, fused=True)
 
 
@@ -198,11 +171,8 @@ def _optimise[Example](
     return mean
 
 
-def _validate[Example](
-    epoch: Epoch[Any],
-    examples: Sequence[Example],
-    model: MultipleChoiceModel[Example],
-    accelerator: Accelerator,
+def _validate(
+    epoch: Epoch[Any], examples: Sequence[Any], model: MultipleChoiceModel[Any], accelerator: Accelerator
 ) -> str:
     """Returns a string with a 1 for each question that the model gets right, and a 0 for the others."""
     mine = np.array_split(np.arange(len(examples)), accelerator.num_processes)[accelerator.process_index]

@@ -19,9 +19,8 @@ from knowsweep.task import CHECKPOINT
 from knowsweep_fusion.explain.faithfulness import Deletions
 from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, OPTION, QUESTION
 from knowsweep_fusion.graph.training import restored
-from knowsweep_fusion.model.inputs import examples_of
+from knowsweep_fusion.model.inputs import examples_of, text_rows
 from knowsweep_fusion.model.network import FusionModel
-from knowsweep_fusion.model.text import text_rows
 from tests.reference.plain_fusion import plain_read, plain_sage
 
 ASKED = {
