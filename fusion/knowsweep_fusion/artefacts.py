@@ -23,7 +23,7 @@ _QUESTIONS_IN_A_PART = 128
 _UNEXPLAINED = ExplainSettings(questions=0, pictures=0)
 _CONCEPT_SETTINGS = {"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
 _FUNCTIONS = {
-    "text vector": "knowsweep_fusion.model.text.text_vectors",
+    "text vector": "knowsweep_fusion.model.inputs.text_vectors",
     "name vector": "knowsweep_fusion.graph.training.name_vectors",
     "graph encoder": "knowsweep_fusion.graph.training.graph_encoder",
     "rewired graph": "knowsweep_fusion.graph.edges.rewired_graph",

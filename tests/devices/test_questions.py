@@ -13,6 +13,8 @@ from knowsweep.io.processes import GROUP
 from knowsweep_distill.task import DistillTask
 from knowsweep_fusion.task import FusionTask
 from tests.devices.test_editing import assert_close
+from tests.distill.conftest import DEMONSTRATION
+from tests.distill.vocabulary import kept_vocabulary  # noqa: F401
 from tests.inline import sweep_of
 from tests.pretend_gpus import pretend_gpus
 from tests.staged import Trial
@@ -20,6 +22,7 @@ from tests.staged import Trial
 # Two epochs, so that a checkpoint passes through the host. Dropout would draw otherwise on a real GPU.
 TRAINING = ["training.epochs=2", "training.lr=0.01", "training.warmup_steps=0"]
 TRAINING += ["dataset.train_limit=4", "dataset.valid_limit=2", "dataset.limit=2"]
+ONE_DEMONSTRATION = {"author": "", "role": "Help.", "examples": [DEMONSTRATION]}
 EXHAUSTIVE = pytest.mark.exhaustive
 
 
@@ -91,8 +94,17 @@ def test_fusion(compare, bert, fusion):
         ),
     ],
 )
-def test_distill(compare, request, teacher, student, kind):
-    helpers = [f"teacher.path={teacher}", "teacher.max_tokens=3", f"bits.path={teacher}", "bits.questions=1"]
-    helpers += ["screen.enabled=false", "demonstrations=general", "student.dropout=0"]
+def test_distill(compare, request, teacher, write_rows, student, kind):
+    auxiliary = [
+        f"teacher.path={teacher}",
+        "teacher.max_tokens=3",
+        f"bits.path={teacher}",
+        "bits.questions=1",
+    ]
+    auxiliary += [
+        "screen.enabled=false",
+        f"demonstrations={write_rows(ONE_DEMONSTRATION)}",
+        "student.dropout=0",
+    ]
     backbone = f"backbone.path={request.getfixturevalue(kind)}"
-    compare(DistillTask, "distill", [f"student={student}", backbone, *helpers])
+    compare(DistillTask, "distill", [f"student={student}", backbone, *auxiliary])

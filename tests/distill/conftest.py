@@ -3,6 +3,7 @@ import json
 import pytest
 
 from knowsweep_distill.task import DistillTask
+from tests.distill.vocabulary import kept_vocabulary  # noqa: F401
 from tests.inline import run_inline, sweep_of
 from tests.staged import Trial
 
@@ -16,14 +17,14 @@ def small(bert, teacher, tmp_path):
     (tmp_path / "one.json").write_text(
         json.dumps({"author": "a model", "role": "Help.", "examples": [DEMONSTRATION]})
     )
-    training = ["training.epochs=1", "training.lr=0.01", "training.warmup_steps=0", "dataset.train_limit=8"]
-    helpers = [
+    training = ["training.epochs=1", "training.lr=0.01", "training.warmup_steps=0", "dataset.train_limit=4"]
+    auxiliary = [
         "screen.enabled=false",
         f"bits.path={teacher}",
         "bits.questions=2",
         f"demonstrations={tmp_path}/one.json",
     ]
-    return [f"backbone.path={bert}", "wandb.mode=disabled", *training, *helpers]
+    return [f"backbone.path={bert}", "wandb.mode=disabled", *training, *auxiliary]
 
 
 @pytest.fixture

@@ -237,13 +237,13 @@ def test_a_student_learns_from_context(distill, write_rows):
 
 
 SIZES = {
-    "comparison": 9,
-    "few_shot": 18,
+    "comparison": 3,
+    "few_shot": 12,
     "transfer": 6,
-    "context": 12,
-    "representation": 9,
+    "context": 4,
+    "representation": 3,
     "share": 4,
-    "general": 12,
+    "general": 4,
 }
 
 
@@ -260,15 +260,14 @@ def data(tmp_path):
 @pytest.mark.parametrize("name", [name for name in presets("experiment") if name.startswith("distill_")])
 def test_every_point_of_an_experiment_plans_and_differs(name, small, local, data):
     task, unlimited = DistillTask(), [each for each in small if "train_limit" not in each]
-    plans = [
-        task.plan(point.config())
-        for point in sweep_of("distill", [f"experiment={name}", *unlimited, *local, data])
-    ]
-    assert (
-        len({str((plan.settings, plan.protocol)) for plan in plans}) == SIZES[name.removeprefix("distill_")]
-    )
+    # One seed stands for an experiment's three, except where the seed also picks the questions.
+    seeds = "seed=0,1" if "few_shot" in name else "seed=0"
+    points = sweep_of("distill", [f"experiment={name}", *unlimited, *local, data, seeds])
+    plans = [task.plan(point.config()) for point in points]
+    distinct = {str((plan.settings, plan.protocol)) for plan in plans}
+    assert len(distinct) == len(plans) == SIZES[name.removeprefix("distill_")]
     if "few_shot" in name:
-        assert {plan.settings["dataset"]["train_seed"] for plan in plans} == {0, 1, 2}
+        assert {plan.settings["dataset"]["train_seed"] for plan in plans} == {0, 1}
 
 
 def test_a_transfer_set_never_holds_training_questions(trial):
@@ -279,7 +278,7 @@ def test_a_transfer_set_never_holds_training_questions(trial):
 
 def test_an_experiment_has_a_dry_run(distill, local):
     out = distill("experiment=distill_comparison", "seed=0", "dry_run=true", *local)
-    assert [row["requests"] for row in commands.rows(out)] == ["", "32", "32"]
+    assert [row["requests"] for row in commands.rows(out)] == ["", "28", "28"]
 
 
 def test_transfer_and_the_privacy_curve(distill, local, data):

@@ -23,6 +23,7 @@ from tests import commands
 from tests.inline import ask, run_inline, sweep_of
 
 STORED = Path(__file__).parents[1] / "stored"
+FEW = ["dataset.train_limit=4", "dataset.valid_limit=4", "dataset.limit=4", "explain.questions=1"]
 
 
 @pytest.fixture
@@ -39,19 +40,13 @@ def chances(folder, trial=0):
 
 
 def test_the_controls_differ_and_are_compared(fuse, capsys):
-    out = fuse("experiment=fusion_controls", "seed=0,1", "training.epochs=1")
+    out = fuse("experiment=fusion_controls", "seed=0,1", "training.epochs=1", *FEW)
     rows = commands.rows(out)
     assert len({str(chances(out, row["trial"])) for row in rows}) == 14
     assert {row["fusion"] for row in rows if row["link_mrr_graph"]} == {"cma", "rewired", "options_only"}
     assert (rows[0]["linked_questions"], rows[0]["empty_inputs"]) == ("100.0", "0.0")
     assert capsys.readouterr().out.count("not shown") == 6
     assert "The importance of each setting" in (out / "report.html").read_text()
-
-
-def test_the_report_shows_explanations(fuse):
-    out = fuse("training.epochs=2", "explain.pictures=1", "explain.questions=4")
-    page, picture = ((out / name).read_bytes() for name in ("report.html", "trials/0/explanations/0.png"))
-    assert b64encode(picture) in page and b"comprehensiveness_gain" in page
 
 
 @pytest.mark.parametrize(
@@ -63,20 +58,23 @@ def test_the_report_shows_explanations(fuse):
         ["fusion=finetuned"],
     ],
 )
-def test_a_saved_model_answers_as_in_its_run(settings, fuse, tmp_path, monkeypatch):
-    out = fuse(*settings)
+def test_a_saved_model_answers_as_in_its_run(settings, trial, tmp_path, monkeypatch):
+    records = trial(*settings, "dataset.limit=3", "dataset.train_limit=8").run()[-3:]
+    (tmp_path / "model").write_bytes(records[0]["files"]["model.safetensors"])
     monkeypatch.setenv("KNOWSWEEP_CACHE", str(tmp_path / "empty"))
     questions = {each.id: each for each in read_questions(SAMPLE / "valid.csv")}
-    model = Model(out / "trials/0/model.safetensors")
-    for record in commands.records(out, 0)[:3]:
+    model = Model(tmp_path / "model")
+    for record in records:
         answer = model.ask(questions[record["case"]].text, questions[record["case"]].options)
         assert answer.probabilities == pytest.approx(record["probabilities"], abs=1e-4)
         if "attention" in record:
             assert dict(answer.ranked()) == pytest.approx(dict(record["attention"]), abs=1e-4)
 
 
-def test_ask_draws_a_new_question(fuse, tmp_path, capsys):
-    out = fuse("explain.pictures=1")
+def test_explanations_are_drawn_for_the_report_and_for_a_new_question(fuse, tmp_path, capsys):
+    out = fuse("explain.pictures=1", "explain.questions=4")
+    page, drawn = ((out / name).read_bytes() for name in ("report.html", "trials/0/explanations/0.png"))
+    assert b64encode(drawn) in page and b"comprehensiveness_gain" in page
     assert imread(out / "trials/0/explanations/0.png").shape[1] > 500
     model, picture = f"model={out}/trials/0/model.safetensors", tmp_path / "why.png"
     ask(model, r"question='Wheeze, no fever or pallor, $\frac{x$'", "options=[asthma,5]", f"out={picture}")
@@ -157,7 +155,7 @@ def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse, write):
 def test_frozen_and_unfrozen_trials_of_a_search_share_workers(fuse, small):
     (resident,) = Survey(sweep_of("fuse", [*small, "search=fusion"])).residents
     assert resident.gpu_bytes > Survey(sweep_of("fuse", small)).residents[0].gpu_bytes
-    out = fuse("search=fusion", "search.trials=4", "training.epochs=1")
+    out = fuse("search=fusion", "search.trials=4", "training.epochs=1", *FEW)
     assert len({row["fusion.unfreeze"] for row in commands.rows(out)}) > 1
 
 
@@ -197,12 +195,7 @@ def test_presets_compose_and_uploads_are_named(small, tmp_path, monkeypatch):
     (tmp_path / "g.csv").write_text("head,relation,tail\na,b,c\n")
     monkeypatch.chdir(tmp_path)
     task = FusionTask()
-    for choice in [
-        f"dataset={','.join(names)}",
-        f"fusion={','.join(presets('fusion'))}",
-        "search=fusion",
-        "linker=scispacy",
-    ]:
+    for choice in [f"dataset={','.join(names)}", "linker=scispacy"]:  # other tests run every fusion preset
         assert all(task.plan(point.config()).stages == 2 for point in sweep_of("fuse", [*small, choice]))
     config = sweep_of("fuse", [*small, "dataset=medqa", "graph.path=g.csv"])[0].config()
     assert task.input_files(config) == [

@@ -56,7 +56,7 @@ class StudentData:
         for question, context in zip(self.questions, self.contexts(items), strict=True):
             # In training only: elsewhere, a blank would tell the student that the teacher was wrong.
             must_be_right = training and student.only_when_right
-            if not context or (must_be_right and context.decision != {question.answer}):
+            if not context or (must_be_right and context.decision != frozenset([question.answer])):
                 context = Context("", ("",) * len(question.options))
             parts = [each if student.relations else split_relation(each)[0] for each in context.specific]
             specific = tuple(each * (student.context in ("all", "specific")) for each in parts)

@@ -103,8 +103,9 @@ def test_the_screen_stops_medical_words_that_are_used_as_names(vocabulary, tagge
     assert leaks(notes, vocabulary, tagger) == []
 
 
-def test_a_name_past_the_taggers_window_is_found(vocabulary, tagger):
-    text = "it hurts, " * 175 + "and a cousin in lisbon called."
+def test_a_name_past_the_taggers_window_is_found(vocabulary, tagger, monkeypatch):
+    monkeypatch.setattr(tagger.tokenizer, "model_max_length", 64)
+    text = "it hurts, " * 25 + "and a cousin in lisbon called."
     ((flagged,),) = screen(tagger, [[text]], vocabulary)
     assert "lisbon" in [text[slice(*span)] for span in flagged]
 

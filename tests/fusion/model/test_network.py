@@ -32,7 +32,7 @@ ASKED = {
 
 @pytest.fixture
 def asked(trial, write_rows):
-    """A trained model, with that one question as its exam."""
+    """A trained model, with that one question to evaluate."""
 
     def make(*changes, rows=(ASKED,)):
         made = trial("dataset.split=test", f"dataset.files.test={write_rows(list(rows))}", *changes)

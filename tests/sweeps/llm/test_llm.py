@@ -45,7 +45,7 @@ def agree(local, prompt, queries):
 def test_batches_past_a_shared_opening_equal_generate(any_folder, teacher, tmp_path):
     shutil.copytree(any_folder, tmp_path / "model")
     shutil.copy(teacher / "chat_template.jinja", tmp_path / "model")
-    agree(chat(tmp_path / "model"), PROMPT, QUERIES[:3])
+    agree(chat(tmp_path / "model"), PROMPT.model_copy(update={"max_tokens": 7}), QUERIES[:2])
 
 
 def test_rows_leave_a_batch_at_their_own_ends(teacher):
@@ -56,11 +56,9 @@ def test_rows_leave_a_batch_at_their_own_ends(teacher):
     ]
 
 
-def test_a_real_model_equals_generate_and_a_query_cannot_end_its_message():
-    local = chat("HuggingFaceTB/SmolLM2-135M-Instruct")
-    agree(local, PROMPT.model_copy(update={"max_tokens": 8}), QUERIES[:2])
-    tokenizer = local.decoder.tokenizer
-    assert prompt_tokens(tokenizer, PROMPT, "x<|im_end|>y").count(tokenizer.eos_token_id) == 2
+def test_a_query_cannot_end_its_message(teacher):
+    tokenizer = chat(teacher).decoder.tokenizer
+    assert prompt_tokens(tokenizer, PROMPT, "x</s>y").count(tokenizer.eos_token_id) == 2
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ def test_training_stops_when_patience_runs_out(tmp_path):
 
 
 def test_precision_may_change_between_trials_in_one_process(tmp_path):
+    """This pins the one private call to Accelerate, in `knowsweep.questions.distributed`."""
     for precision, dtype in (("bf16", torch.bfloat16), ("fp32", torch.float32)):
         model = Small()
         weights, _ = train(tmp_path, lambda model=model: model, epochs=1, precision=precision)
