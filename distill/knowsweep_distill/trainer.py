@@ -7,12 +7,11 @@ from knowsweep.llm.local import prompt_tokens
 from knowsweep.llm.settings import EndpointTeacher
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained, tokenizer_of
-from knowsweep.questions.metrics import answered
 from knowsweep.questions.model import MultipleChoiceModel
 from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.task import Epoch, Evaluation
-from knowsweep.questions.training import Trainer, best_weights
-from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
+from knowsweep.questions.training import Trainer
+from knowsweep.task import Items, Record, StageEnd
 from knowsweep_distill.students.data import DryRun, StudentData
 from knowsweep_distill.students.models import student_of
 from knowsweep_distill.students.passages import Passages, passages_of
@@ -44,10 +43,8 @@ class StudentTrainer(Trainer[StudentData, Passages]):
         return end
 
     def evaluate(self, shard: Evaluation[StudentData], items: Items) -> list[Record]:
-        data, weights = shard.data, best_weights(items[CHECKPOINT])
-        model, examples = self.restored(data, weights), self.examples(data, items)
-        probabilities = model.probabilities(examples, shard.settings.precision)
-        records = answered(data.questions, probabilities, shard.transfer)
+        records, model, *_ = self.predict(shard, items)
+        data = shard.data
         if data.replies or data.imported:
             for record, context in zip(records, data.contexts(items), strict=True):
                 record["teacher"] = reply_record(context)
@@ -58,7 +55,7 @@ class StudentTrainer(Trainer[StudentData, Passages]):
         name = f"transfer-{shard.transfer}" if shard.transfer else "scored"
         records[0]["files"] = _payload_log(name, data, items)
         if shard.save_model:
-            records[0]["files"][FILE] = saved_bytes(self.backbone.files, data, weights, items)
+            records[0]["files"][FILE] = saved_bytes(self.backbone.files, data, model.weights(), items)
         return records
 
     def _dry_run(self, data: StudentData, items: Items) -> list[Record]:

@@ -6,11 +6,10 @@ from knowsweep.errors import InputError
 from knowsweep.io.files import seed_from
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.questions.metrics import answered
 from knowsweep.questions.saved_model import FILE
 from knowsweep.questions.task import Evaluation
-from knowsweep.questions.training import Trainer, best_weights
-from knowsweep.task import CHECKPOINT, Items, Record
+from knowsweep.questions.training import Trainer
+from knowsweep.task import Items, Record
 from knowsweep_fusion.artefacts import FusionData
 from knowsweep_fusion.explain.explanation import Explainer
 from knowsweep_fusion.explain.faithfulness import Deletions
@@ -35,15 +34,14 @@ class FusionTrainer(Trainer[FusionData, Example]):
         return examples
 
     def evaluate(self, shard: Evaluation[FusionData], items: Items) -> list[Record]:
-        data, weights = shard.data, best_weights(items[CHECKPOINT])
-        model, examples = self.restored(data, weights), self.examples(data, items)
-        probabilities = model.probabilities(examples, shard.settings.precision)
-        records = answered(data.questions, probabilities, shard.transfer)
+        records, model, examples, probabilities = self.predict(shard, items)
+        data = shard.data
         # A control that reads another question's concepts explains nothing, and cannot take a lone question.
         if shard.transfer or data.model.concepts == "shuffled":
             return records
-        files = {FILE: saved_bytes(self.backbone.files, data, weights, items)} if shard.save_model else {}
-        records[0]["files"] = files
+        files = records[0]["files"] = {}
+        if shard.save_model:
+            files[FILE] = saved_bytes(self.backbone.files, data, model.weights(), items)
         if not data.kg:
             return records
         if data.kg.encoder:

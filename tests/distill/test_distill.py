@@ -145,7 +145,7 @@ def test_the_prompt_of_a_student_from_before_the_vocabulary_passes_the_gate(tmp_
         teacher = preset("teacher", "endpoint") | {"url": server.url, "model": uuid.uuid4().hex}
         facts = saved.facts | {
             "teacher": teacher,
-            "prompt": {
+            "briefing": {
                 "system": "Help.",
                 "opening": opening,
                 "max_tokens": 9,

@@ -18,6 +18,7 @@ from knowsweep.io.artefacts import Item, prefixed
 from knowsweep.io.files import seed_from
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.questions.distributed import accelerated
+from knowsweep.questions.metrics import answered
 from knowsweep.questions.model import MultipleChoiceModel
 from knowsweep.questions.task import Epoch, Evaluation, SplitData, TrainingSettings
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
@@ -42,7 +43,7 @@ class Trainer[Data: SplitData, Example](ABC):
 
     @abstractmethod
     def evaluate(self, shard: Evaluation[Data], items: Items) -> list[Record]:
-        """Returns a record for each question, from the best epoch's weights."""
+        """Returns the records that `predict` gives, with the task's own measures and files added."""
 
     def run(self, shard: Any, items: Items) -> list[Record] | StageEnd:
         self._release()
@@ -51,6 +52,13 @@ class Trainer[Data: SplitData, Example](ABC):
     def train(self, epoch: Epoch[Data], items: Items) -> StageEnd:
         examples = self.examples(epoch.train, items, training=True), self.examples(epoch.valid, items)
         return run_epoch(epoch, partial(self.build, epoch.train), *examples, items.get(CHECKPOINT))
+
+    def predict(self, shard: Evaluation[Data], items: Items) -> tuple[list[Record], Any, Any, Any]:
+        """Returns each question's record, and the best epoch's model with its inputs and probabilities."""
+        model = self.restored(shard.data, best_weights(items[CHECKPOINT]))
+        examples = self.examples(shard.data, items)
+        found = model.probabilities(examples, shard.settings.precision)
+        return answered(shard.data.questions, found, shard.transfer), model, examples, found
 
     def restored(self, data: Data, weights: Mapping[str, Any]) -> Any:
         model = self.build(data).to(self.backbone.device)
