@@ -1,4 +1,4 @@
-"""The gate's second layer: finds identifiers in a question and its options, on this machine."""
+"""The gate's second layer finds identifiers in a question and its options, on this machine."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -6,12 +6,12 @@ from itertools import accumulate
 from knowsweep.errors import InputError
 from knowsweep.io.words import Span
 from knowsweep.models.pretrained import Pretrained
+from knowsweep_distill.keywords.tagging import tag
 from knowsweep_distill.privacy.gate import Flagged
 from knowsweep_distill.privacy.names import find_names
 from knowsweep_distill.privacy.patterns import shaped_identifiers
-from knowsweep_distill.privacy.recognising import recased
+from knowsweep_distill.privacy.terms import recased
 from knowsweep_distill.privacy.vocabulary import Vocabulary
-from knowsweep_distill.tagging import tag
 
 _BETWEEN = " ;\n"  # a tagger judges an option better after its question than alone
 
@@ -30,10 +30,8 @@ def screen(tagger: Pretrained, questions: Sequence[Sequence[str]], vocabulary: V
 
 def _by_part(parts: Sequence[str], names: Sequence[Span]) -> Flagged:
     starts = accumulate((len(part) + len(_BETWEEN) for part in parts), initial=0)
-    return [
-        sorted(
-            shaped_identifiers(part)
-            + [(a - start, b - start) for a, b in names if start <= a < start + len(part)]
-        )
-        for part, start in zip(parts, starts, strict=False)
-    ]
+    flagged = []
+    for part, start in zip(parts, starts, strict=False):
+        own = [(first - start, end - start) for first, end in names if start <= first < start + len(part)]
+        flagged.append(sorted(shaped_identifiers(part) + own))
+    return flagged

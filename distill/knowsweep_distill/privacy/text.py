@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-from knowsweep.io.words import stem
+from knowsweep.io.words import Span, stem
 
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
@@ -12,7 +13,7 @@ _LOOKALIKES = str.maketrans(
     | {"\u00ba": "°", "\u02da": "°"}
 )
 # What may lie between two words of one term. A full stop may follow an abbreviation: St. John's wort.
-_JOINT = re.compile(r"'? ?|[-/]|(?:(?<=\bst)|(?<=\b[a-z]))\. ?")
+JOINT = re.compile(r"'? ?|[-/]|(?:(?<=\bst)|(?<=\b[a-z]))\. ?")
 
 
 def plain(text: str) -> str:
@@ -33,5 +34,5 @@ def key(words: list[str]) -> str:
     return " ".join(map(stem, words))
 
 
-def is_joint(text: str, start: int, end: int) -> bool:
-    return bool(_JOINT.fullmatch(text, start, end))
+def offsets(spans: Iterable[Span]) -> set[int]:
+    return {at for span in spans for at in range(*span)}

@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from scipy.sparse import csr_array
+
+from knowsweep.io.artefacts import Item
+from knowsweep.settings import Config
+from knowsweep_fusion.artefacts import itemwise
 
 _REWIRING_ROUNDS = 20
 
 
 def pair_keys(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
-    """The same in both directions."""
+    """Returns a number for each pair of nodes, which is the same in both directions."""
     return np.asarray(np.minimum(first, second).astype(np.int64) * nodes + np.maximum(first, second))
 
 
@@ -22,12 +27,12 @@ def sorted_keys(edges: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """`np.isin` for a list that is already sorted, and far longer than `keys`."""
+    """Does what `np.isin` does, faster, where `ordered` is sorted and far longer than `keys`."""
     return np.asarray(ordered[np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)] == keys)
 
 
 def adjacency(edges: np.ndarray, nodes: int) -> csr_array:
-    """A one for each neighbour, in both directions, however many edges join them."""
+    """Returns a symmetric [nodes, nodes] matrix with a one for each pair that any edge joins."""
     ends = np.concatenate([edges[:, ::2], edges[:, ::-2]]).T
     matrix = csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), shape=(nodes, nodes))
     matrix.data[:] = 1
@@ -46,7 +51,7 @@ class HeldOut:
     new_test: np.ndarray
 
 
-def hold_out(edges: np.ndarray, nodes: int, new_share: float, random: np.random.Generator) -> HeldOut:
+def hold_out(edges: np.ndarray, nodes: int, new_share: float, random: Generator) -> HeldOut:
     is_new = random.permutation(nodes) < int(new_share * nodes)
     pairs, pair_of_edge = np.unique(pair_keys(edges[:, 0], edges[:, 2], nodes), return_inverse=True)
     draw = (random.permutation(len(pairs)) / len(pairs))[pair_of_edge]
@@ -79,20 +84,34 @@ def rewired(edges: np.ndarray, nodes: int, seed: int) -> np.ndarray:
     return np.stack([heads, relations, tails], 1)
 
 
-def sampled(
-    neighbours: csr_array, targets: np.ndarray, fan_out: int, hidden: np.ndarray, random: np.random.Generator
-) -> csr_array:
-    """[targets, nodes], with up to `fan_out` neighbours each, less the pairs whose sorted keys are `hidden`.
+@itemwise
+def rewired_graph(_: object, spec: Config, graph: Item) -> Item:
+    return Item({}, {"edges": rewired(graph.arrays["edges"], graph.facts["nodes"], spec["seed"])})
 
-    They are evenly spaced from a random start, so none repeats and all are equally likely.
+
+def sampled(
+    neighbours: csr_array, targets: np.ndarray, fan_out: int, hidden: np.ndarray, random: Generator
+) -> csr_array:
+    """Returns [targets, nodes] with up to `fan_out` neighbours a row, less pairs whose keys are `hidden`.
+
+    Neighbours are evenly spaced from a random start, so none repeats and all are equally likely.
     """
     starts, degrees = neighbours.indptr[targets], np.diff(neighbours.indptr)[targets].astype(np.int64)
     counts = np.minimum(degrees, fan_out)
     row, place = np.nonzero(np.arange(fan_out) < counts[:, None])
     shift = random.integers(np.maximum(degrees, 1))
-    chosen = neighbours.indices[
-        starts[row] + (shift[row] + place * degrees[row] // counts[row]) % degrees[row]
-    ]
+    offsets = (shift[row] + place * degrees[row] // counts[row]) % degrees[row]
+    chosen = neighbours.indices[starts[row] + offsets]
     kept = ~among(pair_keys(targets[row], chosen, neighbours.shape[1]), hidden)
     ones = np.ones(kept.sum(), np.float32)
     return csr_array((ones, (row[kept], chosen[kept])), shape=(len(targets), neighbours.shape[1]))
+
+
+def negatives(
+    batch: np.ndarray, pool: np.ndarray, known: np.ndarray, nodes: int, count: int, random: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws places in the pool, as tails and then as heads, and marks those that make no `known` triple."""
+    drawn = random.integers(2 * len(pool), size=(len(batch), count))
+    other, new_head = pool[drawn % len(pool)], drawn >= len(pool)
+    heads, tails = np.where(new_head, other, batch[:, :1]), np.where(new_head, batch[:, 2:], other)
+    return drawn, ~among(triple_keys(heads, batch[:, 1:2], tails, nodes), known)

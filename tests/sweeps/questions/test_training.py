@@ -9,8 +9,8 @@ from transformers import get_linear_schedule_with_warmup
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
-from knowsweep.questions.chooser import Chooser
-from knowsweep.questions.planning import Epoch, TrainingSettings
+from knowsweep.questions.model import MultipleChoiceModel
+from knowsweep.questions.task import Epoch, TrainingSettings
 from knowsweep.questions.training import batches_of, best_weights, run_epoch
 
 FEATURES = torch.randn(90, 3, 6, generator=torch.Generator().manual_seed(0))
@@ -18,7 +18,7 @@ ANSWERS = FEATURES[..., 0].argmax(1)
 SETTINGS = {"lr": 0.02, "epochs": 4, "batch": 8, "warmup_steps": 5, "weight_decay": 0.1, "clip": 0.5}
 
 
-class Small(Chooser):
+class Small(MultipleChoiceModel):
     def __init__(self):
         super().__init__()
         torch.manual_seed(1)
@@ -78,6 +78,7 @@ def test_training_stops_when_patience_runs_out(tmp_path):
 
 
 def test_precision_may_change_between_trials_in_one_process(tmp_path):
+    """This pins the one private call to Accelerate, in `knowsweep.questions.distributed`."""
     for precision, dtype in (("bf16", torch.bfloat16), ("fp32", torch.float32)):
         model = Small()
         weights, _ = train(tmp_path, lambda model=model: model, epochs=1, precision=precision)
