@@ -16,8 +16,8 @@ from knowsweep.errors import InputError
 from knowsweep.graphs.sources import GraphSettings, read_graph
 from knowsweep.io.rows.objects import MAX_NESTING
 from knowsweep.questions.reader import read_questions
-from knowsweep_distill.imported import read_imports
-from knowsweep_distill.parsing import parse_imported, parse_reply
+from knowsweep_distill.teacher.imported import read_imports
+from knowsweep_distill.teacher.parsing import parse_imported, parse_reply
 from knowsweep_editing.data.reader import read_cases
 from knowsweep_editing.data.subjects import find_subject
 

@@ -39,5 +39,5 @@ class TraceSpec(Settings):
     def artefact(self) -> Artefact:
         # An exact trace fills large passes by itself; a fast one needs company to.
         together = 16 if self.method.tracing == "fast" else 1
-        compute = f"{__package__}.tracer.trace"
+        compute = f"{__package__}.tracer.traces"
         return Artefact("trace", self.model_dump(mode="json"), together=together, compute=compute)

@@ -20,9 +20,13 @@ from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
 from knowsweep_editing.tracing.subjects import guess_subjects
 
 
-def trace(backbone: Backbone, artefacts: Sequence[Artefact], _: Items) -> list[Item]:
-    specs, items = [TraceSpec.parse(artefact.spec) for artefact in artefacts], []
-    for (_setup, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
+def traces(backbone: Backbone, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
+    return trace(backbone, [TraceSpec.parse(artefact.spec) for artefact in artefacts])
+
+
+def trace(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Item]:
+    items = []
+    for (_, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
         work, cost = partial(_trace_batch, backbone, method, whole), partial(_bytes, backbone, method)
         items += in_batches(work, corruptions(backbone, list(alike)), cost, backbone.budget)
     return items

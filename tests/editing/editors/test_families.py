@@ -74,18 +74,13 @@ def test_the_blocks_output_moves_by_delta(tiny_folders, write_rows, monkeypatch,
 
 @pytest.mark.parametrize("family", GAINS)
 def test_scopeds_update_gives_the_loss_that_its_delta_gave(tiny_folders, bert, family):
-    settings = {
-        "covariance_tokens": 0,
-        "covariance_weight": 1e-6,
-        "stop_loss": 0,
-        "encoder": {"path": str(bert)},
-    }
+    settings = {"covariance_tokens": 0, "encoder": {"path": str(bert)}}
     experiment = Experiment(tiny_folders[family], "scoped", dataset={"limit": 1}, steps=4, **settings)
     backbone, editor, request = experiment.backbone, experiment.shard.editor, experiment.cases[0].request
     examples = [experiment.context.encode(request, stop_token=True)]
     # A curve holds the loss before each step, so one more step reports the loss of the δ after four.
     entry, further = (
-        updates.last_layer_updates(backbone, examples, [], editor.model_copy(update={"steps": steps}))[0]
+        updates.last_layer_updates(backbone, examples, [], 1e-6, {"lr": editor.lr, "steps": steps})[0]
         for steps in (4, 5)
     )
     plain = PlainModel(tiny_folders[family])

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from knowsweep.errors import InputError
+from knowsweep.io.artefacts import Artefact
 from knowsweep_editing.covariance.moments import corpus_rows
 from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.mend.meta_training import MetaTrainer, meta_train
@@ -110,7 +111,7 @@ def test_a_missing_subject_is_guessed(llama, write_rows):
     ("settings", "message"),
     [
         ({"layers": [1, 2]}, "ROME edits one layer"),
-        ({"corpus": SAMPLE.parents[2] / ".python-version"}, "and this backbone's covariance needs 96"),
+        ({"corpus": SAMPLE.parents[3] / ".python-version"}, "and this backbone's covariance needs 96"),
         ({"corpus": "/no/corpus.txt"}, "editor.corpus=/no/corpus.txt"),
     ],
 )
@@ -175,7 +176,8 @@ def test_meta_training_lowers_the_validation_loss(llama):
     training = {"meta_steps": 40, "meta_batch": 4, "meta_lr": 0.003, "validate_every": 20}
     experiment = Experiment(llama, "mend", dataset={"limit": 1}, train_cases=4, **TINY["mend"] | training)
     spec = MendSpec.parse(experiment.shard.shared[0].spec)
-    trained = meta_train(experiment.backbone, spec.model_copy(update={"valid": spec.train}))
+    same = Artefact("mend", spec.model_copy(update={"valid": spec.train}).model_dump())
+    (trained,) = meta_train(experiment.backbone, [same], {})
     losses = trained.facts["validation_losses"]
     assert min(losses) < 0.95 * losses[0]
 
