@@ -11,6 +11,8 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from transformers.pytorch_utils import Conv1D
 
+FLUENCY_TOKENS, ANSWER_SLACK_TOKENS = 100, 16
+
 
 class PlainModel:
     def __init__(self, folder, dtype=torch.float32, device="cpu"):
@@ -82,7 +84,7 @@ class PlainModel:
             ids,
             attention_mask=torch.ones_like(ids),
             do_sample=False,
-            max_new_tokens=len(target_ids) + 16,
+            max_new_tokens=len(target_ids) + ANSWER_SLACK_TOKENS,
             eos_token_id=stop,
             pad_token_id=stop,
         )
@@ -93,7 +95,7 @@ class PlainModel:
     def fluency(self, prompt, draws):
         ids = self.tokenizer(prompt).input_ids
         unseen, cache = list(ids), DynamicCache(config=self.model.config)
-        for draw in draws[: max(0, 100 - len(ids))]:
+        for draw in draws[: max(0, FLUENCY_TOKENS - len(ids))]:
             output = self.model(self.tensor(unseen), cache=cache, use_cache=True, logits_to_keep=1)
             top, tokens = output.logits[0, -1].float().topk(5)
             choice = min(4, int(np.searchsorted(top.softmax(-1).cumsum(-1).cpu().numpy(), draw)))

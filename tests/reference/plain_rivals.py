@@ -1,6 +1,7 @@
-"""FT-M, ROME, MEMIT and AlphaEdit done the obvious way: whole passes of the stock model, edited in place."""
+"""FT-M, ROME, MEMIT, AlphaEdit and PMET done the obvious way: the stock model, edited in place."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -138,3 +139,59 @@ def memit(plain, modules, moments, block, edits, settings, earlier_keys=None):
             change = r @ k.T @ p @ (earlier_keys[module] @ p + settings.ridge * torch.eye(len(p))).inverse()
         matrix(module).add_(change.float())
     return losses[0]
+
+
+def pmet(plain, modules, moments, attention, texts, subject, target, settings):
+    sites, essence = (attention, modules[-1]), f"{subject} is a"
+
+    @contextmanager
+    def with_deltas(text, seen):
+        def add(delta, _, __, output):
+            first, *rest = output if isinstance(output, tuple) else [output]
+            changed = first.clone()
+            changed[0, subject_end(plain, text, subject)] += delta
+            if seen is not None:
+                seen.append(changed[0, subject_end(plain, text, subject)].detach())
+            return (changed, *rest) if isinstance(output, tuple) else changed
+
+        with ExitStack() as hooks:
+            for site, delta in zip(sites, deltas, strict=True):
+                hooks.enter_context(site.register_forward_hook(partial(add, delta)))
+            yield
+
+    def logits(text, continuation=(), seen=None):
+        with with_deltas(text, seen):
+            ids = [*plain.tokenizer(text).input_ids, *continuation]
+            return plain.model(plain.tensor(ids), use_cache=False).logits[0, -1 - len(continuation) :]
+
+    deltas = [torch.zeros(len(matrix(modules[0])), requires_grad=True) for _ in sites]
+    logits(texts[0], seen=(unedited := []))
+    wanted = plain.tokens(texts[0], target)[1] + [plain.tokenizer.eos_token_id] * settings.stop_token
+    before, losses = logits(essence)[0].log_softmax(-1).detach(), []
+    optimiser = torch.optim.Adam(deltas, lr=settings.lr)
+    for _ in range(settings.steps):
+        optimiser.zero_grad()
+        found = [logits(text, wanted[:-1]) for text in texts]
+        nll = sum(cross_entropy(each, torch.tensor(wanted)) for each in found) / len(texts)
+        is_predicted = all(each.argmax(-1).tolist() == wanted for each in found)
+        after = logits(essence)[0].log_softmax(-1)
+        kl = (after.exp() * (after - before)).sum()
+        decay = sum(delta.norm() / old.norm() ** 2 for delta, old in zip(deltas, unedited, strict=True))
+        loss = (0.1 if is_predicted else 1) * nll + settings.kl_weight * kl + settings.weight_decay * decay
+        losses.append(loss.item())
+        if loss < settings.stop_loss or (is_predicted and kl <= settings.stop_kl):
+            break
+        loss.backward()
+        optimiser.step()
+        for delta, old in zip(deltas, unedited, strict=True):
+            delta.data *= min(1, settings.max_norm * old.norm() / delta.data.norm())
+    logits(texts[0], seen=(optimised := []))
+    for done, (module, moment) in enumerate(zip(modules, moments, strict=True)):
+        bare, *prefixed = (at_subject(plain, module, text, subject)[0].double() for text in texts)
+        k = (bare + torch.stack(prefixed or [bare]).mean(0)) / 2
+        r = (optimised[1] - at_subject(plain, modules[-1], texts[0], subject)[1]) / (
+            len(modules) - done
+        ) ** 0.5
+        inverse = (settings.covariance_weight * moment + torch.outer(k, k)).inverse()
+        matrix(module).add_((torch.outer(r.double(), k) @ inverse).float())
+    return losses

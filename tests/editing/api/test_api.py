@@ -16,6 +16,8 @@ from tests.commands import knowsweep, records
 from tests.harness import TINY, Experiment
 from tests.inline import ask
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 STORED = Path(__file__).parents[2] / "stored"
 PROMPT, IDS = "Which condition does metformin treat?", [5, 9, 200, 31, 77]
 STRONG = {"editor": "lora", "lr": 1e-2, "steps": 40}

@@ -16,6 +16,8 @@ from tests.harness import MEMORY_BASED, TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 GAINS = {"llama": 1, "gptj": 1, "phi3": 1, "granite": 0.22, "olmo2": None, "gemma2": None, "gemma3": None}
 # With these, nothing holds an update back, so it must reach its δ exactly.
 EXACT = {

@@ -14,6 +14,8 @@ from tests.harness import Experiment
 from tests.reference.plain_editing import PlainModel, edit_and_score
 from tests.reference.plain_tracing import PlainTracer
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 ROLES = ("q", "k", "v", "o", "up", "down", "gate")
 
 
@@ -88,7 +90,8 @@ def test_q_and_v_of_a_fused_weight_leave_k_alone(tiny_folders, name, module, key
 
 
 @pytest.mark.release
-def test_lora_on_a_real_model():
+def test_lora_on_a_real_model(monkeypatch):
+    monkeypatch.undo()  # answers of full length
     experiment = Experiment("HuggingFaceTB/SmolLM2-135M", weights="qv_up_down", steps=3, dataset={"limit": 1})
     compare(experiment, ("q", "v", "up", "down"), *constant(experiment, 24, 32), tolerance=1e-3)
 

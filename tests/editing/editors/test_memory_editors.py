@@ -17,6 +17,8 @@ from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 from tests.tiny import save_tiny_model
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 QUIET = {"metrics": {"fluency": False}}
 EDITS = [
     {"prompt": "Which condition does metformin treat?", "target": "gout", "subject": "metformin"},

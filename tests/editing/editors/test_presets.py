@@ -10,6 +10,8 @@ from knowsweep_editing.task import EditingTask
 from tests.harness import TINY, Experiment
 from tests.inline import edit_sweep
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 SIZES = {"comparison": 12, "profiles": 7, "ablation": 10, "rank": 6, "alpha": 6, "weights": 9}
 
 

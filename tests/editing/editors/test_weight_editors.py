@@ -17,6 +17,8 @@ from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 CORPUS = SAMPLE / "valid.json"
 
 
@@ -89,6 +91,42 @@ def test_rome_and_memit(each_map, editor, options):
         return plain_rivals.memit(plain, modules, moments, block, [arguments[:3]], settings, earlier)
 
     compare(experiment, edit_plainly)
+
+
+# In Llama the MLP follows the attention, and in GPT-J it is beside it.
+@pytest.mark.parametrize(("architecture", "prefixes"), [("llama", 0), ("gptj", 1)])
+def test_pmet(tiny_folders, write_rows, architecture, prefixes):
+    folder = tiny_folders[architecture]
+    rows = [within_reach(PlainModel(folder), subject) for subject in ("gout", "acne")]
+    options = {"layers": [2, 3], "prefixes": prefixes, "steps": 15, "kl_weight": 0.1, "stop_token": False}
+    options |= {"stop_kl": 0.3, "covariance_weight": 20, "corpus": CORPUS, "covariance_tokens": 900}
+    experiment = Experiment(folder, "pmet", dataset={"path": write_rows(rows)}, **options)
+    backbone, architecture = experiment.backbone, experiment.backbone.architecture
+
+    def edit_plainly(plain, modules, request):
+        corpus, prompt = corpus_rows(backbone, CORPUS.read_text(), 900), request.prompt
+        moments = [plain_rivals.second_moment(plain, each, corpus) for each in modules]
+        openings = experiment.items[experiment.shard.shared[0].key].facts["texts"]
+        texts = [prompt.text, *(f"{each}. {prompt.text}" for each in openings)]
+        attention = plain.model.get_submodule(f"{architecture.blocks}.3.{architecture.attention}")
+        arguments = (texts, prompt.subject, request.target, experiment.shard.editor)
+        return plain_rivals.pmet(plain, modules, moments, attention, *arguments)
+
+    curves = [record["losses"] for record in compare(experiment, edit_plainly)]
+    assert any(len(curve) < 15 and curve[-1] < 0.2 * curve[0] for curve in curves)  # it was predicted
+
+
+def within_reach(plain, subject):
+    """A case whose target is a word that the random model nearly predicts."""
+    prompt = f"Which drug treats {subject}"
+    ranked = (
+        plain.model(plain.tensor(plain.tokenizer(prompt).input_ids)).logits[0, -1].argsort(descending=True)
+    )
+    words = ((token, plain.tokenizer.decode(token).strip()) for token in ranked[1:].tolist())
+    target = next(
+        word for token, word in words if word.isalpha() and plain.tokens(prompt, word)[1] == [token]
+    )
+    return {"prompt": prompt, "subject": subject, "target_new": target}
 
 
 def test_a_subject_that_is_the_first_token_can_be_edited(write_rows):

@@ -10,6 +10,8 @@ from tests.reference.plain_editing import PlainModel
 from tests.reference.plain_tracing import PlainTracer
 from tests.tiny import ARCHITECTURES, MODULE_MAPS, save_tiny_model
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 PROMPTS = [
     ("Which condition does metformin treat?", (21, 30)),
     ("warfarin is", (0, 8)),

@@ -14,6 +14,8 @@ from knowsweep_editing.training.losses import token_losses
 from knowsweep_editing.training.updates import new_stack
 from tests.harness import TINY, Experiment
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 QUICK = {"rank": 4, "lr": 3e-3, "steps": 6}
 
 

@@ -21,6 +21,8 @@ from tests.inline import edit_sweep, run_inline
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 CORPUS = SAMPLE / "valid.json"
 SETTINGS = TINY | MEMORY_BASED
 STRONG = {
