@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean, median
 
-from knowsweep.engine.store import RunFolder
+from knowsweep.runs.folder import RunFolder
 from knowsweep.task import Plan, Resident, Summary, cut_into_shards
 from knowsweep_editing.evaluation.metrics import summarise
 from tests.inline import run_inline, toy_sweep

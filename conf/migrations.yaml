@@ -3,3 +3,27 @@
 # The classes that have moved, by their earlier names.
 moved:
   knowsweep_editing.editors.rome.Memit: knowsweep_editing.editors.memit.Memit
+
+# Settings that were added later. A manifest that lacks one of these keys means this value.
+implied:
+  search.sampler: tpe
+  search.prune: 0
+  save_edits: false
+  backbone.weights: safetensors
+  editor.scale_rank: true
+  editor.scale_alpha: true
+  editor.random_profile: null
+  mode: single
+  sequence.step: 1
+  sequence.checkpoints: 5
+  drift.text: null
+  drift.passages: 32
+  drift.questions: null
+  drift.question_limit: 100
+
+# A folder that was begun with one of these at its implied value keeps that value, unless the command gives another.
+kept: [search.prune]  # its shards were cut without rungs
+
+# In a folder that was begun under protocol 1, each of these values stands for another.
+protocol_1:
+  prompt_format: {auto: plain}

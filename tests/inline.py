@@ -5,21 +5,23 @@ from unittest import mock
 
 import hydra
 
-from knowsweep import asking, cli
-from knowsweep.engine import driver
-from knowsweep.engine.sweep import Sweep, resolved
+from knowsweep import cli
+from knowsweep.cli import ask as ask_command
+from knowsweep.config.composition import register_preset_searches, resolved
+from knowsweep.config.sweep import Sweep
+from knowsweep.engine.driver import run_sweep
 from knowsweep.engine.worker import InlinePool
 from knowsweep.presets import CONF
 from tests import toy
 
 
 def toy_sweep(arguments):
-    with hydra.initialize_config_dir(str(toy.CONF)):
-        path = f"hydra.searchpath=[file://{CONF}]"
-        return Sweep(arguments, lambda overrides: hydra.compose("toy", [path, *overrides]))
+    with hydra.initialize_config_search_path([f"file://{toy.CONF}", f"file://{CONF}"]):
+        return Sweep(arguments, lambda overrides: hydra.compose("toy", overrides))
 
 
 def sweep_of(command, arguments):
+    register_preset_searches()
     with hydra.initialize_config_dir(str(CONF)):
         return Sweep(list(map(str, arguments)), lambda overrides: hydra.compose(command, overrides))
 
@@ -30,7 +32,7 @@ def edit_sweep(arguments):
 
 def ask(*arguments):
     with hydra.initialize_config_dir(str(CONF)):
-        asking.ask(resolved(hydra.compose("ask", list(arguments))))
+        ask_command.ask(resolved(hydra.compose("ask", list(arguments))))
 
 
 def command_line(*arguments):
@@ -38,7 +40,7 @@ def command_line(*arguments):
     with (
         mock.patch("sys.argv", ["knowsweep", *map(str, arguments)]),
         mock.patch("signal.signal"),
-        mock.patch.object(driver, "open_pool", lambda *_: nullcontext(InlinePool())),
+        mock.patch("knowsweep.cli.sweep.open_pool", lambda *_, **__: nullcontext(InlinePool())),
     ):
         try:
             cli.main()
@@ -48,5 +50,9 @@ def command_line(*arguments):
 
 
 def run_inline(sweep, pool=None):
-    with mock.patch.object(driver, "open_pool", lambda *_: nullcontext(pool or InlinePool())):
-        return driver.run_sweep(sweep, multirun=True)
+    return run_sweep(sweep, lambda *_: nullcontext(pool or InlinePool()))
+
+
+def without_charts():
+    """Drawing takes longer than a toy sweep. The tests of the report do draw."""
+    return mock.patch("knowsweep.report.contents.Contents.sections", return_value=[])

@@ -1,5 +1,9 @@
 # Yasunaga et al. 2022.
-defaults: [custom, _self_]
-
 path: michiyasunaga/BioLinkBERT-large
+revision: null
+dtype: fp32
 weights: bin
+architectures: null
+batch_gb: null
+cpus: 1
+gpus: 1

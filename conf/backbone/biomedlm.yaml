@@ -1,5 +1,9 @@
 # Bolton et al. 2024.
-defaults: [custom, _self_]
-
 path: stanford-crfm/BioMedLM
+revision: null
+dtype: fp32
 weights: bin
+architectures: null
+batch_gb: null
+cpus: 1
+gpus: 1

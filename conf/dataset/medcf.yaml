@@ -1,7 +1,10 @@
 # Xu et al., CIKM 2024. The authors state no licence, so the files are downloaded and not shipped.
-defaults: [sample, _self_]
-
 name: medcf
+path: null
+split: valid
+limit: null
+instruction: ""
+max_target_tokens: 200
 url: https://raw.githubusercontent.com/quqxui/MedLaSA/6cc1ec1703103454be393dac066e86b5cb0b0a9b/MedCF
 checksums:
   train: 55a780c14d7709b39ea73548ebff434062165b66df5bcd554a6013237da2336c

@@ -1,9 +1,24 @@
-defaults: [rome, _self_]
-
 _target_: knowsweep_editing.editors.alphaedit.AlphaEdit
 name: alphaedit
-depth: 0.14
-span: 5
+layers: null         # `span` layers from `depth` up
+depth: 0.14          # as a share of the backbone's layers
 prefixes: 5
+lr: 0.5
+steps: 25
+stop_loss: 0.05
+kl_weight: 0.0625
+weight_decay: 0.001
+max_norm: 4
+covariance_tokens: 100000  # at least: a wide backbone gets more. 0 takes the identity
+corpus: null         # a text file; by default the backbone writes its own
+stop_token: true
+span: 5
 null_threshold: 0.02 # directions of the covariance with a smaller eigenvalue may change
 ridge: 10
+search_space:
+  depth: interval(0.05, 0.7)
+  lr: tag(log, interval(0.05, 2.0))
+  max_norm: tag(log, interval(0.5, 8.0))
+  span: choice(1, 3, 5)
+  null_threshold: tag(log, interval(0.01, 0.5))
+  ridge: tag(log, interval(0.1, 100.0))

@@ -9,3 +9,7 @@ stop_loss: 0.01
 weight_decay: 0
 bound: null          # on the change of any one element
 stop_token: true
+search_space:
+  depth: interval(0.05, 0.95)
+  span: choice(1, 2, 3)
+  lr: tag(log, interval(5e-5, 5e-3))

@@ -7,3 +7,7 @@ lr: 1.0
 steps: 50
 stop_loss: 0.01
 stop_token: true
+search_space:
+  depth: interval(0.1, 0.9)
+  radius: tag(log, interval(0.05, 1.0))
+  lr: tag(log, interval(0.1, 5.0))

@@ -4,3 +4,5 @@ demonstrations: 8
 train_cases: 1000
 encoder:
   path: sentence-transformers/all-MiniLM-L6-v2
+search_space:
+  demonstrations: choice(0, 2, 4, 8, 16)

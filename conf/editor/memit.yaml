@@ -1,8 +1,22 @@
-defaults: [rome, _self_]
-
-_target_: knowsweep_editing.editors.rome.Memit
+_target_: knowsweep_editing.editors.memit.Memit
 name: memit
-depth: 0.14
-span: 5
+layers: null         # `span` layers from `depth` up
+depth: 0.14          # as a share of the backbone's layers
 prefixes: 5
+lr: 0.5
+steps: 25
+stop_loss: 0.05
+kl_weight: 0.0625
+weight_decay: 0.001
+max_norm: 4
+covariance_tokens: 100000  # at least: a wide backbone gets more. 0 takes the identity
+corpus: null         # a text file; by default the backbone writes its own
+stop_token: true
+span: 5
 covariance_weight: 15000
+search_space:
+  depth: interval(0.05, 0.7)
+  lr: tag(log, interval(0.05, 2.0))
+  max_norm: tag(log, interval(0.5, 8.0))
+  span: choice(1, 3, 5)
+  covariance_weight: tag(log, interval(100.0, 30000.0))

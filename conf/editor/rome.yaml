@@ -12,3 +12,7 @@ max_norm: 4
 covariance_tokens: 100000  # at least: a wide backbone gets more. 0 takes the identity
 corpus: null         # a text file; by default the backbone writes its own
 stop_token: true
+search_space:
+  depth: interval(0.05, 0.7)
+  lr: tag(log, interval(0.05, 2.0))
+  max_norm: tag(log, interval(0.5, 8.0))

@@ -10,3 +10,7 @@ stop_loss: 0.01
 covariance_weight: 30
 covariance_tokens: 32000  # at least: a wide backbone gets more. 0 takes the identity
 stop_token: true
+search_space:
+  threshold: interval(0.1, 0.9)
+  lr: tag(log, interval(0.05, 0.5))
+  covariance_weight: tag(log, interval(10.0, 3000.0))

@@ -1,1 +1,6 @@
-defaults: [meditron-7b-medlasa]
+# Xu et al., CIKM 2024, on MedCF.
+rank: 24
+alpha: 32
+weights: all
+lr: 1.0e-5
+steps: 70

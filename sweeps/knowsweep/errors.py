@@ -13,7 +13,7 @@ class InputError(Exception):
 
 
 def alternatives(wrong: str, known: Iterable[str]) -> str:
-    """A sentence offering the nearest known name, or all of them when none is near."""
+    """Make a sentence offering the nearest known name, or all of them when none is near."""
     names = list(known)
     near = get_close_matches(wrong, names, n=1)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(names)}."

@@ -1,14 +1,14 @@
 """Typed settings: where plain config data is checked and Hydra's objects stop."""
 
+import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knowsweep.errors import InputError, alternatives
-from knowsweep.presets import preset_files, presets
+from knowsweep.presets import preset_files, presets, read_yaml
 
 type Config = Mapping[str, Any]
 
@@ -45,16 +45,17 @@ def _reason(kind: type[BaseModel], fault: Mapping[str, Any]) -> str:
 
 
 def preset(group: str, name: str) -> dict[str, Any]:
-    """A flat preset with those that it extends, for use without Hydra."""
+    """Read a preset for the Python API. Hydra is needed only if the preset extends another."""
     if name not in presets(group):
         raise InputError(f"There is no {group} {name}. {alternatives(name, presets(group))}")
-    settings = yaml.safe_load(preset_files(group)[name].read_bytes())
-    parents = [preset(group, parent) for parent in settings.pop("defaults", []) if parent != "_self_"]
-    return {key: value for each in [*parents, settings] for key, value in each.items()}
+    settings = read_yaml(preset_files(group)[name]) or {}
+    if "defaults" in settings:
+        settings = pkgutil.resolve_name("knowsweep.config.composition.compose_preset")(group, name)
+    return dict(settings)
 
 
 def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
-    """Nested settings under their dotted names."""
+    """Put nested settings under their dotted names."""
     flat = {}
     for key, value in config.items():
         if isinstance(value, Mapping):
@@ -62,3 +63,8 @@ def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def is_within(key: str, sections: Iterable[str]) -> bool:
+    """Tell whether a dotted name is one of `sections`, or lies inside one."""
+    return any(f"{key}.".startswith(f"{section}.") for section in sections)

@@ -3,20 +3,21 @@
 `plan` and `reduce` run on the driver and import no torch. `load`, `prepare` and `run` run on workers.
 """
 
+import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, Protocol
 
-from knowsweep.command import Command as Command  # tasks register these
+from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.settings import Config
 
 type Record = dict[str, Any]
 type Items = Mapping[str, Item]  # by `Artefact.key`
 CHECKPOINT = "checkpoint"  # the key, among a shard's items, of what the latest stage left
-# Of how cases are chosen, scored and titled. A run folder goes on under the version that it was begun with,
+# The version of how cases are chosen, scored and titled. A run folder goes on under its first version,
 # which a config then gives as `protocol_version`.
 PROTOCOL_VERSION = 2
 _FEWEST_TO_JUDGE = 4  # cases in a first rung
@@ -79,7 +80,7 @@ class Summary:
 
 
 class Task(Protocol):
-    """It may also have:
+    """What the engine asks of a task. A task may also have:
 
     - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
     - `prepare(loaded, artefacts, items)`, which computes those artefacts that name no function.
@@ -94,7 +95,7 @@ class Task(Protocol):
         """Check the config and all input, raising `InputError`, and split the trial into shards."""
 
     def reduce(self, records: Sequence[Record]) -> Summary:
-        """Metrics from the records of all shards or of the first few, in shard order."""
+        """Compute metrics from the records of all shards or of the first few, in shard order."""
 
     def load(self, source: Any) -> Any:
         """Load what a `Resident` names."""
@@ -107,7 +108,7 @@ class Task(Protocol):
 
 
 def cut_into_shards(cases: int, shard_cases: int, config: Config) -> tuple[list[slice], list[int]]:
-    """The shards, and `Plan.rungs`.
+    """Cut a trial's cases into shards, and give `Plan.rungs` for them.
 
     If the search prunes, the first rung has an eighth of the cases, but at least four and otherwise at most a
     shard's worth. Each later one doubles the number scored.
@@ -122,3 +123,14 @@ def cut_into_shards(cases: int, shard_cases: int, config: Config) -> tuple[list[
     for start, end in pairwise([0, *judged, cases]):
         ends += [*range(start + shard_cases, end, shard_cases), end]
     return list(starmap(slice, pairwise(ends))), [ends.index(count) for count in judged]
+
+
+def load_task(name: str) -> Task:
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"task={name} does not name a task class: {error}") from None
+    if not (isinstance(kind, type) and hasattr(kind, "reduce")):  # the name may come from a stranger's folder
+        raise InputError(f"task={name} is not a task class.")
+    task: Task = kind()
+    return task

@@ -1,4 +1,4 @@
-"""Whether the settings in `conf/tuned` were found for the model that a path names."""
+"""Tells whether the settings in `conf/tuned` were found for the model that a path names."""
 
 import json
 import re

@@ -3,9 +3,10 @@ from collections import Counter
 import optuna
 import pytest
 
-from knowsweep.engine.store import RunFolder
+from knowsweep.runs.folder import JOURNAL
+from knowsweep.search.study import open_journal
 from tests import commands, toy
-from tests.inline import run_inline, toy_sweep
+from tests.inline import run_inline, toy_sweep, without_charts
 
 
 class Sweeps:
@@ -17,7 +18,8 @@ class Sweeps:
         self.settings = [f"out={self.out}", f"diary={self._diary}"]
 
     def run(self, *arguments, pool=None):
-        return run_inline(toy_sweep([*self.settings, *arguments]), pool)
+        with without_charts():
+            return run_inline(toy_sweep([*self.settings, *arguments]), pool)
 
     def start(self, *arguments, **options):
         return commands.Process(self.folder, *commands.TOY, *self.settings, *arguments, **options)
@@ -40,7 +42,7 @@ class Sweeps:
         return Counter(entry["event"] for entry in self.diary())
 
     def study(self):
-        return optuna.load_study(study_name="search", storage=RunFolder(self.out).journal)
+        return optuna.load_study(study_name="search", storage=open_journal(self.out / JOURNAL))
 
 
 @pytest.fixture

@@ -1,1 +1,6 @@
-defaults: [meditron-7b-medlasa-medfe]
+# Xu et al., CIKM 2024, on MedFE.
+rank: 24
+alpha: 24
+weights: all
+lr: 5.0e-5
+steps: 40

@@ -1,1 +1,1 @@
-"""Where workers run."""
+"""Gives the engine its workers, on this machine, a Ray cluster or Slurm."""

@@ -6,6 +6,8 @@ ends only the Ray processes that it started: `ray stop` would end the user's oth
 
 import json
 import os
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,16 +15,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 
-from knowsweep.cluster.grant import address_towards, other_node, ray_resources
-from knowsweep.cluster.options import RayCluster
+import psutil
+
 from knowsweep.cluster.session import QUIET, connected, fresh_token, live_nodes, private_home
+from knowsweep.config.cluster import RayCluster
 from knowsweep.io.files import write_atomically
 from knowsweep.io.processes import end_with_children
 
 _SECONDS_TO_JOIN = 300
+_STORE_SHARE = 0.3  # as Ray gives it of a whole machine
+_STORE_ON_DISK = 10**10  # the most that Ray puts on disk where shared memory is too small
 # Jobs may share a node, so no port is fixed.
 _ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
 _HEAD = ("--head", "--include-dashboard=false", "--dashboard-port=0")
@@ -30,32 +36,32 @@ _HEAD = ("--head", "--include-dashboard=false", "--dashboard-port=0")
 
 def main(job: Path, arguments: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    meeting = job / f"ray-{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+    rendezvous = job / f"ray-{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
     ended = job / "exit-code"
     if os.environ["SLURM_NODEID"] == "0":
         try:
-            code = _lead(meeting, address_towards(other_node()), arguments)
+            code = _lead(rendezvous, address_towards(other_node()), arguments)
         except TimeoutError as error:
             print(f"knowsweep: {error}", file=sys.stderr)
             code = 1
         write_atomically(ended, str(code))
         return code
-    _await(lambda: meeting.exists() or ended.exists(), "the head node")
+    _await(lambda: rendezvous.exists() or ended.exists(), "the head node")
     if ended.exists():
         return 0
-    secret = json.loads(meeting.read_bytes())
+    secret = json.loads(rendezvous.read_bytes())
     host = address_towards(secret["RAY_ADDRESS"].rpartition(":")[0])
     with _ray(host, secret, f"--address={secret['RAY_ADDRESS']}") as node:
-        while meeting.exists() and node.poll() is None:
+        while rendezvous.exists() and node.poll() is None:
             time.sleep(1)
     return 0
 
 
-def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
+def _lead(rendezvous: Path, host: str, arguments: Sequence[str]) -> int:
     with socket.create_server((host, 0)) as one, socket.create_server((host, 0)) as other:
         port, client_port = one.getsockname()[1], other.getsockname()[1]
     ports = [f"--port={port}", f"--ray-client-server-port={client_port}"]  # Ray takes no 0 for the second
-    for stale in meeting.parent.glob("ray-*"):  # of an attempt that was killed
+    for stale in rendezvous.parent.glob("ray-*"):  # of an attempt that was killed
         stale.unlink()
     secret = fresh_token() | {"RAY_ADDRESS": f"{host}:{port}"}
     os.environ |= QUIET | secret
@@ -66,13 +72,13 @@ def _lead(meeting: Path, host: str, arguments: Sequence[str]) -> int:
     ):
         try:
             _await(lambda: _is_listening(host, port), "Ray to start", head)
-            with tempfile.NamedTemporaryFile("w", dir=meeting.parent, delete=False) as private:
+            with tempfile.NamedTemporaryFile("w", dir=rendezvous.parent, delete=False) as private:
                 json.dump(secret, private)
-            Path(private.name).replace(meeting)
+            Path(private.name).replace(rendezvous)
             _await_nodes(secret["RAY_ADDRESS"], int(os.environ["SLURM_NNODES"]), head)
             return subprocess.call([sys.executable, "-P", "-m", "knowsweep", *arguments])
         finally:
-            meeting.unlink(missing_ok=True)
+            rendezvous.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -93,6 +99,48 @@ def _ray(host: str, secret: Mapping[str, str], *role: str) -> Iterator[subproces
 def _await_nodes(address: str, count: int, head: subprocess.Popen[bytes]) -> None:
     with connected(RayCluster(kind="ray", address=address)) as ray:
         _await(lambda: len(live_nodes(ray)) >= count, f"all {count} nodes to join", head)
+
+
+def ray_resources(slurm: Mapping[str, str]) -> dict[str, int]:
+    """Make options for `ray start` from Slurm's variables. Ray would count on all of the node's memory."""
+    cpus, gpus = int(slurm["SLURM_CPUS_PER_TASK"]), int(slurm.get("SLURM_GPUS_ON_NODE", 0))
+    resources = {"num-cpus": cpus, "num-gpus": gpus}
+    counts = {"NODE": 1, "CPU": cpus, "GPU": gpus}
+    allocated = (
+        max(int(slurm.get(f"SLURM_MEM_PER_{unit}", 0)) * count for unit, count in counts.items()) << 20
+    )
+    if not allocated:  # the job may use all of it
+        return resources
+    store = min(
+        int(_STORE_SHARE * allocated), max(_STORE_ON_DISK, int(0.95 * shutil.disk_usage("/dev/shm").free))
+    )
+    return resources | {"object-store-memory": store, "memory": allocated - store}
+
+
+def other_node() -> str | None:
+    """Find the address that Slurm has for the job's last node, unless that is its only one."""
+    if os.environ["SLURM_NNODES"] == "1":
+        return None
+    command = ["scontrol", "show", "nodes", os.environ["SLURM_JOB_NODELIST"]]
+    nodes = subprocess.check_output(command, text=True)
+    return str(re.findall(r"NodeAddr=(\S+)", nodes)[-1])
+
+
+def address_towards(peer: str | None) -> str:
+    """Debian and Ubuntu give a machine's own name the address 127.0.1.1, which no other node can reach."""
+    return next((each for each in _own_addresses(peer) if not ip_address(each).is_loopback), "127.0.0.1")
+
+
+def _own_addresses(peer: str | None) -> Iterator[str]:
+    with suppress(OSError):
+        yield socket.gethostbyname(socket.gethostname())
+    if peer:
+        # Connecting a datagram socket picks the route, and sends nothing.
+        with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            probe.connect((peer, 9))
+            yield probe.getsockname()[0]
+    for addresses in psutil.net_if_addrs().values():
+        yield from (each.address for each in addresses if each.family == socket.AF_INET)
 
 
 def _is_listening(host: str, port: int) -> bool:

@@ -1,4 +1,4 @@
-"""What is sent to a cluster. Everything is picked by name or kind, so nothing else can come along."""
+"""Gathers what is sent to a cluster. Everything is picked by name or kind, so nothing else can come along."""
 
 import importlib.util
 import shutil
@@ -15,7 +15,7 @@ _SPLITS = ("train", "valid", "dev", "test")
 
 
 def copy_code(modules: Sequence[str], target: Path) -> None:
-    """Our packages as if installed, and the Python files of the packages that `modules` are in."""
+    """Copy our packages as if installed, and the Python files of the packages that `modules` are in."""
     for name in _OURS:
         _copy_package(name, (".py", ".html", ".json", ".csv", ".txt"), target)
     for name in {module.replace(":", ".").partition(".")[0] for module in modules} - set(_OURS):

@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
-from knowsweep.cluster.nodes import gpu_memories
-from knowsweep.cluster.session import connected, live_nodes, on_node, return_home
-from knowsweep.engine.manifest import LIBRARIES, library_versions
-from knowsweep.engine.options import Whereabouts
+from knowsweep.cluster.placement import gpu_memories
+from knowsweep.cluster.session import connected, live_nodes, on_node, restore_home
+from knowsweep.config.schema import RunLocation
 from knowsweep.engine.worker import explain
+from knowsweep.runs.manifest import LIBRARIES, library_versions
 from knowsweep.settings import Config
 
 type Finding = tuple[bool, str]
 
 
-class DoctorSettings(Whereabouts):
+class DoctorSettings(RunLocation):
     probe: str  # a function of the number of GPUs, which describes its success or raises
     seconds: PositiveFloat
 
@@ -32,9 +32,8 @@ def examine(config: Config) -> bool:
                 checks["access"] = on_node(ray, _access, node_id).remote()
                 for gpus in [1, 2][: node.gpus] or [0]:
                     probe = on_node(ray, _probe, node_id, num_gpus=gpus)
-                    checks[("edit on a CPU", "edit on a GPU", "edit on two GPUs")[gpus]] = probe.remote(
-                        settings.probe, gpus
-                    )
+                    where = ("a CPU", "a GPU", "two GPUs")[gpus]
+                    checks[f"edit on {where}"] = probe.remote(settings.probe, gpus)
             calls[f"{node.name} ({node_id[:6]}): {node.cpus} CPUs, {node.gpus} GPUs"] = checks
 
         deadline, healthy = time.monotonic() + settings.seconds, True
@@ -74,14 +73,14 @@ def _versions(drivers: Config, runs_trials: bool) -> Finding:
 
 
 def _access() -> Finding:
-    return_home()
-    from huggingface_hub import constants, get_token
+    restore_home()
+    import huggingface_hub as hub  # noqa: PLC0415 (it reads HOME when it is imported)
 
     gpus = ", ".join(f"{size / 2**30:.0f} GiB" for size in gpu_memories(whole_node=True)) or "none"
-    token = "a hub token" if get_token() else "no hub token"
-    return True, f"GPUs by nvidia-smi: {gpus}; {token}; models in {constants.HF_HUB_CACHE}"
+    token = "a hub token" if hub.get_token() else "no hub token"
+    return True, f"GPUs by nvidia-smi: {gpus}; {token}; models in {hub.constants.HF_HUB_CACHE}"
 
 
 def _probe(name: str, gpus: int) -> Finding:
-    return_home()
+    restore_home()
     return True, pkgutil.resolve_name(name)(gpus)

@@ -1,12 +1,43 @@
-"""How workers are sized, and which requests can never be met. Ray itself would wait for ever on those."""
+"""Sizes workers for the nodes there are, and refuses requests on which Ray would wait for ever."""
 
 import math
+import os
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from knowsweep.cluster.nodes import Node
 from knowsweep.errors import InputError
 from knowsweep.task import Resident
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    cpus: int
+    gpus: int = 0  # as Ray counts them
+    memory: int = 0
+    gpu_bytes: int = 0  # of its smallest GPU, or 0 if unknown
+    lacks: tuple[Path, ...] = ()  # of the paths that it was asked about
+
+
+def gpu_memories(whole_node: bool = False) -> list[int]:
+    """Find the bytes of each visible GPU, without importing torch."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if whole_node and not visible:  # Ray may hide them all from a task that asks for none
+        visible = None
+    command = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    try:
+        listing = subprocess.check_output(command + [f"--id={visible}"] * (visible is not None), timeout=30)
+        return [int(mebibytes) << 20 for mebibytes in listing.split()]
+    except OSError, ValueError, subprocess.SubprocessError:
+        return []
+
+
+def inspect_node(paths: Sequence[Path]) -> tuple[int, tuple[Path, ...]]:
+    """Find `Node.gpu_bytes` and `Node.lacks` for the node on which this runs."""
+    missing = tuple(path for path in paths if not path.exists())
+    return min(gpu_memories(whole_node=True), default=0), missing
 
 
 @dataclass(frozen=True)
@@ -19,11 +50,8 @@ class Shape:
     members: int = 1  # workers that take each job together
 
     def places_on(self, node: Node) -> int:
-        by_gpus = (
-            node.gpus * math.floor(1 / self.gpus + 1e-9)
-            if 0 < self.gpus < 1
-            else node.gpus // (self.gpus or 1)
-        )
+        is_shared = 0 < self.gpus < 1
+        by_gpus = node.gpus * math.floor(1 / self.gpus + 1e-9) if is_shared else node.gpus // (self.gpus or 1)
         limits = [math.floor(node.cpus / self.cpus + 1e-9), by_gpus if self.gpus else math.inf]
         return int(min(*limits, node.memory // self.memory if self.memory else math.inf))
 
@@ -51,7 +79,7 @@ class Placement:
         return Shape(resident.cpus, memory=memory, members=resident.processes)
 
     def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
-        """In groups of `shape.members`."""
+        """Count the groups of `shape.members` workers to start."""
         places = self.workers or min(self.jobs * shape.members, sum(shape.places_on(node) for node in nodes))
         return places // shape.members
 
@@ -80,7 +108,7 @@ class Placement:
                 _check_host(node, resident, shape)
 
 
-class OwnMachine(Placement):
+class LocalPlacement(Placement):
     """Workers share out all the cores, so a few workers run with many threads each."""
 
     def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:
@@ -90,11 +118,8 @@ class OwnMachine(Placement):
         busy = math.inf if gpus else self.shards * resident.processes
         workers = self.workers or max(min(resident.processes, node.cpus), min(fit.places_on(node), busy))
         # Ray takes whole CPUs, or a fraction of one.
-        return Shape(
-            node.cpus // workers or math.floor(1000 * node.cpus / workers) / 1000,
-            gpus,
-            members=resident.processes,
-        )
+        cpus = node.cpus // workers or math.floor(1000 * node.cpus / workers) / 1000
+        return Shape(cpus, gpus, members=resident.processes)
 
     def count(self, shape: Shape, nodes: Sequence[Node]) -> int:
         (node,) = nodes
@@ -107,7 +132,7 @@ class OwnMachine(Placement):
         return Shape(max(cpus), memory=max(memory))
 
 
-class Autoscaling(Placement):
+class AutoscalingPlacement(Placement):
     """The nodes that will run the work may not exist yet, so the request is taken at its word."""
 
     def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:

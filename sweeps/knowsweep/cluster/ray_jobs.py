@@ -1,4 +1,4 @@
-"""Sweeps sent through the Ray Jobs API, which needs only the dashboard's port."""
+"""Submits sweeps through the Ray Jobs API, which needs only the dashboard's port."""
 
 import json
 import logging
@@ -7,20 +7,20 @@ import tempfile
 import time
 import uuid
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from knowsweep.cluster import interpreter
 from knowsweep.cluster.bundle import copy_code, copy_inputs
-from knowsweep.cluster.options import RayCluster
+from knowsweep.cluster.ray_private import setup_hook, stream_log_file
 from knowsweep.cluster.session import QUIET
 from knowsweep.cluster.submission import JobState, Submission
-from knowsweep.engine.invocation import Invocation
-from knowsweep.engine.manifest import MANIFEST, claim, manifest_of
 from knowsweep.errors import InputError
+from knowsweep.io.files import write_atomically
 from knowsweep.io.processes import environment
+from knowsweep.runs.manifest import MANIFEST, claim, manifest_of
 
 _SECONDS_TO_PACK = 600
 
@@ -48,12 +48,9 @@ class RayJob(Submission):
     def fetch(self, folder: Path) -> None:
         name = f"knowsweep-{uuid.uuid4().hex}.zip"
         with _client(self.address) as client, _bundle([]) as bundle, tempfile.TemporaryFile() as archive:
-            job = _submit(client, bundle, bundle, "knowsweep.cluster.handover", self.remote, name)
+            job = _submit(client, bundle, bundle, "knowsweep.cluster.archive", self.remote, name)
             try:
-                node = _await_archive(client, job, name)
-                query = {"node_id": node, "filename": name, "lines": -1}
-                # Ray's `get_log` wants the head's own port, which a forwarded dashboard does not offer.
-                with client._do_request("GET", "/api/v0/logs/file", params=query, stream=True) as response:
+                with stream_log_file(client, _await_archive(client, job, name), name) as response:
                     response.raise_for_status()
                     archive.writelines(response.iter_content(1 << 20))
             finally:
@@ -62,7 +59,7 @@ class RayJob(Submission):
 
 
 def unpack(archive: zipfile.ZipFile, folder: Path) -> None:
-    """Only over an earlier copy of the same run."""
+    """Unpack a fetched run, but only over an earlier copy of the same run."""
     theirs = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else {}
     if (folder / "trials").exists() and manifest_of(folder).get("id") != theirs.get("id"):
         raise InputError(f"{folder} now holds another run, which fetching would overwrite. Move it away.")
@@ -71,27 +68,18 @@ def unpack(archive: zipfile.ZipFile, folder: Path) -> None:
 
 
 def submit_to_ray(
-    invocation: Invocation,
-    cluster: RayCluster,
-    folder: Path,
-    earlier: RayJob | None,
-    modules: Sequence[str],
-    inputs: Sequence[Path],
-) -> RayJob:
-    if not cluster.address.startswith(("http://", "https://")):
+    address: str, arguments: list[str], modules: list[str], inputs: list[Path], configs: Mapping[str, Path]
+) -> str:
+    """Upload code, inputs and configs, and start `knowsweep` with `arguments`. Returns the job's id."""
+    if not address.startswith(("http://", "https://")):
         raise InputError(
-            f"To submit, cluster.address={cluster.address} must be the dashboard's, as in http://HOST:8265."
+            f"To submit, cluster.address={address} must be the dashboard's, as in http://HOST:8265."
         )
-    remote = earlier.remote if earlier else f"{cluster.runs}/{uuid.uuid4().hex[:8]}/{folder.name}"
-    with _bundle(modules) as bundle, _client(cluster.address) as client:
+    with _bundle(modules) as bundle, _client(address) as client:
         here = copy_inputs(inputs, bundle)
-        configs = invocation.own_configs()
         for name, file in configs.items():
-            (here / "_configs" / name).parent.mkdir(parents=True, exist_ok=True)
-            (here / "_configs" / name).write_bytes(file.read_bytes())
-        arguments = invocation.on_ray(remote, "_configs" if configs else None, cluster.autoscaling)
-        job = _submit(client, bundle, here, "knowsweep", *arguments)
-    return RayJob(job=job, address=cluster.address, remote=remote)
+            write_atomically(here / name, file.read_bytes())
+        return _submit(client, bundle, here, "knowsweep", *arguments)
 
 
 @contextmanager
@@ -103,19 +91,15 @@ def _bundle(modules: Sequence[str]) -> Iterator[Path]:
 
 def _submit(client: Any, bundle: Path, here: Path, module: str, *arguments: str) -> str:
     """Run a module on the interpreter that runs Ray. No other could attach, and PATH may not lead to it."""
-    from ray._private.ray_constants import WORKER_PROCESS_SETUP_HOOK_ENV_VAR
-
     python = f'"${interpreter.VARIABLE}" -m'
     steps = [f"{python} {interpreter.__name__}", f"cd {here.relative_to(bundle)}"]
     steps.append(f"exec {python} {shlex.join([module, *arguments])}")
-    # The `worker_process_setup_hook` field would take effect only once the driver has attached.
-    hook = {WORKER_PROCESS_SETUP_HOOK_ENV_VAR: f"{interpreter.__name__}.announce"}
-    runtime = {"working_dir": str(bundle), "env_vars": hook}
+    runtime = {"working_dir": str(bundle), "env_vars": setup_hook(f"{interpreter.__name__}.announce")}
     return str(client.submit_job(entrypoint=" && ".join(steps), runtime_env=runtime))
 
 
 def _await_archive(client: Any, job: str, name: str) -> str:
-    """The id of the node that holds it."""
+    """Wait until the archive is packed, and return the id of the node that holds it."""
     deadline = time.monotonic() + _SECONDS_TO_PACK
     while time.monotonic() < deadline and not (details := client.get_job_info(job)).status.is_terminal():
         if f"packed {name}" in client.get_job_logs(job).splitlines():
@@ -130,13 +114,12 @@ def _await_archive(client: Any, job: str, name: str) -> str:
 def _client(address: str) -> Iterator[Any]:
     # Ray lets RAY_ADDRESS overrule the address that it is given.
     with environment(QUIET | {"RAY_ADDRESS": address, "RAY_API_SERVER_ADDRESS": address}):
-        from ray.exceptions import RayError
-        from ray.job_submission import JobSubmissionClient
+        import ray.job_submission  # noqa: PLC0415 (Ray reads its environment when it is imported)
 
         logging.disable(logging.INFO)
         try:
-            yield JobSubmissionClient(address)
-        except (OSError, RuntimeError, RayError, zipfile.BadZipFile) as error:
+            yield ray.job_submission.JobSubmissionClient(address)
+        except (OSError, RuntimeError, ray.exceptions.RayError, zipfile.BadZipFile) as error:
             raise InputError(f"Ray at {address}: {error}") from None
         finally:
             logging.disable(logging.NOTSET)

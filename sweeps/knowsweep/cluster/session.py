@@ -1,4 +1,4 @@
-"""Connecting to Ray: a private instance on this machine that contacts nothing, or an existing cluster."""
+"""Connects to Ray: a private instance on this machine that contacts nothing, or an existing cluster."""
 
 import logging
 import os
@@ -16,8 +16,9 @@ from typing import Any
 import psutil
 
 from knowsweep.cluster.bundle import copy_code
-from knowsweep.cluster.nodes import Node, gpu_memories, look_around
-from knowsweep.cluster.options import ClusterSettings, Local, RayCluster
+from knowsweep.cluster.placement import Node, gpu_memories, inspect_node
+from knowsweep.cluster.ray_private import is_on_loopback
+from knowsweep.config.cluster import ClusterSettings, Local, RayCluster
 from knowsweep.errors import InputError
 from knowsweep.io.processes import ended_with_us, environment
 
@@ -41,7 +42,7 @@ def fresh_token() -> dict[str, str]:
 
 @contextmanager
 def private_home() -> Iterator[dict[str, str]]:
-    """The environment for Ray's own processes.
+    """Yield the environment for Ray's own processes.
 
     Opted out of usage statistics or not, Ray asks cloud metadata addresses where it is running, unless this
     file is in HOME. Its processes get a HOME of their own, so that the user's stays clean.
@@ -51,21 +52,21 @@ def private_home() -> Iterator[dict[str, str]]:
         yield {"HOME": home, _REAL_HOME: str(Path.home())}
 
 
-def return_home() -> None:
-    """On a worker: model caches and credentials are in the user's own."""
+def restore_home() -> None:
+    """Give a worker the user's own HOME again, where model caches and credentials are."""
     if home := os.environ.get(_REAL_HOME):
         os.environ["HOME"] = home
 
 
 @contextmanager
 def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator[Any]:
-    """The `ray` module, ready for use. An existing cluster is sent our code and the packages of `modules`."""
+    """Yield the `ray` module, connected. An existing cluster gets our code and the packages of `modules`."""
     if not isinstance(cluster, Local | RayCluster):
         raise InputError("cluster=slurm queues a job. Put `submit` first: knowsweep submit edit …")
     own = LOOPBACK | fresh_token() if isinstance(cluster, Local) else {}
     with ExitStack() as stack:
         stack.enter_context(environment(QUIET | own))
-        import ray
+        import ray  # noqa: PLC0415 (Ray reads its environment when it is imported)
 
         # Ray takes this signal over when it starts, to print a stack trace, and resets it when it stops.
         restore_signal = partial(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
@@ -87,9 +88,7 @@ def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator
 
 
 def _start(ray: Any, home: Mapping[str, str]) -> None:
-    from ray._private import ray_constants
-
-    if ray_constants.ENABLE_RAY_CLUSTER:
+    if not is_on_loopback():
         raise InputError("Ray was imported before knowsweep could keep it on loopback. Use a new process.")
     with environment(home):
         ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
@@ -123,16 +122,14 @@ def _require_listener(address: str) -> None:
 
 
 def on_node(ray: Any, function: Callable[..., Any], node_id: str, **resources: float) -> Any:
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
     # The process ends with the call, and gives back whatever it loaded.
     remote = ray.remote(max_calls=1, max_retries=0)(function)
-    strategy = NodeAffinitySchedulingStrategy(node_id, soft=False)
+    strategy = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node_id, soft=False)
     return remote.options(scheduling_strategy=strategy, **{"num_cpus": 0, **resources})
 
 
 def live_nodes(ray: Any) -> dict[str, Node]:
-    """By id, as far as Ray knows them."""
+    """List the live nodes by id, with what Ray knows of them."""
     nodes = {}
     for node in ray.nodes():
         if node["Alive"]:
@@ -145,17 +142,15 @@ def inspected_nodes(ray: Any, paths: Sequence[Path], own_machine: bool) -> list[
     nodes = live_nodes(ray)
     if own_machine:
         (node,) = nodes.values()
-        return [
-            replace(node, memory=psutil.virtual_memory().available, gpu_bytes=min(gpu_memories(), default=0))
-        ]
-    calls = [on_node(ray, look_around, node_id).remote(paths) for node_id in nodes]
+        memory = psutil.virtual_memory().available
+        return [replace(node, memory=memory, gpu_bytes=min(gpu_memories(), default=0))]
+    calls = [on_node(ray, inspect_node, node_id).remote(paths) for node_id in nodes]
     inspected = []
     for node, call in zip(nodes.values(), calls, strict=True):
         try:
             gpu_bytes, lacks = ray.get(call, timeout=300)
         except ray.exceptions.RayError as error:
-            raise InputError(
-                f"Node {node.name} cannot run knowsweep; try `knowsweep doctor`.\n{error}"
-            ) from None
+            cause = f"Node {node.name} cannot run knowsweep; try `knowsweep doctor`.\n{error}"
+            raise InputError(cause) from None
         inspected.append(replace(node, gpu_bytes=gpu_bytes, lacks=lacks))
     return inspected

@@ -1,14 +1,14 @@
-"""Sweeps sent to Slurm. The nodes see the same files, so nothing is copied."""
+"""Submits sweeps to Slurm. The nodes see the same files, so nothing is copied."""
 
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from knowsweep.cluster.options import Slurm
 from knowsweep.cluster.submission import JOB_FOLDER, JobState, Submission
-from knowsweep.engine.invocation import Invocation
+from knowsweep.config.cluster import Slurm
 from knowsweep.errors import InputError
 from knowsweep.io.files import write_atomically
 
@@ -47,9 +47,8 @@ class SlurmJob(Submission):
         code = folder / JOB_FOLDER / "exit-code"
         if not code.exists():
             return JobState("STOPPED", False)
-        return JobState(
-            "COMPLETED" if code.read_text() == "0" else f"FAILED with exit code {code.read_text()}", False
-        )
+        number = code.read_text()
+        return JobState("COMPLETED" if number == "0" else f"FAILED with exit code {number}", False)
 
     def logs(self, folder: Path) -> str:
         log = folder / JOB_FOLDER / "log"
@@ -59,14 +58,14 @@ class SlurmJob(Submission):
         _slurm("scancel", self.job)
 
 
-def submit_to_slurm(invocation: Invocation, cluster: Slurm, folder: Path) -> SlurmJob:
+def submit_to_slurm(arguments: Sequence[str], cluster: Slurm, folder: Path) -> SlurmJob:
     script = folder / JOB_FOLDER / "job.sh"
-    write_atomically(script, job_script(invocation, cluster, folder))
+    write_atomically(script, job_script(arguments, cluster, folder))
     (folder / JOB_FOLDER / "exit-code").unlink(missing_ok=True)
     return SlurmJob(job=_slurm("sbatch", "--parsable", str(script)).strip().partition(";")[0])
 
 
-def job_script(invocation: Invocation, cluster: Slurm, folder: Path) -> str:
+def job_script(arguments: Sequence[str], cluster: Slurm, folder: Path) -> str:
     if any(character in str(folder) for character in "\r\n\\"):
         raise InputError("Slurm cannot write its log under an out with a line break or a backslash.")
     job = folder / JOB_FOLDER
@@ -91,8 +90,7 @@ def job_script(invocation: Invocation, cluster: Slurm, folder: Path) -> str:
         for name, value in options.items()
         if value is not None and value is not False
     ]
-    # `allocation` tells the driver where Ray is by RAY_ADDRESS, which "auto" reads.
-    arguments = invocation.on_ray(str(folder), invocation.config_folder, autoscaling=False)
+    command = [sys.executable, "-P", "-m", "knowsweep.cluster.allocation", str(job), *arguments]
     return _SCRIPT.format(
         directives="\n".join(directives),
         job=shlex.quote(str(job)),
@@ -100,9 +98,7 @@ def job_script(invocation: Invocation, cluster: Slurm, folder: Path) -> str:
         directory=shlex.quote(str(Path.cwd())),
         cpus=cluster.cpus,
         check=shlex.join(["/bin/sh", "-c", _CHECK, sys.executable]),
-        command=shlex.join(
-            [sys.executable, "-P", "-m", "knowsweep.cluster.allocation", str(job), *arguments]
-        ),
+        command=shlex.join(command),
     )
 
 
@@ -110,8 +106,6 @@ def _slurm(*command: str) -> str:
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except FileNotFoundError:
-        raise InputError(
-            f"{command[0]} is not on this machine. Use one of the cluster's login nodes."
-        ) from None
+        raise InputError(f"{command[0]} is not on this machine. Use one of Slurm's login nodes.") from None
     except subprocess.CalledProcessError as error:
         raise InputError(f"{command[0]} failed: {error.stderr.strip()}") from None

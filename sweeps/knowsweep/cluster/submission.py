@@ -8,6 +8,7 @@ from typing import Literal
 from knowsweep.settings import Settings
 
 JOB_FOLDER = ".job"
+JOB_RECORD = f"{JOB_FOLDER}/submission.json"
 
 
 @dataclass(frozen=True)

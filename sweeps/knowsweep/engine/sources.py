@@ -1,29 +1,48 @@
-"""Where trials come from, and the simplest source: grid points that run once."""
+"""The contract for a source of trials, and the simplest source: grid points that run once."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from knowsweep.engine.store import RunFolder
-from knowsweep.engine.sweep import Sweep
-from knowsweep.engine.trials import Leg, Trial
+from knowsweep.config.sweep import Sweep
 from knowsweep.report.results import Result
+from knowsweep.runs.folder import RunFolder
+from knowsweep.runs.trial import Trial
 from knowsweep.settings import Config
 from knowsweep.task import Resident, Summary, Task
 
 
-class Source(Protocol):
+@dataclass(frozen=True)
+class Rung:
+    """A trial's first `end` shards. A search may then hold the trial back, send it on, or prune it."""
+
+    trial: Trial
+    end: int
+    pruned: bool = False  # the trial ends here
+    error: str | None = None  # it failed before it could start
+
+    @classmethod
+    def whole(cls, trial: Trial) -> Rung:
+        return cls(trial, len(trial.plan.shards))
+
+    @property
+    def is_last(self) -> bool:
+        return self.pruned or self.end == len(self.trial.plan.shards)
+
+
+class TrialSource(Protocol):
     resident: Resident  # what its trials need loaded
     metrics: Sequence[str]  # what every trial must give
 
     def open(self, run: RunFolder) -> int:
         """Take up what the folder holds. Returns how many trials are left, or 0 if that is unknown."""
 
-    def ask(self) -> Leg | None:
-        """The next leg, or None if there is none until a running one ends."""
+    def ask(self) -> Rung | None:
+        """Give the next rung, or None if there is none until a running one ends."""
 
-    def hold(self, leg: Leg, summary: Summary) -> None:
-        """A leg has ended that was not its trial's last."""
+    def hold(self, rung: Rung, summary: Summary) -> None:
+        """Take the scores of a rung that was not its trial's last."""
 
     def tell(self, result: Result) -> None: ...
 
@@ -38,7 +57,7 @@ def grid_trial(task: Task, sweep: Sweep, index: int) -> Trial:
     return Trial(str(index), point.swept, config, task.plan(config))
 
 
-class GridPoints:
+class GridSource:
     """The points that share a resident. Only their numbers are kept, so that memory stays flat."""
 
     metrics: Sequence[str] = ()
@@ -53,12 +72,12 @@ class GridPoints:
         self.indexes = deque(index for due in (None, "failed") for index, status in statuses if status == due)
         return len(self.indexes)
 
-    def ask(self) -> Leg | None:
-        return (
-            Leg.whole(grid_trial(self._task, self._sweep, self.indexes.popleft())) if self.indexes else None
-        )
+    def ask(self) -> Rung | None:
+        if not self.indexes:
+            return None
+        return Rung.whole(grid_trial(self._task, self._sweep, self.indexes.popleft()))
 
-    def hold(self, leg: Leg, summary: Summary) -> None:
+    def hold(self, rung: Rung, summary: Summary) -> None:
         raise AssertionError("A grid's trials run whole.")
 
     def tell(self, result: Result) -> None:

@@ -1,18 +1,20 @@
-"""One worker: used inline for a single run, and as a Ray actor in a sweep."""
+"""A worker, which runs inline or as a Ray actor, and the contract for a pool of workers."""
 
 import json
-import pkgutil
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
-from knowsweep.engine.recent import RecentItems
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item, compute
+from knowsweep.runs.trial import Outcome
 from knowsweep.secrets import redacted
-from knowsweep.task import Items, Resident, Shard, StageEnd, Task
+from knowsweep.task import CHECKPOINT, Items, Resident, Shard, StageEnd, load_task
+
+_SPARE_BYTES = 2**27  # for the small jobs that come between two large ones
 
 
 @dataclass(frozen=True)
@@ -27,27 +29,26 @@ class Job:
     is_stage: bool = False
 
 
-@dataclass(frozen=True)
-class Outcome:
-    values: Sequence[Any] = ()
-    seconds: float = 0.0
-    error: str | None = None  # the cause; for an unexpected error, its traceback follows
-    # A dead worker's job is worth another try. A resident that is refused stops the sweep.
-    fault: Literal["job", "worker", "resident"] = "job"
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    checkpoint: Item | None = None
-    last_stage: bool = False
+class RecentItems:
+    """An LRU cache, so that each item is read and sent once. It holds little more than the largest job."""
 
+    def __init__(self) -> None:
+        self._items = OrderedDict[str, Item]()
+        self._bytes = self._largest_job = 0
 
-def load_task(name: str) -> Task:
-    try:
-        kind = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"task={name} does not name a task class: {error}") from None
-    if not (isinstance(kind, type) and hasattr(kind, "reduce")):  # the name may come from a stranger's folder
-        raise InputError(f"task={name} is not a task class.")
-    task: Task = kind()
-    return task
+    def keep(self, items: Items) -> dict[str, Item]:
+        """Return the same items, each as the very object that an earlier job had, if it is still held."""
+        kept = dict(items)
+        keys = [key for key in items if key != CHECKPOINT]  # that name stands for another item each time
+        for key in keys:
+            if key not in self._items:
+                self._bytes += items[key].size
+            kept[key] = self._items.setdefault(key, items[key])
+            self._items.move_to_end(key)
+        self._largest_job = max(self._largest_job, sum(kept[key].size for key in keys))
+        while self._bytes > self._largest_job + _SPARE_BYTES:
+            self._bytes -= self._items.popitem(last=False)[1].size
+        return kept
 
 
 def explain(error: Exception) -> str:
@@ -88,7 +89,7 @@ class Worker:
 
 
 @dataclass(eq=False)
-class Seat:
+class WorkerHandle:
     """A worker as the driver sees it. It has at most one job."""
 
     idle: bool = True
@@ -98,32 +99,32 @@ class Seat:
 
 class Pool(Protocol):
     @property
-    def seats(self) -> Sequence[Seat]:
-        """Those that are starting included."""
+    def workers(self) -> Sequence[WorkerHandle]:
+        """All workers, including those that are starting."""
 
     def provide(self, wanted: Sequence[Resident]) -> None:
         """Start workers for these residents, retiring idle ones of other shapes if they are in the way."""
 
-    def fits(self, seat: Seat, resident: Resident) -> bool: ...
+    def fits(self, worker: WorkerHandle, resident: Resident) -> bool: ...
 
     def share(self, item: Item) -> Item:
-        """The item in the form in which many jobs can be given it. Its arrays are read-only."""
+        """Put an item in the form in which many jobs can be given it. Its arrays are read-only."""
 
-    def submit(self, seat: Seat, job: Job) -> None: ...
+    def submit(self, worker: WorkerHandle, job: Job) -> None: ...
 
-    def wait(self) -> tuple[Seat, Outcome] | None:
-        """The next job to end, or None if something else may have changed."""
+    def wait(self) -> tuple[WorkerHandle, Outcome] | None:
+        """Wait for the next job to end, or return None if something else may have changed."""
 
 
 class InlinePool:
     def __init__(self) -> None:
         self._worker = Worker()
-        self.seats = [Seat()]
+        self.workers = [WorkerHandle()]
 
     def provide(self, wanted: Sequence[Resident]) -> None:
         pass
 
-    def fits(self, seat: Seat, resident: Resident) -> bool:
+    def fits(self, worker: WorkerHandle, resident: Resident) -> bool:
         return True
 
     def share(self, item: Item) -> Item:
@@ -131,10 +132,10 @@ class InlinePool:
             array.flags.writeable = False
         return item
 
-    def submit(self, seat: Seat, job: Job) -> None:
-        self._job, seat.idle = job, False
+    def submit(self, worker: WorkerHandle, job: Job) -> None:
+        self._job, worker.idle = job, False
 
-    def wait(self) -> tuple[Seat, Outcome]:
+    def wait(self) -> tuple[WorkerHandle, Outcome]:
         outcome = self._worker.work(self._job)
-        self.seats[0].idle = True
-        return self.seats[0], outcome
+        self.workers[0].idle = True
+        return self.workers[0], outcome

@@ -1,1 +1,1 @@
-"""Tables, pages and statistics."""
+"""Turns results into tables, charts, pages and statistics."""

@@ -14,7 +14,7 @@ _MOST_LEVELS = 8  # a numeric setting with more values than this is taken as con
 
 
 @dataclass(frozen=True)
-class Spot:
+class TrialPoint:
     """As much of a complete trial as the charts need."""
 
     trial: str
@@ -51,9 +51,8 @@ class Effect:
         """η²: the share of the scores' variance that lies between the groups."""
         groups, centred = self.groups, self.scores - self.scores.mean()
         total = np.square(centred).sum()
-        return (
-            float((np.bincount(groups, centred) ** 2 / np.bincount(groups)).sum() / total) if total else 0.0
-        )
+        between = (np.bincount(groups, centred) ** 2 / np.bincount(groups)).sum()
+        return float(between / total) if total else 0.0
 
     @property
     def by_chance(self) -> float:
@@ -61,21 +60,21 @@ class Effect:
         return float(self.groups.max() / (len(self.scores) - 1))
 
 
-def effects(spots: Sequence[Spot]) -> list[Effect]:
-    """Of the settings that vary, the most important first."""
+def effects(trials: Sequence[TrialPoint]) -> list[Effect]:
+    """Find the effect of each setting that varies, the most important first."""
     found = []
-    for setting in dict.fromkeys(key for spot in spots for key in spot.swept):
-        own = [spot for spot in spots if setting in spot.swept]
-        labels = [shown(spot.swept[setting]) for spot in own]
+    for setting in dict.fromkeys(key for trial in trials for key in trial.swept):
+        own = [trial for trial in trials if setting in trial.swept]
+        labels = [shown(trial.swept[setting]) for trial in own]
         if len(set(labels)) > 1:
-            numbers = np.array([_number(spot.swept[setting]) for spot in own])
-            scores = np.array([spot.score for spot in own], float)
+            numbers = np.array([_number(trial.swept[setting]) for trial in own])
+            scores = np.array([trial.score for trial in own], float)
             found.append(Effect(setting, labels, numbers if np.isfinite(numbers).all() else None, scores))
     return sorted(found, key=lambda effect: -effect.importance)
 
 
 def pareto_front(gains: Sequence[tuple[float, float]]) -> list[int]:
-    """The places of the points that no other equals or beats in both, by falling first gain."""
+    """Find the places of the points that no other equals or beats in both, by falling first gain."""
     front, best = [], -math.inf
     for index in sorted(range(len(gains)), key=gains.__getitem__, reverse=True):
         if gains[index][1] > best:

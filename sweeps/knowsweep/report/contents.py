@@ -1,13 +1,13 @@
-"""From results to a report's sections. Each protocol is analysed apart."""
+"""Turns results into a report's sections. Each protocol is analysed apart."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from knowsweep.report import charts
-from knowsweep.report.analysis import Spot, effects
+from knowsweep.report.analysis import TrialPoint, effects
 from knowsweep.report.panels import Curves, HeatMaps, Panel, Section, Table, TradeOff
-from knowsweep.report.results import FINAL, Result, Standings, signed
+from knowsweep.report.results import FINAL, Result, SearchSummary, signed
 from knowsweep.report.tables import described
 
 _MOST_PROTOCOLS, _MOST_PLOTS = 8, 12
@@ -15,17 +15,17 @@ _MOST_PROTOCOLS, _MOST_PLOTS = 8, 12
 
 @dataclass
 class _Trials:
-    """Of one protocol."""
+    """The trials that share one protocol."""
 
     objective: str = ""
-    spots: list[Spot] = field(default_factory=list)
+    points: list[TrialPoint] = field(default_factory=list)
     studies: dict[str, dict[int, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Contents:
     headline: Sequence[str]
-    standings: Standings
+    searches: SearchSummary
     trade_off: TradeOff | None
     panels_of: Callable[[str], Sequence[Panel]]  # the task's own, for a trial
     is_search: bool
@@ -36,8 +36,8 @@ class Contents:
             self._add(protocols.setdefault(described(result.protocol), _Trials()), result)
         sections = []
         with charts.styled():
-            for title, trials in [each for each in protocols.items() if each[1].spots][:_MOST_PROTOCOLS]:
-                best = max(trials.spots, key=lambda spot: signed(trials.objective)[1] * spot.score).trial
+            for title, trials in [each for each in protocols.items() if each[1].points][:_MOST_PROTOCOLS]:
+                best = max(trials.points, key=lambda point: signed(trials.objective)[1] * point.score).trial
                 sections += [
                     Section("Across trials", title, list(self._across(trials))),
                     Section(f"Inside trial {best}", title, list(map(_drawn, self.panels_of(best)))),
@@ -48,20 +48,20 @@ class Contents:
         measured = (name for name in self.headline if signed(name)[0] in result.metrics)
         trials.objective = trials.objective or next(measured, "")
         score = result.metrics.get(signed(trials.objective)[0], math.nan)  # only a complete trial has one
-        if not math.isnan(score) and self.standings.marks.get(result.trial) != "superseded":
+        if not math.isnan(score) and self.searches.marks.get(result.trial) != "superseded":
             point = self.trade_off.point(result.metrics) if self.trade_off else None
-            trials.spots.append(Spot(result.trial, result.swept, score, point))
+            trials.points.append(TrialPoint(result.trial, result.swept, score, point))
         if self.is_search and not result.trial.endswith(FINAL):
             study, _, number = result.trial.rpartition("-")
             trials.studies.setdefault(study and f"study {study}", {})[int(number)] = score
 
     def _across(self, trials: _Trials) -> Iterator[Panel]:
-        spots, metric = trials.spots, signed(trials.objective)[0]
-        if self.trade_off and len(traded := [spot for spot in spots if spot.trade_off]) > 1:
+        points, metric = trials.points, signed(trials.objective)[0]
+        if self.trade_off and len(traded := [point for point in points if point.trade_off]) > 1:
             yield charts.trade_off_chart(self.trade_off, traded)
         if trials.studies:
             yield charts.history_chart(dict(list(trials.studies.items())[:_MOST_PLOTS]), trials.objective)
-        if len(spots) > 2 and (found := effects(spots)):
+        if len(points) > 2 and (found := effects(points)):
             yield charts.effects_chart(found[:_MOST_PLOTS], metric)
             yield Table(
                 "The importance of each setting",

@@ -1,16 +1,15 @@
 """An experiment: a grid that a preset describes, and the table or figure that it ends in."""
 
-import io
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Literal
 
-from knowsweep.report.comparison import comparison
+import numpy as np
+
 from knowsweep.report.panels import Table
-from knowsweep.report.results import FINAL, Result, Standings
-from knowsweep.report.tables import Overview, described, shown
+from knowsweep.report.results import FINAL, Result, SearchSummary
+from knowsweep.report.statistics import paired_interval, sign_test
+from knowsweep.report.tables import described, shown
 from knowsweep.settings import Settings
 from knowsweep.task import Summary
 
@@ -31,18 +30,13 @@ class Experiment(Settings):
     def overrides(self) -> list[str]:
         return [*self.grid, *([f"{VARIANT}={','.join(self.variants)}"] if self.variants else [])]
 
-    def presented(
-        self,
-        view: Overview,
-        results: Iterable[Result],
-        axes: Sequence[str],
-        standings: Standings,
-        summary_of: Callable[[str], Summary],
-    ) -> Overview:
-        """The experiment's own tables in place of the rankings. After a search they hold the winners."""
+    def grouped(
+        self, results: Iterable[Result], axes: Sequence[str], searches: SearchSummary
+    ) -> Mapping[str, Rows]:
+        """Sort the complete trials into the rows of each table. After a search, only the winners count."""
         complete = [result for result in results if result.status == "complete"]
-        if standings.marks:
-            winners = {name for name, mark in standings.marks.items() if mark == "winner"}
+        if searches.marks:
+            winners = {name for name, mark in searches.marks.items() if mark == "winner"}
             complete = [result for result in complete if result.trial.removesuffix(FINAL) in winners]
             complete = [result for result in complete if result.trial.endswith(FINAL)] or complete
         tables: dict[str, dict[str, list[Result]]] = {}
@@ -51,59 +45,56 @@ class Experiment(Settings):
             label = shown(result.swept.get(self.rows, ""))
             label = label.partition("/")[0] if self.rows == VARIANT else label
             tables.setdefault(described(apart | result.protocol), {}).setdefault(label, []).append(result)
-        boards = []
-        for title, rows in tables.items():
-            boards.append(self._table(title, rows))
-            if self.compare in rows and len(rows) > 1:
-                boards.append(comparison(str(self.compare), self.metrics[0], rows, summary_of))
-        return replace(view, boards=boards, figure=self._drawn(tables) if self.figure and tables else b"")
+        return tables
 
-    def _measured(self, rows: Rows) -> list[str]:
-        return [name for name in self.metrics if any(_scores(trials, name) for trials in rows.values())]
+    def tables(self, groups: Mapping[str, Rows], summary_of: Callable[[str], Summary]) -> list[Table]:
+        tables = []
+        for title, rows in groups.items():
+            tables.append(self._table(title, rows))
+            if self.compare in rows and len(rows) > 1:
+                tables.append(comparison(str(self.compare), self.metrics[0], rows, summary_of))
+        return tables
+
+    def measured(self, rows: Rows) -> list[str]:
+        return [name for name in self.metrics if any(scores_of(trials, name) for trials in rows.values())]
 
     def _table(self, title: str, rows: Rows) -> Table:
-        metrics = self._measured(rows)
+        metrics = self.measured(rows)
         cells = [
             [label, *(_cell(trials, name, with_spread=name == metrics[0]) for name in metrics)]
             for label, trials in rows.items()
         ]
         return Table(title, [self.rows.rpartition(".")[2], *metrics], cells)
 
-    def _drawn(self, tables: Mapping[str, Rows]) -> bytes:
-        from matplotlib.figure import Figure
 
-        figure = Figure((8, 3.6 * len(tables)), layout="constrained")
-        for plot, (title, rows) in zip(
-            figure.subplots(len(tables), squeeze=False)[:, 0], tables.items(), strict=True
-        ):
-            metrics = [name for name in self._measured(rows) if name != self.x]
-            across = (
-                [fmean(_scores(trials, self.x) or [math.nan]) for trials in rows.values()] if self.x else None
-            )
-            for index, name in enumerate(metrics):
-                means = [fmean(_scores(trials, name) or [math.nan]) for trials in rows.values()]
-                if self.figure == "curve":
-                    plot.plot(across or range(len(means)), means, marker="o", label=name)
-                else:
-                    width = 0.8 / len(metrics)
-                    places = [row - 0.4 + width * (index + 0.5) for row in range(len(rows))]
-                    plot.bar(places, means, width, label=name)
-            if not across:
-                plot.set_xticks(range(len(rows)), list(rows), parse_math=False, fontsize="small")
-            plot.set_xlabel(self.x or self.rows, parse_math=False)
-            plot.set_title(title, parse_math=False, fontsize="small")
-            plot.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=110)
-        return picture.getvalue()
+def comparison(first: str, metric: str, rows: Rows, summary_of: Callable[[str], Summary]) -> Table:
+    """Test the row `first` against each other row, paired over the cases and the seeds that both have."""
+
+    def by_seed(trials: Sequence[Result]) -> dict[object, np.ndarray]:
+        scores = {trial.swept.get("seed"): summary_of(trial.trial).by_case.get(metric) for trial in trials}
+        return {seed: np.array(each) for seed, each in scores.items() if each}
+
+    scored, cells = {label: by_seed(trials) for label, trials in rows.items()}, []
+    every = [scores for row in scored.values() for scores in row.values()]
+    right_or_wrong = all(np.isin(scores[~np.isnan(scores)], (0, 100)).all() for scores in every)
+    ours = scored.pop(first)
+    for label, theirs in scored.items():
+        if differences := [scores - theirs[seed] for seed, scores in ours.items() if seed in theirs]:
+            low, high = paired_interval(np.array(differences))
+            chances = " ".join(f"{sign_test(each):.2g}" for each in differences)
+            verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
+            cells.append([label, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", chances, verdict])
+    test = "McNemar" if right_or_wrong else "sign test"
+    header = ["against", "difference", f"{test} p by seed", "verdict"]
+    return Table(f"The {metric} of {first}, paired by case and seed", header, cells)
 
 
-def _scores(trials: Sequence[Result], metric: str) -> list[float]:
+def scores_of(trials: Sequence[Result], metric: str) -> list[float]:
     return [trial.metrics[metric] for trial in trials if metric in trial.metrics]
 
 
 def _cell(trials: Sequence[Result], metric: str, with_spread: bool) -> str:
-    scores = _scores(trials, metric)
+    scores = scores_of(trials, metric)
     text = f"{fmean(scores):.1f}" if scores else ""
     if with_spread and len(scores) > 1:
         return f"{text} ± {stdev(scores):.1f} ({len(scores)} trials)"

@@ -1,10 +1,16 @@
-"""Tables as Markdown and LaTeX. No cell is ever read as markup."""
+"""Renders a report as one HTML page, and its tables as Markdown and LaTeX. No cell is ever read as markup."""
 
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 
-from knowsweep.report.panels import Table
+from jinja2 import Environment, PackageLoader
 
+from knowsweep.report.panels import Picture, Section, Table
+from knowsweep.report.tables import Overview
+
+_TEMPLATES = Environment(loader=PackageLoader("knowsweep.report", "."), autoescape=True, trim_blocks=True)
+_TEMPLATES.filters["base64"] = lambda content: b64encode(content).decode()
 _LATEX = str.maketrans(
     {
         **{each: f"\\{each}" for each in "#$%&_{}"},
@@ -56,3 +62,8 @@ def _sides(table: Table) -> str:
 
 def _line(cell: str) -> str:
     return " ".join("".join(each if each.isprintable() else " " for each in cell).split())
+
+
+def render_page(name: str, view: Overview, sections: Sequence[Section] = ()) -> str:
+    figure = [Picture("The tables above, drawn", view.figure)] if view.figure else []
+    return _TEMPLATES.get_template("page.html").render(name=name, view=view, figure=figure, sections=sections)

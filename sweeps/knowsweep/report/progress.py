@@ -1,4 +1,4 @@
-"""Progress on standard error: live bars on a terminal, plain lines in a log."""
+"""Shows progress on standard error: live bars on a terminal, plain lines in a log."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -62,11 +62,7 @@ class Progress:
     def finished(self, result: Result, headline: Sequence[str]) -> None:
         names = [signed(name)[0] for name in headline]
         scores = [f"{name} {result.metrics[name]:.1f}" for name in names if name in result.metrics]
-        outcome = {
-            "complete": "".join(scores[:1]),
-            "pruned": f"pruned after {result.stages} stages"
-            if result.stages
-            else f"pruned after {result.cases} cases",
-            "failed": f"failed: {result.cause}",
-        }[result.status]
+        reached = f"{result.stages} stages" if result.stages else f"{result.cases} cases"
+        ends = {"pruned": f"pruned after {reached}", "failed": f"failed: {result.cause}"}
+        outcome = ends.get(result.status, "".join(scores[:1]))
         self.advance("trial", 1, f"#{result.trial} {outcome}  {as_typed(result.swept)}")

@@ -1,17 +1,18 @@
 """What is kept of a finished trial, and what searches concluded from theirs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from knowsweep.settings import Settings
 
+STATUSES = ("complete", "pruned", "failed")
 FINAL = "-final"  # ends the name of a winner's trial on held-out data
 PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
 
 def signed(name: str) -> tuple[str, int]:
-    """The metric, and 1 if it is better high or -1 if low."""
+    """Split a name into its metric and a sign: 1 if it is better high, or -1 if low."""
     return name.removeprefix("-"), -1 if name.startswith("-") else 1
 
 
@@ -35,14 +36,15 @@ class Result(Settings):
 
 
 @dataclass(frozen=True)
-class Standings:
-    marks: Mapping[str, str]  # by trial: winner, pareto, or superseded for an earlier winner's final score
-    notes: Sequence[str]
+class SearchSummary:
+    """What a sweep's searches concluded. By trial, `marks` holds winner, pareto or superseded."""
+
+    marks: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
     decided: bool = True
 
     @classmethod
-    def joined(cls, parts: Sequence[Standings]) -> Standings:
+    def joined(cls, parts: Sequence[SearchSummary]) -> SearchSummary:
         marks = {trial: mark for part in parts for trial, mark in part.marks.items()}
-        return cls(
-            marks, [note for part in parts for note in part.notes], all(part.decided for part in parts)
-        )
+        notes = [note for part in parts for note in part.notes]
+        return cls(marks, notes, all(part.decided for part in parts))

@@ -24,28 +24,28 @@ class Resamples:
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:
-    """The central 95%."""
+    """Give the central 95% of resampled values."""
     low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)
 
 
 def wilson(hits: int, cases: int) -> tuple[float, float]:
-    """The 95% score interval of a share, in per cent."""
+    """Give the 95% score interval of a share, in per cent."""
     z = NormalDist().inv_cdf(0.975)
     centre, half = hits + z * z / 2, z * math.sqrt(hits * (cases - hits) / cases + z * z / 4)
     return 100 * (centre - half) / (cases + z * z), 100 * (centre + half) / (cases + z * z)
 
 
 def sign_test(differences: np.ndarray) -> float:
-    """The exact two-sided p. On scores that are right or wrong, it is McNemar's exact test."""
-    from scipy.stats import binomtest
+    """Give the exact two-sided p. On scores that are right or wrong, it is McNemar's exact test."""
+    from scipy.stats import binomtest  # noqa: PLC0415 (slow, and `status` does without it)
 
     wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
     return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def paired_interval(differences: np.ndarray) -> tuple[float, float]:
-    """For the mean of [seeds, cases], resampling both: luck in training counts as well as in the cases."""
+    """Give the 95% interval of the mean of [seeds, cases]. Seeds are resampled as well as cases."""
     seeds, resamples = len(differences), Resamples(differences.shape[1])
     by_seed = np.array([resamples.mean(row)[1:] for row in differences])
     weights = np.random.default_rng(1).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES).T / seeds
@@ -53,11 +53,11 @@ def paired_interval(differences: np.ndarray) -> tuple[float, float]:
 
 
 def chance_of_positive_mean(first: np.ndarray, cases: float) -> float:
-    """Given the `first` values of `cases` in random order, the chance that the mean of all is above zero.
+    """From the `first` values of `cases` in random order, find the chance that the mean of all is positive.
 
-    Student's t with the correction for a finite population. NaN marks a case without a value.
+    It uses Student's t with the correction for a finite population. NaN marks a case without a value.
     """
-    from scipy.special import stdtr
+    from scipy.special import stdtr  # noqa: PLC0415 (slow, and `status` does without it)
 
     known = first[~np.isnan(first)]
     if len(known) < 2:

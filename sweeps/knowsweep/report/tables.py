@@ -1,4 +1,4 @@
-"""Results as leaderboards and as CSV."""
+"""Presents results as leaderboards and as CSV."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from knowsweep.report.panels import Table
-from knowsweep.report.results import Result, Standings, signed
+from knowsweep.report.results import Result, SearchSummary, signed
 from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
@@ -24,16 +24,16 @@ type ByCase = Callable[[str], Mapping[str, Sequence[float]]]  # a trial's `Summa
 
 @dataclass(frozen=True)
 class Overview:
-    boards: list[Table]
+    tables: list[Table]
     notes: list[str]
     failures: list[str]
     figure: bytes = b""  # a PNG
 
 
 def overview(
-    results: Iterable[Result], headline: Sequence[str], standings: Standings, by_case: ByCase | None = None
+    results: Iterable[Result], headline: Sequence[str], searches: SearchSummary, by_case: ByCase | None = None
 ) -> Overview:
-    """One ranking of the complete trials for each protocol. A minus before a metric ranks lowest first."""
+    """Rank the complete trials of each protocol. A minus before a metric ranks lowest first."""
     groups: dict[str, list[Result]] = {}
     counts: Counter[str] = Counter()
     failed: dict[str, list[str]] = {}
@@ -43,28 +43,23 @@ def overview(
         remarks = remarks or [f"Trial {result.trial}: {note}" for note in result.notes]
         if result.status == "failed":
             failed.setdefault(result.cause, []).append(result.trial)
-        elif result.status == "complete" and standings.marks.get(result.trial) != "superseded":
+        elif result.status == "complete" and searches.marks.get(result.trial) != "superseded":
             title = described(result.protocol)
             counts[title] += 1
             group = groups.setdefault(title, [])
             group.append(result)
             if len(group) > 2 * MAX_ROWS:
                 group[:] = _best(group, headline)
-    boards = [
-        _leaderboard(
-            title + f" (the best {MAX_ROWS} of {counts[title]})" * (counts[title] > MAX_ROWS),
-            group,
-            headline,
-            by_case,
-        )
-        for title, group in groups.items()
+    cut = {title: f" (the best {MAX_ROWS} of {count})" for title, count in counts.items() if count > MAX_ROWS}
+    tables = [
+        _leaderboard(title + cut.get(title, ""), group, headline, by_case) for title, group in groups.items()
     ]
-    notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + [*standings.notes, *remarks]
+    notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + [*searches.notes, *remarks]
     failures = [
         f"Trial {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)} failed: {cause}"
         for cause, names in failed.items()
     ]
-    return Overview(boards, notes, failures)
+    return Overview(tables, notes, failures)
 
 
 def described(settings: Mapping[str, object]) -> str:
@@ -97,12 +92,8 @@ def _leaderboard(
     rows, ranked = [], _best(results, headline)
     behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
     for place, result in enumerate(ranked):
-        scores = [
-            " → ".join(
-                f"{result.metrics[each]:.1f}" for each in [f"before_{name}"] * (name in paired) + [name]
-            )
-            for name in metrics
-        ]
+        columns = ([f"before_{name}"] * (name in paired) + [name] for name in metrics)
+        scores = [" → ".join(f"{result.metrics[name]:.1f}" for name in names) for names in columns]
         if metrics and metrics[0] in result.intervals:
             scores[0] += " [{:.1f}, {:.1f}]".format(*result.intervals[metrics[0]])
         scores[1:1] = behind[place : place + 1]
@@ -114,7 +105,7 @@ def _leaderboard(
 
 
 def _behind_the_best(ranked: Sequence[Result], metric: str, by_case: ByCase) -> list[str]:
-    """Over the cases that have the metric in both trials. Empty if it has no score for each case."""
+    """Pair each trial with the best, over the cases that both have scored. This needs `by_case`."""
     best, cells = np.array(by_case(ranked[0].trial).get(metric, ())), [""]
     for result in ranked[1:] if len(best) else ():
         scores = by_case(result.trial).get(metric, ())
@@ -132,7 +123,7 @@ def shown(value: object) -> str:
 
 def print_overview(view: Overview, folder: Path) -> None:
     console = Console(markup=False, highlight=False)
-    for board in view.boards:
+    for board in view.tables:
         columns = [rich.table.Column(Text(name), justify="right") for name in board.header]
         table = rich.table.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for row in board.rows:
@@ -145,7 +136,7 @@ def print_overview(view: Overview, folder: Path) -> None:
     console.print(*view.notes, f"Results are in {folder}", sep="\n", soft_wrap=True)
 
 
-def results_csv(results: Iterable[Result], headline: Sequence[str], standings: Standings) -> str:
+def results_csv(results: Iterable[Result], headline: Sequence[str], searches: SearchSummary) -> str:
     """`results` is read twice: for the columns, then for the rows."""
     names = [signed(name)[0] for name in headline]
 
@@ -162,7 +153,7 @@ def results_csv(results: Iterable[Result], headline: Sequence[str], standings: S
             },
             {f"protocol.{key}": value for key, value in result.protocol.items()},
             {"error": result.cause}
-            | ({"standing": standings.marks.get(result.trial, "")} if standings.marks else {}),
+            | ({"standing": searches.marks.get(result.trial, "")} if searches.marks else {}),
         ]
 
     section_of = {

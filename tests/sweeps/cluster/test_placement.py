@@ -5,9 +5,15 @@ from pathlib import Path
 import pytest
 
 from knowsweep.cluster import interpreter
-from knowsweep.cluster.grant import ray_resources
-from knowsweep.cluster.nodes import Node, gpu_memories
-from knowsweep.cluster.placement import Autoscaling, OwnMachine, Placement, Shape
+from knowsweep.cluster.allocation import ray_resources
+from knowsweep.cluster.placement import (
+    AutoscalingPlacement,
+    LocalPlacement,
+    Node,
+    Placement,
+    Shape,
+    gpu_memories,
+)
 from knowsweep.errors import InputError
 from knowsweep.task import Resident
 
@@ -19,12 +25,12 @@ V100S = Node("v100s", 16, 4, 64 * GB, gpu_bytes=32 * GB)
 @pytest.mark.parametrize(
     ("kind", "nodes", "resident", "workers", "shape", "count"),
     [
-        (OwnMachine, [Node("", 8)], Resident(None, cpus=2, gpus=1), None, Shape(2), 4),
-        (OwnMachine, [Node("", 8, memory=GB)], Resident(None, host_bytes=10**15), None, Shape(8), 1),
-        (OwnMachine, [Node("", 60)], Resident(None), None, Shape(3), 20),
-        (OwnMachine, [Node("", 2)], Resident(None), 3, Shape(0.666), 3),
-        (OwnMachine, [V100S], Resident(None, gpus=2), None, Shape(8, 2), 2),
-        (OwnMachine, [V100S], Resident(None, gpus=0.3), None, Shape(1, 0.3), 12),
+        (LocalPlacement, [Node("", 8)], Resident(None, cpus=2, gpus=1), None, Shape(2), 4),
+        (LocalPlacement, [Node("", 8, memory=GB)], Resident(None, host_bytes=10**15), None, Shape(8), 1),
+        (LocalPlacement, [Node("", 60)], Resident(None), None, Shape(3), 20),
+        (LocalPlacement, [Node("", 2)], Resident(None), 3, Shape(0.666), 3),
+        (LocalPlacement, [V100S], Resident(None, gpus=2), None, Shape(8, 2), 2),
+        (LocalPlacement, [V100S], Resident(None, gpus=0.3), None, Shape(1, 0.3), 12),
         (Placement, [HEAD, V100S, V100S], Resident(None, gpus=3), None, Shape(1, 3), 2),
         (Placement, [HEAD, V100S, V100S], Resident(None, gpus=0.25), None, Shape(1, 0.25), 20),
         (
@@ -35,8 +41,8 @@ V100S = Node("v100s", 16, 4, 64 * GB, gpu_bytes=32 * GB)
             Shape(1, 0, 7 * GB),
             4,
         ),
-        (Autoscaling, [HEAD], Resident(None, gpus=1), 50, Shape(1, 1), 50),
-        (OwnMachine, [V100S], Resident(None, gpus=1, processes=2), None, Shape(4, 1, members=2), 2),
+        (AutoscalingPlacement, [HEAD], Resident(None, gpus=1), 50, Shape(1, 1), 50),
+        (LocalPlacement, [V100S], Resident(None, gpus=1, processes=2), None, Shape(4, 1, members=2), 2),
         (Placement, [V100S, V100S], Resident(None, gpus=1, processes=6), None, Shape(1, 1, members=6), 1),
     ],
 )
@@ -46,7 +52,7 @@ def test_workers_are_sized_from_the_backbone(kind, nodes, resident, workers, sha
     assert (placement.shape(resident, nodes), placement.count(shape, nodes)) == (shape, count)
 
 
-@pytest.mark.parametrize("kind", [OwnMachine, Placement])
+@pytest.mark.parametrize("kind", [LocalPlacement, Placement])
 @pytest.mark.parametrize(
     ("resident", "workers", "message"),
     [
@@ -83,12 +89,12 @@ def test_a_group_larger_than_the_cluster_is_refused():
         Placement([Resident(None, gpus=1, processes=5)], None, shards=1).check([V100S])
 
 
-@pytest.mark.parametrize("kind", [OwnMachine, Placement, Autoscaling])
+@pytest.mark.parametrize("kind", [LocalPlacement, Placement, AutoscalingPlacement])
 def test_a_group_cannot_share_a_gpu(kind):
     placement = kind([Resident(None, gpus=0.5, processes=2)], 2, shards=1)
     with pytest.raises(InputError, match="NCCL"):
         placement.check([V100S])
-    if kind is not Autoscaling:
+    if kind is not AutoscalingPlacement:
         placement.check([Node("without GPUs", 2)])
 
 

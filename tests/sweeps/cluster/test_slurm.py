@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from knowsweep.cluster.options import Slurm
 from knowsweep.cluster.slurm import job_script
+from knowsweep.config.cluster import Slurm
 from tests.commands import TOY, knowsweep, until
 
 pytestmark = pytest.mark.skipif(not shutil.which("slurmd") or os.geteuid(), reason="needs Slurm, and root")
@@ -69,8 +69,7 @@ def slurm():
 
 def test_a_node_without_the_submitting_python_says_so(sweeps, slurm, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/.venv/bin/python")
-    invocation = SimpleNamespace(on_ray=lambda *_, **__: [], config_folder=None)
-    script = job_script(invocation, Slurm(kind="slurm", nodes=2, cpus=1, minutes=1), sweeps.out)
+    script = job_script([], Slurm(kind="slurm", nodes=2, cpus=1, minutes=1), sweeps.out)
     (sweeps.out / ".job").mkdir(parents=True)
     sbatch = [*slurm.inside, f"--wdns={sweeps.folder}", "sbatch"]
     subprocess.run(sbatch, input=script, text=True, env=os.environ | slurm.environment, check=True)

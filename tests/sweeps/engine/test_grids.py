@@ -1,15 +1,11 @@
-import hydra
 import pytest
 
-from knowsweep.engine.store import RunFolder
-from knowsweep.engine.sweep import resolved
 from knowsweep.errors import InputError
-from knowsweep.presets import CONF
-from knowsweep.report.page import render_page
-from knowsweep.report.results import Standings
+from knowsweep.report.exports import render_page
+from knowsweep.report.results import SearchSummary
 from knowsweep.report.tables import MAX_ROWS, overview, results_csv
+from knowsweep.runs.folder import RunFolder
 from tests.commands import records
-from tests.inline import edit_sweep
 
 
 def test_a_grid_loads_once_and_computes_each_artefact_once(sweeps):
@@ -23,25 +19,6 @@ def test_a_grid_loads_once_and_computes_each_artefact_once(sweeps):
         (1, 2),
         (2, 3),
     ]
-
-
-def test_every_point_is_what_hydra_would_compose():
-    axes = [
-        "editor=lora,medlasa",
-        "editor.weights=[q,v],all",
-        "editor.layers=null,[1]",
-        "+note='a,b',${seed}",
-    ]
-    sweep = edit_sweep(axes)
-    assert len(sweep) == 16
-    with hydra.initialize_config_dir(str(CONF)):
-        for point in list(sweep)[::3]:
-            lines = [f"{'+' * (key == 'note')}{key}={label}" for key, label in point.swept.items()]
-            assert point.config() == resolved(hydra.compose("edit", lines))
-
-
-def test_presets_are_composed_once_however_large_the_grid():
-    assert len(edit_sweep(["editor=lora,medlasa", "seed=range(0,5000)"]).bases) == 2
 
 
 def test_a_value_listed_twice_runs_once(sweeps):
@@ -91,13 +68,13 @@ def result(sweeps):
 
 def test_text_stays_text_in_the_page_and_the_csv(result):
     results = [result.model_copy(update={"swept": {"a": "=1+<b>", "b": "-1"}})]
-    assert "=1+&lt;b&gt;" in render_page("run", overview(results, ["score"], Standings({}, [])))
-    assert ",'=1+<b>,-1," in results_csv(results, ["score"], Standings({}, []))
+    assert "=1+&lt;b&gt;" in render_page("run", overview(results, ["score"], SearchSummary({}, [])))
+    assert ",'=1+<b>,-1," in results_csv(results, ["score"], SearchSummary({}, []))
 
 
 @pytest.mark.parametrize(("headline", "best"), [("score", range(499, 0, -1)), ("-score", range(500))])
 def test_a_long_table_shows_the_best(result, headline, best):
     results = [result.model_copy(update={"metrics": {"score": 7 * index % 500}}) for index in range(500)]
-    (board,) = overview(results, [headline], Standings({}, [])).boards
+    (board,) = overview(results, [headline], SearchSummary({}, [])).tables
     assert [float(row[-1]) for row in board.rows] == list(best[:MAX_ROWS])
     assert "of 500" in board.title

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from knowsweep.engine.worker import InlinePool, Seat, Worker
+from knowsweep.engine.worker import InlinePool, Worker, WorkerHandle
 from knowsweep.io.artefacts import ArtefactCache
 
 
@@ -14,21 +14,21 @@ class ClockedPool(InlinePool):
     """A shard takes y seconds and any other job one."""
 
     def __init__(self, size):
-        self.seats = [Seat() for _ in range(size)]
+        self.workers = [WorkerHandle() for _ in range(size)]
         self.now, self.shards_by_worker = 0, Counter()
-        self._workers = {seat: Worker() for seat in self.seats}
+        self._workers = {worker: Worker() for worker in self.workers}
         self._due, self._order = [], itertools.count()
 
-    def submit(self, seat, job):
-        seat.idle = False
-        self.shards_by_worker[seat] += bool(job.shard)
+    def submit(self, worker, job):
+        worker.idle = False
+        self.shards_by_worker[worker] += bool(job.shard)
         end = self.now + (job.shard.config["y"] if job.shard else 1)
-        heapq.heappush(self._due, (end, next(self._order), seat, job))
+        heapq.heappush(self._due, (end, next(self._order), worker, job))
 
     def wait(self):
-        self.now, _, seat, job = heapq.heappop(self._due)
-        seat.idle = True
-        return seat, self._workers[seat].work(job)
+        self.now, _, worker, job = heapq.heappop(self._due)
+        worker.idle = True
+        return worker, self._workers[worker].work(job)
 
 
 def test_no_worker_waits_for_a_slow_trial(sweeps):
@@ -72,6 +72,6 @@ def test_an_item_is_read_once_and_stays_one_object_on_each_worker(sweeps, worker
 
 
 def test_items_that_are_no_longer_used_leave_memory(sweeps, monkeypatch):
-    monkeypatch.setattr("knowsweep.engine.recent._SPARE_BYTES", 2**19)
+    monkeypatch.setattr("knowsweep.engine.worker._SPARE_BYTES", 2**19)
     assert sweeps.run("task=tests.toy.Heavy", "y=1,2,3,4")
     assert [entry["alive"] for entry in sweeps.diary("new item")] == [1] * 4

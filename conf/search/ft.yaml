@@ -1,5 +1,0 @@
-# @package _global_
-defaults:
-  - custom@search
-  - spaces@search.space: ft
-  - override /editor: ft

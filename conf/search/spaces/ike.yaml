@@ -1,2 +1,0 @@
-editor:
-  demonstrations: choice(0, 2, 4, 8, 16)

@@ -1,0 +1,117 @@
+"""Checks every point of a sweep before anything runs, and notes what the sweep will need."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from knowsweep.config.composition import resolved
+from knowsweep.config.identity import classes_named, identity_of
+from knowsweep.config.schema import RunLocation, RunSettings
+from knowsweep.config.sweep import Sweep
+from knowsweep.engine.search import SearchSource
+from knowsweep.engine.sources import GridSource, TrialSource, grid_trial, shared_settings
+from knowsweep.io.artefacts import ArtefactCache, made_by
+from knowsweep.io.files import digest
+from knowsweep.io.own_code import code_digests
+from knowsweep.runs.manifest import RunIdentity, require_usable
+from knowsweep.runs.migrations import VERSION_KEY
+from knowsweep.search.study import open_journal
+from knowsweep.settings import flatten
+from knowsweep.task import PROTOCOL_VERSION, Plan, Resident, load_task
+
+
+def _width(plan: Plan) -> int:
+    """Count the workers that a trial can keep busy for most of its time."""
+    return 1 if plan.stages else len(plan.shards)
+
+
+class SweepPlan:
+    """The plans of all trials, summed up. Planning reads the input, so it downloads the models and data."""
+
+    def __init__(self, sweep: Sweep, on_plan: Callable[[Plan], None] = lambda _: None) -> None:
+        self._on_plan = on_plan
+        self.settings = RunSettings.parse(sweep[0].config())
+        self.task = load_task(self.settings.task)
+        self.data: dict[str, str] = {}
+        if "protocol_version" not in sweep.shared:
+            self.data[VERSION_KEY] = str(PROTOCOL_VERSION)
+            sweep.shared |= shared_settings(self.task, (point.config() for point in sweep))
+        self.residents: list[Resident] = []
+        self.public: set[str] = set()  # the settings that W&B may see
+        configs = (resolved(each.config) for each in sweep.compositions.values())
+        self.modules = [name for config in configs for name in classes_named(config)]
+        self.shards = 0
+        self.shards_a_trial = 1  # at most
+        self.artefacts = 0  # still to compute, for the first trial on each resident
+        self.searches: list[SearchSource] = []
+        self.grids: list[GridSource] = []
+        repeats, journal = sweep.repeats(), cache(open_journal)  # all studies share one storage
+        for index, point in enumerate(sweep):
+            if index in repeats:
+                continue
+            if point.composition.space is None:
+                self._add_point(sweep, index)
+            else:
+                self._add_search(
+                    SearchSource(self.task, point, f"{index}-" if len(sweep) > 1 else "", journal)
+                )
+        self.sources: list[TrialSource] = [*self.grids, *self.searches]
+        named = [name for search in self.searches for name in search.objectives.headline]
+        named += self.task.headline
+        self.headline = [name for name in dict.fromkeys(named) if f"-{name}" not in named]
+
+    def _add_point(self, sweep: Sweep, index: int) -> None:
+        plan = grid_trial(self.task, sweep, index).plan
+        self._note(plan)
+        self.shards += _width(plan)
+        grid = next((grid for grid in self.grids if grid.resident == plan.resident), None)
+        if grid is None:
+            self.grids.append(grid := GridSource(self.task, sweep, plan.resident))
+        grid.indexes.append(index)
+
+    def _add_search(self, search: SearchSource) -> None:
+        for example in search.examples():
+            self._note(example.plan)
+        # The last example is the winner's, whose shards are not cut short for rungs.
+        search.resident = example.plan.resident
+        self.shards += search.budget * _width(example.plan)
+        self.searches.append(search)
+
+    def _note(self, plan: Plan) -> None:
+        self._on_plan(plan)
+        self.data |= plan.data
+        self.shards_a_trial = max(self.shards_a_trial, len(plan.shards))
+        self.public |= {*plan.settings, *flatten(plan.settings), *plan.protocol}
+        if plan.resident not in self.residents:
+            stored, needs = ArtefactCache(), {need for shard in plan.shards for need in shard.needs}
+            self.artefacts += len({need.key for need in needs if need not in stored})
+            self.residents.append(plan.resident)
+        known = self.residents[place := self.residents.index(plan.resident)]
+        self.residents[place] = replace(
+            known,
+            host_bytes=max(known.host_bytes, plan.resident.host_bytes),
+            gpu_bytes=max(known.gpu_bytes, plan.resident.gpu_bytes),
+        )
+
+
+@contextmanager
+def preflight(
+    sweep: Sweep, on_plan: Callable[[Plan], None] = lambda _: None
+) -> Iterator[tuple[Path, SweepPlan, RunIdentity]]:
+    """Check a sweep and its run folder, writing nothing. In the block, the cache follows the task's code."""
+    first = sweep[0].config()
+    folder, (sections, classes) = RunLocation.parse(first).folder(), identity_of(sweep)
+    code = code_digests(classes)
+
+    def classes_of_trial(name: str) -> list[str]:
+        point = sweep[int(name.partition("-")[0]) if len(sweep) > 1 else 0]
+        return classes_named(point.config(), point.composition.space)
+
+    # Our own tasks compute their artefacts from the specs alone, whichever editor asks for them.
+    with made_by(digest(code) if str(first.get("task")) in code else None):
+        plan = SweepPlan(sweep, on_plan)
+        identity = RunIdentity(sections | {"data": plan.data}, code, classes_of_trial)
+        require_usable(folder, identity)
+        yield folder, plan, identity

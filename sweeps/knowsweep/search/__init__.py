@@ -1,0 +1,1 @@
+"""Search spaces, samplers, objectives and studies. This is the only package that knows Optuna."""

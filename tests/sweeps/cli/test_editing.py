@@ -1,0 +1,133 @@
+"""The installed command, with real Hydra, Ray, Optuna and W&B."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import hydra
+import pytest
+import yaml
+
+from knowsweep.cli.help import offered_presets
+from knowsweep.config.composition import register_preset_searches, resolved
+from knowsweep.config.schema import RunSettings
+from knowsweep.presets import CONF
+from knowsweep_editing.commands import EDIT
+from knowsweep_editing.data.datasets import SAMPLE
+from knowsweep_editing.task import EditingTask
+from tests.commands import ROOT, knowsweep, rows, wandb_logs
+from tests.inline import command_line, edit_sweep
+
+
+def scores(trial):
+    return [json.loads(line)["after"] for line in (trial / "cases.jsonl").read_text().splitlines()]
+
+
+def test_a_search_from_end_to_end(tmp_path, llama):
+    settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=4", "editor.steps=4"]
+    settings += ["editor.tracing=fast", "editor.window=2", "editor.profile_cases=2"]
+    done = knowsweep(
+        tmp_path, "edit", "-m", "search=medlasa", "search.trials=3", "workers=2", "out=run", *settings
+    )
+    out = tmp_path / "run"
+    *trials, final = rows(out)
+    best = next(row for row in trials if final["trial"] == f"{row['trial']}-final")
+    assert float(best["avg"]) == max(float(row["avg"]) for row in trials)
+    assert [row["protocol.split"] for row in (*trials, final)] == ["valid", "valid", "valid", "test"]
+    assert "split test" in done.stdout
+    assert [entry.name for entry in tmp_path.iterdir()] == ["run"]
+    assert json.loads((out / "manifest.json").read_text())["format_version"] == 1
+    assert yaml.safe_load((out / "trials/0/config.yaml").read_text())["editor"]["lr"] == float(
+        trials[0]["editor.lr"]
+    )
+    assert final["trial"] in (out / "report.html").read_text()
+
+    logs = wandb_logs(out)
+    assert len(logs) == 5
+    for row in (*trials, final):
+        (log,) = [log for log in logs if f'"run-{row["trial"]}"' in log]
+        assert row["editor.weights"] in log
+        assert row["fluency"][:8] in log
+        assert not any(
+            private in log for private in ("Which condition", str(llama.parent), f'"{socket.gethostname()}"')
+        )
+
+    # The winner scores the same on an inline worker, in shards of another size.
+    winner = [f"--config-dir={out}", "--config-name=best", f"out={tmp_path}/again"]
+    assert command_line("edit", *winner, "shard_cases=1", "wandb.mode=disabled") == 0
+    assert scores(tmp_path / "again/trials/0") == scores(out / "trials" / best["trial"])
+
+
+def test_a_grid_over_editors_and_lists(tmp_path, llama):
+    grid = ["editor=lora,medlasa", "editor.weights=[q,v],[up,down]", "editor.steps=2", "dataset.limit=1"]
+    grid += ["editor.window=2"]  # which LoRA lacks
+    where = [f"backbone.path={llama}", "dataset=sample", f"out={tmp_path}/run", "wandb.mode=disabled"]
+    assert command_line("edit", "-m", *where, *grid) == 0
+    assert [(row["editor"], row["editor.weights"], row["status"]) for row in rows(tmp_path / "run")] == [
+        (editor, weights, "complete") for editor in ("lora", "medlasa") for weights in ("[q,v]", "[up,down]")
+    ]
+
+
+def test_a_setting_goes_to_the_presets_that_have_it_but_one_must(llama, capsys):
+    grid = ["prefetch", "edit", "-m", "editor=lora,rome", f"backbone.path={llama}", "dataset=sample"]
+    for wrong, message in [("prefixes=-1", "editor.prefixes=-1"), ("prefix=0", "mean editor.prefixes?")]:
+        assert command_line(*grid, f"editor.{wrong}") == 2
+        assert message in capsys.readouterr().err
+    editors = [
+        point.config()["editor"] for point in edit_sweep([*grid[3:], "editor.rank=3", "editor.prefixes=0"])
+    ]
+    assert [(each.get("rank"), each.get("prefixes")) for each in editors] == [(3, None), (None, 0)]
+
+
+def test_a_bad_test_row_stops_a_search_before_it_starts(tmp_path, write_rows, llama):
+    write_rows([{"prompt": "p", "target_new": "t"}], "valid.json")
+    write_rows([{"prompt": "p"}], "test.json")
+    done = knowsweep(
+        tmp_path, "edit", "-m", "search=lora", f"backbone.path={llama}", "dataset.path=.", code=2
+    )
+    assert done.stderr == f"knowsweep: {tmp_path}/test.json, row 1, field target_new: missing or empty\n"
+    assert not (tmp_path / "runs").exists()
+
+
+def test_trace_draws_heat_maps(tmp_path, llama, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    prompt = r"prompt='Does $x^{\bad$ treat gout?'"
+    assert command_line("trace", f"backbone.path={llama}", prompt, "subject=GOUT", "out=maps/t.svg") == 0
+    assert "Subject: gout" in capsys.readouterr().out
+    assert all(
+        title in (tmp_path / "maps/t.svg").read_text() for title in ("Hidden state", "Attention", "MLP")
+    )
+    (tmp_path / "trace.png").write_text("mine")
+    assert command_line("trace", f"backbone.path={llama}", prompt, "subject=GOUT") == 2
+    assert (tmp_path / "trace.png").read_text() == "mine"
+
+
+def test_planning_imports_no_torch(llama, bert, teacher):
+    helpers = [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]
+    own = {"fuse": [f"backbone.path={bert}"], "distill": [f"backbone.path={bert}", *helpers]}
+    own["edit"] = [f"backbone.path={llama}", "dataset=sample"]
+    script = (
+        "import sys; from knowsweep.engine.plan import SweepPlan; from tests.inline import sweep_of\n"
+        f"for name, own in {own}.items(): SweepPlan(sweep_of(name, own))\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        f"{group}={name.removesuffix('*')}"
+        for group, names in offered_presets(EDIT).items()
+        if group != "experiment"
+        for name in names
+    ],
+)
+def test_every_preset_composes_and_plans(choice, llama):
+    register_preset_searches()
+    with hydra.initialize_config_dir(str(CONF)):
+        config = resolved(hydra.compose("edit", [choice, f"backbone.path={llama}", f"dataset.path={SAMPLE}"]))
+    config["backbone"]["weights"] = "safetensors"
+    RunSettings.parse(config)
+    assert EditingTask().plan(config).shards
