@@ -1,9 +1,11 @@
 """The driver with real Hydra and Optuna, and one inline worker in place of Ray."""
 
+import pickle
 from contextlib import nullcontext
 from unittest import mock
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 
 from knowsweep import cli
 from knowsweep.cli import ask as ask_command
@@ -14,16 +16,29 @@ from knowsweep.engine.worker import InlinePool
 from knowsweep.presets import CONF
 from tests import toy
 
+_composed = {}
+
+
+def _compose(name=None, overrides=(), hydra_compose=hydra.compose, **options):
+    """Hydra's `compose`, which takes longer than most tests, remembered where it reads only our own files."""
+    sources = GlobalHydra.instance().config_loader().get_sources()
+    folders = tuple(source.path for source in sources if source.scheme() == "file")
+    if not set(folders) <= {str(CONF), str(toy.CONF)} or any("searchpath" in each for each in overrides):
+        return hydra_compose(name, list(overrides), **options)
+    if (key := (folders, name, *overrides, *options)) not in _composed:
+        _composed[key] = pickle.dumps(hydra_compose(name, list(overrides), **options))
+    return pickle.loads(_composed[key])
+
 
 def toy_sweep(arguments):
     with hydra.initialize_config_search_path([f"file://{toy.CONF}", f"file://{CONF}"]):
-        return Sweep(arguments, lambda overrides: hydra.compose("toy", overrides))
+        return Sweep(arguments, lambda overrides: _compose("toy", overrides))
 
 
 def sweep_of(command, arguments):
     register_preset_searches()
     with hydra.initialize_config_dir(str(CONF)):
-        return Sweep(list(map(str, arguments)), lambda overrides: hydra.compose(command, overrides))
+        return Sweep(list(map(str, arguments)), lambda overrides: _compose(command, overrides))
 
 
 def edit_sweep(arguments):
@@ -40,6 +55,7 @@ def command_line(*arguments):
     with (
         mock.patch("sys.argv", ["knowsweep", *map(str, arguments)]),
         mock.patch("signal.signal"),
+        mock.patch("hydra.compose", _compose),
         mock.patch("knowsweep.cli.sweep.open_pool", lambda *_, **__: nullcontext(InlinePool())),
     ):
         try:
@@ -51,8 +67,3 @@ def command_line(*arguments):
 
 def run_inline(sweep, pool=None):
     return run_sweep(sweep, lambda *_: nullcontext(pool or InlinePool()))
-
-
-def without_charts():
-    """Drawing takes longer than a toy sweep. The tests of the report do draw."""
-    return mock.patch("knowsweep.report.contents.Contents.sections", return_value=[])

@@ -38,9 +38,8 @@ def _reason(kind: type[BaseModel], fault: Mapping[str, Any]) -> str:
         for part in fault["loc"][:-1]:
             section = getattr(getattr(section, "model_fields", {}).get(part), "annotation", None)
         known = getattr(section, "model_fields", None)
-        return (
-            f"there is no such setting. {alternatives(str(fault['loc'][-1]), known) if known else ''}".strip()
-        )
+        hint = alternatives(str(fault["loc"][-1]), known) if known else ""
+        return f"there is no such setting. {hint}".strip()
     return str(fault["msg"]).removeprefix("Value error, ")
 
 

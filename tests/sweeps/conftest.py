@@ -6,7 +6,7 @@ import pytest
 from knowsweep.runs.folder import JOURNAL
 from knowsweep.search.study import open_journal
 from tests import commands, toy
-from tests.inline import run_inline, toy_sweep, without_charts
+from tests.inline import run_inline, toy_sweep
 
 
 class Sweeps:
@@ -18,8 +18,7 @@ class Sweeps:
         self.settings = [f"out={self.out}", f"diary={self._diary}"]
 
     def run(self, *arguments, pool=None):
-        with without_charts():
-            return run_inline(toy_sweep([*self.settings, *arguments]), pool)
+        return run_inline(toy_sweep([*self.settings, *arguments]), pool)
 
     def start(self, *arguments, **options):
         return commands.Process(self.folder, *commands.TOY, *self.settings, *arguments, **options)
@@ -43,6 +42,18 @@ class Sweeps:
 
     def study(self):
         return optuna.load_study(study_name="search", storage=open_journal(self.out / JOURNAL))
+
+
+@pytest.fixture(autouse=True)
+def no_charts(request, monkeypatch):
+    """Drawing takes longer than a toy sweep, so a test gets charts only by asking for `charts`."""
+    if "charts" not in request.fixturenames:
+        monkeypatch.setattr("knowsweep.report.contents.Contents.sections", lambda *_: [])
+
+
+@pytest.fixture
+def charts():
+    pass
 
 
 @pytest.fixture

@@ -65,7 +65,8 @@ def _parser(commands: Mapping[str, Command]) -> tuple[argparse.ArgumentParser, l
         epilog=listed_presets(commands["edit"], "presets of edit") + "\n\nFor more: knowsweep COMMAND --help",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=version("knowsweep"))
+    is_asked = any(each.startswith("--v") for each in sys.argv)  # reading the version would slow help down
+    parser.add_argument("--version", action="version", version=version("knowsweep") if is_asked else "")
     subparsers = parser.add_subparsers(required=True, metavar="command")
 
     def add(name: str, summary: str, module: str = "") -> argparse.ArgumentParser:

@@ -33,6 +33,5 @@ def _refuse_unused(config: Config, label: str, file: str) -> None:
     foreign = {name for each in kinds.values() for name in each["settings"]} - set(own)
     for key, value in flatten(config).items():
         if is_within(key, foreign) and value != defaults.get(key):
-            raise InputError(
-                f"{key} has no effect, since {file} is {kind}. That takes {', '.join(own)} or questions."
-            )
+            takes = f"That takes {', '.join(own)} or questions."
+            raise InputError(f"{key} has no effect, since {file} is {kind}. {takes}")

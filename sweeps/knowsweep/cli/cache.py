@@ -20,9 +20,8 @@ def cache(action: str, kinds: Sequence[str], older_than: float) -> None:
     if action == "list":
         width = max(map(len, chosen), default=0)
         for kind, own in chosen.items():
-            print(
-                f"{kind:<{width}}  {len(own):>7} items  {_megabytes(own):>10}{'  paid for' * (kind == PAID)}"
-            )
+            note = "  paid for" * (kind == PAID)
+            print(f"{kind:<{width}}  {len(own):>7} items  {_megabytes(own):>10}{note}")
         print(f"{size} in {cache_folder()}")
         return
     for file in files:

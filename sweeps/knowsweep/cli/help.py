@@ -69,7 +69,8 @@ def _defaults(text: str) -> list[object]:
 
 def _setting_lines(text: str) -> Iterator[str]:
     """Yield the lines that set what a user may type, with the comments at their ends."""
-    keys = {key.start_mark.line: key.value for key, _ in yaml.compose(text, yaml.CSafeLoader).value}
+    document = yaml.compose(text, yaml.CSafeLoader)
+    keys = {key.start_mark.line: key.value for key, _ in document.value} if document else {}
     key = "defaults"
     for number, line in enumerate(text.splitlines()):
         if (key := keys.get(number, key)) not in _NEVER_TYPED and line and not line.startswith("#"):

@@ -1,7 +1,6 @@
 """`status`, `logs`, `cancel` and `fetch`: the commands that follow a run by its `out` folder."""
 
 import json
-from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from knowsweep.cluster.ray_jobs import RayJob
 from knowsweep.cluster.slurm import SlurmJob
 from knowsweep.cluster.submission import JOB_RECORD, Submission
 from knowsweep.errors import InputError
-from knowsweep.report.results import STATUSES, SearchSummary
+from knowsweep.report.results import SearchSummary
 from knowsweep.report.tables import overview
 from knowsweep.runs.folder import Pace, RunFolder
 from knowsweep.runs.manifest import is_running, locked, manifest_of
@@ -59,9 +58,8 @@ def _required_job(folder: Path) -> Submission:
 
 
 def _print_progress(folder: Path) -> None:
-    run = RunFolder(folder)
-    state, counts = run.state(), Counter(run.statuses.values())
-    print(f"Trials in {folder}: " + ", ".join(f"{counts[each]} {each}" for each in STATUSES))
+    state = (run := RunFolder(folder)).state()
+    print(f"Trials in {folder}: " + ", ".join(f"{count} {name}" for name, count in run.counts().items()))
     print(_outlook(state.pace, is_running(folder)))
     view = overview(run, state.headline, SearchSummary(run.marks(), []))
     for table in view.tables if state.headline else ():

@@ -33,7 +33,7 @@ def submit(invocation: Invocation) -> bool:
     cluster, folder = where.cluster, where.folder()
     if isinstance(cluster, Local):
         raise InputError(
-            "Say where to submit: cluster=slurm, or cluster=ray cluster.address=http://HOST:8265."
+            "Say where to submit: cluster=slurm or cluster=ray cluster.address=http://HOST:8265."
         )
     earlier = submitted_job(folder)
     if earlier and (state := earlier.state(folder)).active:

@@ -17,7 +17,7 @@ from knowsweep.io.artefacts import Item
 from knowsweep.io.processes import GROUP, environment
 from knowsweep.runs.trial import Outcome
 
-_SECONDS_TO_NOTICE_A_DEATH = 5
+_SECONDS_TO_NOTICE = 5  # that a member has died
 _SMALL = 100_000  # bytes. Below this, Ray too sends a value with the call
 
 
@@ -112,9 +112,7 @@ class ActorGroup:
         if outcome.error is not None and len(self._calls) > 1:
             self.broken = True
             # A death reaches the others as a broken connection, which is no fault of the job's.
-            ended, _ = self._ray.wait(
-                self._calls, num_returns=len(self._calls), timeout=_SECONDS_TO_NOTICE_A_DEATH
-            )
+            ended, _ = self._ray.wait(self._calls, num_returns=len(self._calls), timeout=_SECONDS_TO_NOTICE)
             self._ray.get(ended)
             return outcome
         if call == self._calls[0]:

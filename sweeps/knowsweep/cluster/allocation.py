@@ -75,30 +75,25 @@ def _lead(rendezvous: Path, host: str, arguments: Sequence[str]) -> int:
             with tempfile.NamedTemporaryFile("w", dir=rendezvous.parent, delete=False) as private:
                 json.dump(secret, private)
             Path(private.name).replace(rendezvous)
-            _await_nodes(secret["RAY_ADDRESS"], int(os.environ["SLURM_NNODES"]), head)
+            count = int(os.environ["SLURM_NNODES"])
+            with connected(RayCluster(kind="ray", address=secret["RAY_ADDRESS"])) as ray:
+                _await(lambda: len(live_nodes(ray)) >= count, f"all {count} nodes to join", head)
             return subprocess.call([sys.executable, "-P", "-m", "knowsweep", *arguments])
         finally:
             rendezvous.unlink(missing_ok=True)
 
 
 @contextmanager
-def _ray(host: str, secret: Mapping[str, str], *role: str) -> Iterator[subprocess.Popen[bytes]]:
+def _ray(host: str, secret: dict[str, str], *role: str) -> Iterator[subprocess.Popen[bytes]]:
     options = [f"--node-ip-address={host}", *_ANY_PORTS, "--disable-usage-stats", "--block"]
     options += [f"--{name}={amount}" for name, amount in ray_resources(os.environ).items()]
     with private_home() as home:
         command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", *role, *options]
-        process = subprocess.Popen(
-            command, env=os.environ | QUIET | home | dict(secret), stdout=subprocess.DEVNULL
-        )
+        process = subprocess.Popen(command, env=os.environ | QUIET | home | secret, stdout=subprocess.DEVNULL)
         try:
             yield process
         finally:
             end_with_children(process)
-
-
-def _await_nodes(address: str, count: int, head: subprocess.Popen[bytes]) -> None:
-    with connected(RayCluster(kind="ray", address=address)) as ray:
-        _await(lambda: len(live_nodes(ray)) >= count, f"all {count} nodes to join", head)
 
 
 def ray_resources(slurm: Mapping[str, str]) -> dict[str, int]:
@@ -106,14 +101,11 @@ def ray_resources(slurm: Mapping[str, str]) -> dict[str, int]:
     cpus, gpus = int(slurm["SLURM_CPUS_PER_TASK"]), int(slurm.get("SLURM_GPUS_ON_NODE", 0))
     resources = {"num-cpus": cpus, "num-gpus": gpus}
     counts = {"NODE": 1, "CPU": cpus, "GPU": gpus}
-    allocated = (
-        max(int(slurm.get(f"SLURM_MEM_PER_{unit}", 0)) * count for unit, count in counts.items()) << 20
-    )
-    if not allocated:  # the job may use all of it
+    sizes = (int(slurm.get(f"SLURM_MEM_PER_{unit}", 0)) * count << 20 for unit, count in counts.items())
+    if not (allocated := max(sizes)):  # the job may use all of it
         return resources
-    store = min(
-        int(_STORE_SHARE * allocated), max(_STORE_ON_DISK, int(0.95 * shutil.disk_usage("/dev/shm").free))
-    )
+    room = max(_STORE_ON_DISK, int(0.95 * shutil.disk_usage("/dev/shm").free))
+    store = min(int(_STORE_SHARE * allocated), room)
     return resources | {"object-store-memory": store, "memory": allocated - store}
 
 

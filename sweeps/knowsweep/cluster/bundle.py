@@ -27,9 +27,8 @@ def copy_code(modules: Sequence[str], target: Path) -> None:
     (about / "entry_points.txt").write_text(installed.read_text("entry_points.txt") or "")
 
 
-def copy_inputs(paths: Iterable[Path], target: Path) -> Path:
+def copy_inputs(paths: Sequence[Path], target: Path) -> Path:
     """Copy files, and the splits in folders. Returns where to stand for the same paths to lead to them."""
-    paths = list(paths)
     here = target.joinpath(*["_"] * (1 + max((path.parts.count("..") for path in paths), default=0)))
     here.mkdir(parents=True)
     (here / "keep").touch()  # Ray drops empty folders

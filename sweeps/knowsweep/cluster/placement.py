@@ -132,7 +132,7 @@ class LocalPlacement(Placement):
         return Shape(max(cpus), memory=max(memory))
 
 
-class AutoscalingPlacement(Placement):
+class Autoscaling(Placement):
     """The nodes that will run the work may not exist yet, so the request is taken at its word."""
 
     def shape(self, resident: Resident, nodes: Sequence[Node]) -> Shape:

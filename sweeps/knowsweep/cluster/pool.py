@@ -9,14 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowsweep.cluster.actors import ActorGroup, in_object_store
-from knowsweep.cluster.placement import (
-    AutoscalingPlacement,
-    LocalPlacement,
-    Node,
-    Placement,
-    Shape,
-    gpu_memories,
-)
+from knowsweep.cluster.placement import Autoscaling, LocalPlacement, Node, Placement, Shape, gpu_memories
 from knowsweep.cluster.session import connected, inspected_nodes, live_nodes
 from knowsweep.config.cluster import Local, RayCluster
 from knowsweep.config.schema import RunSettings
@@ -38,7 +31,7 @@ def open_pool(
 ) -> Iterator[Pool]:
     settings, local = plan.settings, isinstance(plan.settings.cluster, Local)
     autoscaling = isinstance(settings.cluster, RayCluster) and settings.cluster.autoscaling
-    kind = LocalPlacement if local else AutoscalingPlacement if autoscaling else Placement
+    kind = LocalPlacement if local else Autoscaling if autoscaling else Placement
     placement = kind(plan.residents, settings.workers, plan.shards, plan.artefacts)
     gpus = gpu_memories()
     if local and not multirun and not plan.searches and _one_worker_will_do(settings, placement, len(gpus)):
@@ -69,22 +62,19 @@ class _RayWorker(WorkerHandle):
     deadline: float = math.inf
 
 
+@dataclass
 class RayPool:
     """A job goes only to a worker that has answered, so none waits on resources that others hold."""
 
-    def __init__(
-        self,
-        ray: Any,
-        placement: Placement,
-        nodes: Sequence[Node],
-        job_minutes: float | None,
-        say: Callable[[str], None],
-        code: Mapping[str, str],
-    ) -> None:
-        self._code = code
-        self._ray, self._placement, self._job_minutes, self._say = ray, placement, job_minutes, say
-        # Shapes stay as first decided, even if every GPU node is down for a while.
-        self._first_nodes = self._nodes = nodes
+    _ray: Any
+    _placement: Placement
+    _nodes: Sequence[Node]
+    _job_minutes: float | None
+    _say: Callable[[str], None]
+    _code: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        self._first_nodes = self._nodes  # shapes stay as first decided, even if every GPU node goes down
         self._next_refresh = time.monotonic() + _SECONDS_BETWEEN_REFRESHES
         self.workers: list[_RayWorker] = []
         self._calls: dict[Any, _RayWorker] = {}

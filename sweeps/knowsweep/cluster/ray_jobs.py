@@ -72,9 +72,7 @@ def submit_to_ray(
 ) -> str:
     """Upload code, inputs and configs, and start `knowsweep` with `arguments`. Returns the job's id."""
     if not address.startswith(("http://", "https://")):
-        raise InputError(
-            f"To submit, cluster.address={address} must be the dashboard's, as in http://HOST:8265."
-        )
+        raise InputError(f"To submit, cluster.address={address} must be the dashboard's http://HOST:8265.")
     with _bundle(modules) as bundle, _client(address) as client:
         here = copy_inputs(inputs, bundle)
         for name, file in configs.items():
@@ -105,9 +103,8 @@ def _await_archive(client: Any, job: str, name: str) -> str:
         if f"packed {name}" in client.get_job_logs(job).splitlines():
             return str(client.get_job_info(job).driver_node_id)
         time.sleep(0.2)
-    raise InputError(
-        f"The cluster did not hand over the run: {(details.message or 'it took too long').splitlines()[-1]}"
-    )
+    cause = (details.message or "it took too long").splitlines()[-1]
+    raise InputError(f"The cluster did not hand over the run: {cause}")
 
 
 @contextmanager

@@ -107,18 +107,13 @@ def _attach(ray: Any, address: str, modules: Sequence[str]) -> None:
             copy_code(modules, Path(code))
             runtime = {"working_dir": code}
         try:
-            _require_listener(address)
+            if address != "auto":  # Ray would try a wrong address for many minutes
+                host, _, port = address.rpartition(":")
+                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
             with chdir(Path.cwd()):  # Ray moves a job's driver to the top of its upload
                 ray.init(address=address, runtime_env=runtime, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"Cannot attach to Ray at cluster.address={address}: {error}") from None
-
-
-def _require_listener(address: str) -> None:
-    """Ray would try a wrong address for many minutes."""
-    if address != "auto":
-        host, _, port = address.rpartition(":")
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
 
 
 def on_node(ray: Any, function: Callable[..., Any], node_id: str, **resources: float) -> Any:

@@ -1,9 +1,8 @@
 """A job sent to a cluster, as its `out` folder remembers it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from knowsweep.settings import Settings
 
@@ -11,8 +10,7 @@ JOB_FOLDER = ".job"
 JOB_RECORD = f"{JOB_FOLDER}/submission.json"
 
 
-@dataclass(frozen=True)
-class JobState:
+class JobState(NamedTuple):
     name: str  # in the scheduler's own words
     active: bool
 

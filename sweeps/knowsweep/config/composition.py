@@ -68,9 +68,8 @@ def _in_one_line(error: Exception) -> str:
         return f"Cannot read {error.override}. Write key=value, and quote text: 'key=\"some text\"'."
     if first_line.startswith("Ambiguous value for argument"):
         return f"{first_line}. Add -m to sweep over the values, or quote them as one."
-    if (found := re.match(r"Could not override '([^']+)'", first_line)) and (
-        beside := getattr(error.__cause__, "parent_node", None)
-    ) is not None:
+    beside = getattr(error.__cause__, "parent_node", None)
+    if beside is not None and (found := re.match(r"Could not override '([^']+)'", first_line)):
         wrong = str(getattr(error.__cause__, "full_key", ""))
         section, rest = wrong[: wrong.rfind(".") + 1], found[1].removeprefix(wrong)
         known = {section + str(key) for key in beside} - {"hydra"} | set(() if section else groups())

@@ -20,12 +20,7 @@ from knowsweep.command import Command
 from knowsweep.config.composition import as_input_errors, register_preset_searches, resolved
 from knowsweep.config.overrides import drop_tuned_settings, parsed, sets_one_value
 from knowsweep.config.sweep import Sweep
-from knowsweep.config.unused import (
-    refuse_hydra_arguments,
-    refuse_hydra_section,
-    refuse_overruled,
-    refuse_unused,
-)
+from knowsweep.config.unused import refuse_hydra_arguments, refuse_overruled, refuse_unused
 from knowsweep.errors import InputError, plain_errors
 from knowsweep.io.processes import environment
 from knowsweep.presets import CONF, OWN_FOLDER, conf_table
@@ -54,14 +49,10 @@ class Invocation:
         if not self.config_folder:
             return {}
         loader = GlobalHydra.instance().config_loader()
-        names = {
-            f"{default.config_path.removesuffix('.yaml')}.yaml"
-            for composition in self.sweep.compositions.values()
-            for default in loader.compute_defaults_list(
-                self.config_name, self._search_path + composition.overrides, RunMode.RUN
-            ).defaults
-            if default.config_path
-        }
+        lines = (self._search_path + each.overrides for each in self.sweep.compositions.values())
+        lists = (loader.compute_defaults_list(self.config_name, each, RunMode.RUN) for each in lines)
+        paths = {default.config_path for each in lists for default in each.defaults}
+        names = {f"{path.removesuffix('.yaml')}.yaml" for path in paths if path}
         return {name: file for name in names if (file := Path(self.config_folder, name)).exists()}
 
     def on_ray(self, out: str, config_folder: str | None, autoscaling: bool) -> list[str]:
@@ -99,8 +90,7 @@ def launch(name: str, command: Command, arguments: list[str], handler: str | Non
         if handler:
             invocation = Invocation(name, settings.job.config_name, overrides, multirun)
             if not command.action:
-                refuse_hydra_section(settings)
-                refuse_unused(invocation.sweep, command.config, submitted)
+                refuse_unused(invocation.sweep, command.config, settings, submitted)
             sys.exit(0 if pkgutil.resolve_name(handler)(invocation) else 1)
         if multirun:
             raise InputError(f"`knowsweep {name}` runs once. Leave out -m.")

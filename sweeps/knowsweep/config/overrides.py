@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -34,13 +35,13 @@ class OptionalOverrides:
     """Composes without the `fixed` settings that the presets lack, as `editor=ft` lacks `editor.rank`."""
 
     def __init__(self, compose: Compose, fixed: Sequence[str]) -> None:
-        self._compose = compose
+        self._compose, self.compose = compose, cache(self._without_absent)  # the same lines give one object
         self._keys = {line: line.partition("=")[0] for line in fixed if sets_one_value(line)}
         self._dropped: set[str] = set()
 
-    def __call__(self, lines: list[str]) -> DictConfig:
+    def _without_absent(self, *lines: str) -> DictConfig:
         try:
-            return self._compose(lines)
+            return self._compose(list(lines))
         except ConfigCompositionException:
             known = _names(self._compose([line for line in lines if line not in self._keys]))
         absent = {line for line, key in self._keys.items() if key not in known}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -79,8 +79,7 @@ class Sweep:
         fixed = [str(each.input_line) for each in overrides if not each.is_sweep_override()]
         sweeps = [each for each in overrides if each.is_sweep_override()]
         optional = OptionalOverrides(compose, fixed)
-        compose = _once(optional)
-        first = compose(_first_point(overrides))
+        first = optional.compose(*_first_point(overrides))
         out = OmegaConf.select(first, "out", throw_on_resolution_failure=False)
         self.migration = Migration(RunLocation.parse({"out": out}).folder() if out else None)
         fixed += self.migration.overrides(first.get)
@@ -97,13 +96,13 @@ class Sweep:
 
         def composition(presets: Config) -> Composition:
             lines = fixed + [_line(each, {**starts, **presets}[each.key_or_group]) for each in grid]
-            composed, own = compose(lines), []
+            composed, own = optional.compose(*lines), []
             if experiment and (own := self._variant(experiment, composed.get(VARIANT))):
                 lines += [str(each.input_line) for each in own]
-                composed = compose(lines)
+                composed = optional.compose(*lines)
             if not self.migration.is_protocol_1 and (dropped := drop_tuned_settings(lines, self.axes)):
                 with suppress(ConfigCompositionException):  # a user's own config may have no such groups
-                    composed, lines = compose(lines + dropped), lines + dropped
+                    composed, lines = optional.compose(*lines, *dropped), lines + dropped
             for key, value in self.migration.changes(unresolved(composed), self.typed).items():
                 OmegaConf.update(composed, key, value)
             held = pinned + [each.key_or_group for each in own]
@@ -136,14 +135,6 @@ class Sweep:
     def __iter__(self) -> Iterator[Point]:
         return map(self.__getitem__, range(len(self)))
 
-    def repeats(self) -> set[int]:
-        """Find the points that list a value for the second time, as in `seed=0,1,0`."""
-        firsts = []
-        for axis in self.axes.values():
-            first_at = {label: position for position, (label, _) in reversed(list(enumerate(axis)))}
-            firsts.append([first_at[label] == position for position, (label, _) in enumerate(axis)])
-        return {index for index, flags in enumerate(product(*firsts)) if not all(flags)}
-
     def _variant(self, experiment: Experiment, name: str | None) -> list[Override]:
         if experiment.variants and name not in experiment.variants:
             raise InputError(f"There is no variant {name}. {alternatives(str(name), experiment.variants)}")
@@ -166,12 +157,6 @@ class Sweep:
 
 
 _SEARCHABLE = (ValueType.CHOICE_SWEEP, ValueType.RANGE_SWEEP, ValueType.INTERVAL_SWEEP)
-
-
-def _once(compose: Compose) -> Compose:
-    """Cache `compose`, so that the same lines give the very same config."""
-    composed = cache(lambda lines: compose(list(lines)))
-    return lambda lines: composed(tuple(lines))
 
 
 def _first_point(overrides: Sequence[Override]) -> list[str]:

@@ -33,7 +33,7 @@ def refuse_hydra_arguments(arguments: Sequence[str]) -> None:
             _refuse_unless_heeded(found[1])
 
 
-def refuse_hydra_section(section: DictConfig) -> None:
+def _refuse_hydra_section(section: DictConfig) -> None:
     """Refuse what a user's own config sets under `hydra`, unless it is our value or Hydra's default."""
     own = {key: value for key, value in unresolved(section, "hydra.").items() if not _FILLED_IN.match(key)}
     for config in ("sweep", None):
@@ -45,8 +45,9 @@ def refuse_hydra_section(section: DictConfig) -> None:
         _refuse_unless_heeded(key)
 
 
-def refuse_unused(sweep: Sweep, primary: str, submitted: bool) -> None:
+def refuse_unused(sweep: Sweep, primary: str, hydra_section: DictConfig, submitted: bool) -> None:
     """Refuse what no trial reads, unless the run folder is bound to it and could not resume without it."""
+    _refuse_hydra_section(hydra_section)
     if not (bound := sweep.migration.bound_keys):
         _refuse_stray_keys(sweep, primary)
     typed = [key for key in sweep.typed if not any(is_within(each, [key]) for each in bound)]
@@ -116,6 +117,5 @@ def _holds(condition: str, config: Config, submitted: bool) -> bool:
 def _refuse_unless_heeded(key: str) -> None:
     if not _HEEDED.match(dotted := key.replace("/", ".")):
         hints = (hint for names, hint in _INSTEAD.items() if re.match(rf"hydra\.({names})", dotted))
-        raise InputError(
-            f"{key} has no effect, since knowsweep runs the trials itself. {next(hints, 'Leave it out.')}"
-        )
+        hint = next(hints, "Leave it out.")
+        raise InputError(f"{key} has no effect, since knowsweep runs the trials itself. {hint}")

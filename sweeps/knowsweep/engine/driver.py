@@ -42,7 +42,7 @@ def run_sweep(sweep: Sweep, open_pool: OpenPool) -> bool:
         progress = Progress()
         driver = _Driver(plan, run, tracker, progress, state)
         try:
-            with open_pool(plan, progress.say, identity.code) as pool, progress:
+            with open_pool(plan, progress.say, identity.code) as pool, progress.display:
                 driver.drive(pool)
         finally:
             searches = driver.summary()
@@ -123,7 +123,10 @@ class _Driver:
     def summary(self) -> SearchSummary:
         if self._gave_up:
             return SearchSummary({}, [self._gave_up], decided=False)
-        return SearchSummary.joined([search.summary() for search in self._plan.searches])
+        parts = [search.summary() for search in self._plan.searches]
+        marks = {trial: mark for part in parts for trial, mark in part.marks.items()}
+        notes = [note for part in parts for note in part.notes]
+        return SearchSummary(marks, notes, all(part.decided for part in parts))
 
     def _queue(self, resident: Resident) -> deque[TrialSource]:
         return self._sources[self._plan.residents.index(resident)]

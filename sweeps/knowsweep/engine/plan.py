@@ -11,20 +11,16 @@ from knowsweep.config.identity import classes_named, identity_of
 from knowsweep.config.schema import RunLocation, RunSettings
 from knowsweep.config.sweep import Sweep
 from knowsweep.engine.search import SearchSource
-from knowsweep.engine.sources import GridSource, TrialSource, grid_trial, shared_settings
+from knowsweep.engine.sources import GridSource, TrialSource, shared_settings
 from knowsweep.io.artefacts import ArtefactCache, made_by
 from knowsweep.io.files import digest
 from knowsweep.io.own_code import code_digests
+from knowsweep.report.results import FINAL
 from knowsweep.runs.manifest import RunIdentity, require_usable
 from knowsweep.runs.migrations import VERSION_KEY
 from knowsweep.search.study import open_journal
 from knowsweep.settings import flatten
 from knowsweep.task import PROTOCOL_VERSION, Plan, Resident, load_task
-
-
-def _width(plan: Plan) -> int:
-    """Count the workers that a trial can keep busy for most of its time."""
-    return 1 if plan.stages else len(plan.shards)
 
 
 class SweepPlan:
@@ -47,39 +43,36 @@ class SweepPlan:
         self.artefacts = 0  # still to compute, for the first trial on each resident
         self.searches: list[SearchSource] = []
         self.grids: list[GridSource] = []
-        repeats, journal = sweep.repeats(), cache(open_journal)  # all studies share one storage
+        journal, firsts = cache(open_journal), dict[object, int]()  # all studies share one storage
         for index, point in enumerate(sweep):
-            if index in repeats:
+            if firsts.setdefault(tuple(point.swept.values()), index) != index:  # as in `seed=0,1,0`
                 continue
             if point.composition.space is None:
                 self._add_point(sweep, index)
             else:
-                self._add_search(
-                    SearchSource(self.task, point, f"{index}-" if len(sweep) > 1 else "", journal)
-                )
+                prefix = f"{index}-" if len(sweep) > 1 else ""
+                self._add_search(SearchSource(self.task, point, prefix, journal))
         self.sources: list[TrialSource] = [*self.grids, *self.searches]
         named = [name for search in self.searches for name in search.objectives.headline]
         named += self.task.headline
         self.headline = [name for name in dict.fromkeys(named) if f"-{name}" not in named]
 
     def _add_point(self, sweep: Sweep, index: int) -> None:
-        plan = grid_trial(self.task, sweep, index).plan
-        self._note(plan)
-        self.shards += _width(plan)
+        plan = self.task.plan(sweep[index].trial_config())
+        self._note(plan, trials=1)
         grid = next((grid for grid in self.grids if grid.resident == plan.resident), None)
         if grid is None:
             self.grids.append(grid := GridSource(self.task, sweep, plan.resident))
         grid.indexes.append(index)
 
     def _add_search(self, search: SearchSource) -> None:
-        for example in search.examples():
-            self._note(example.plan)
-        # The last example is the winner's, whose shards are not cut short for rungs.
+        for example in search.examples():  # the last is the winner's, whose shards are not cut for rungs
+            self._note(example.plan, trials=search.budget if example.name == FINAL else 0)
         search.resident = example.plan.resident
-        self.shards += search.budget * _width(example.plan)
         self.searches.append(search)
 
-    def _note(self, plan: Plan) -> None:
+    def _note(self, plan: Plan, trials: int) -> None:
+        self.shards += trials * (1 if plan.stages else len(plan.shards))  # stages keep only one worker busy
         self._on_plan(plan)
         self.data |= plan.data
         self.shards_a_trial = max(self.shards_a_trial, len(plan.shards))
@@ -88,12 +81,10 @@ class SweepPlan:
             stored, needs = ArtefactCache(), {need for shard in plan.shards for need in shard.needs}
             self.artefacts += len({need.key for need in needs if need not in stored})
             self.residents.append(plan.resident)
+        names = ("host_bytes", "gpu_bytes")
         known = self.residents[place := self.residents.index(plan.resident)]
-        self.residents[place] = replace(
-            known,
-            host_bytes=max(known.host_bytes, plan.resident.host_bytes),
-            gpu_bytes=max(known.gpu_bytes, plan.resident.gpu_bytes),
-        )
+        sizes = {name: max(getattr(known, name), getattr(plan.resident, name)) for name in names}
+        self.residents[place] = replace(known, **sizes)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A search as a source of trials: it races trials on growing rungs of one split, then scores the winner."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,6 @@ from knowsweep.search.space import extremes
 from knowsweep.search.study import Study, trial_budget
 from knowsweep.settings import Config, flatten
 from knowsweep.task import Plan, Resident, Summary, Task
-
-
-@dataclass(frozen=True)
-class _Paused:
-    rung: Rung
-    scores: Scores
 
 
 class SearchSource:
@@ -46,9 +39,7 @@ class SearchSource:
         settings = flatten(config)
         for key, value in flatten(self._settings.select).items():
             if settings[key] != value or key in self._space:
-                raise InputError(
-                    f"A search selects with {key}={value}, then scores its winner. Leave {key} out."
-                )
+                raise InputError(f"A search selects with {key}={value}, then scores its winner. Omit {key}.")
 
     @property
     def is_endless(self) -> bool:
@@ -83,7 +74,7 @@ class SearchSource:
         storage, metric = self._journal(run.folder / JOURNAL), self._task.headline[0]
         self._study = study = Study(storage, self._name, self._settings, self._space, metric, self._seed)
         self._live: set[int] = set()
-        self._paused: dict[int, _Paused] = {}
+        self._paused: dict[int, tuple[Rung, Scores]] = {}
         self._first_score: dict[int, float] = {}  # on the first rung, where all trials can be compared
         self._rivals: dict[tuple[int, int | None], Scores] = {}
         self._final_asked = not self._settings.final
@@ -105,7 +96,7 @@ class SearchSource:
         if study.may_draw() and (starting or not self._paused):
             return self._begin(study.draw())
         if self._paused:
-            return self._judge(self._paused.pop(max(self._paused, key=self._first_score.__getitem__)))
+            return self._judge(*self._paused.pop(max(self._paused, key=self._first_score.__getitem__)))
         if self._live or self._final_asked or study.winner is None or not self._final_due():
             return None
         self._final_asked = True
@@ -115,7 +106,7 @@ class SearchSource:
         number = self._number(rung.trial.name)
         name, sign = next(iter(self.objectives.signs.items()))
         self._first_score.setdefault(number, sign * summary.metrics.get(name, 0))
-        self._paused[number] = _Paused(rung, summary.by_case)
+        self._paused[number] = rung, summary.by_case
 
     def tell(self, result: Result) -> None:
         if not result.trial.endswith(FINAL):
@@ -127,9 +118,8 @@ class SearchSource:
         """Name the winner and the Pareto front, and write the winner's config."""
         study, title = self._study, "" if self._name == "search" else f" of {self._name}"
         if study.winner is None:
-            return SearchSummary(
-                {}, [f"No winner{title}: no complete trial meets the bounds."], decided=False
-            )
+            note = f"No winner{title}: no complete trial meets the bounds."
+            return SearchSummary(notes=[note], decided=False)
         winner, front = self._named(study.winner), [self._named(number) for number in sorted(study.front)]
         config = self.point.trial_config(settings_from(study.points[study.winner]) | {"out": None})
         # Without its search, the winner must still be scored on the cases that it won on.
@@ -151,14 +141,14 @@ class SearchSource:
         reached = max(self._run.shards(rung.trial), default=0)  # by an interrupted run
         return rung if rung.error else self._to_next_rung(rung.trial, reached)
 
-    def _judge(self, paused: _Paused) -> Rung:
+    def _judge(self, rung: Rung, scores: Scores) -> Rung:
         """Prune a trial or send it on. This is done late, when most is known about the rivals."""
-        stage = paused.rung.end if paused.rung.trial.plan.stages else None
-        self._rivals = {key: scores for key, scores in self._rivals.items() if key[0] in self._study.front}
+        stage = rung.end if rung.trial.plan.stages else None
+        self._rivals = {key: each for key, each in self._rivals.items() if key[0] in self._study.front}
         rivals = [self._rival(number, stage) for number in self._study.front]
-        if self.objectives.chance(paused.scores, rivals, in_training=stage is not None) < self._threshold:
-            return Rung(paused.rung.trial, paused.rung.end, pruned=True)
-        return self._to_next_rung(paused.rung.trial, paused.rung.end)
+        if self.objectives.chance(scores, rivals, in_training=stage is not None) < self._threshold:
+            return Rung(rung.trial, rung.end, pruned=True)
+        return self._to_next_rung(rung.trial, rung.end)
 
     def _rival(self, number: int, stage: int | None) -> Scores:
         """Give a complete trial's scores: in the end, or as they stood after that many stages."""

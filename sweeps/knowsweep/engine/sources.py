@@ -44,20 +44,15 @@ class TrialSource(Protocol):
     def hold(self, rung: Rung, summary: Summary) -> None:
         """Take the scores of a rung that was not its trial's last."""
 
-    def tell(self, result: Result) -> None: ...
+    def tell(self, result: Result) -> None:
+        """Learn from a finished trial."""
 
 
 def shared_settings(task: Task, configs: Iterable[Config]) -> Config:
     return dict(task.shared_settings(configs)) if hasattr(task, "shared_settings") else {}
 
 
-def grid_trial(task: Task, sweep: Sweep, index: int) -> Trial:
-    point = sweep[index]
-    config = point.trial_config()
-    return Trial(str(index), point.swept, config, task.plan(config))
-
-
-class GridSource:
+class GridSource(TrialSource):
     """The points that share a resident. Only their numbers are kept, so that memory stays flat."""
 
     metrics: Sequence[str] = ()
@@ -75,10 +70,9 @@ class GridSource:
     def ask(self) -> Rung | None:
         if not self.indexes:
             return None
-        return Rung.whole(grid_trial(self._task, self._sweep, self.indexes.popleft()))
+        point = self._sweep[index := self.indexes.popleft()]
+        config = point.trial_config()
+        return Rung.whole(Trial(str(index), point.swept, config, self._task.plan(config)))
 
     def hold(self, rung: Rung, summary: Summary) -> None:
         raise AssertionError("A grid's trials run whole.")
-
-    def tell(self, result: Result) -> None:
-        pass

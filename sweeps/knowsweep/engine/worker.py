@@ -117,9 +117,10 @@ class Pool(Protocol):
 
 
 class InlinePool:
+    """One worker, in the driver's own process."""
+
     def __init__(self) -> None:
-        self._worker = Worker()
-        self.workers = [WorkerHandle()]
+        self._worker, self.workers = Worker(), [WorkerHandle()]
 
     def provide(self, wanted: Sequence[Resident]) -> None:
         pass

@@ -111,9 +111,7 @@ def history_chart(studies: Mapping[str, Mapping[int, float]], objective: str) ->
         _dots(plot, numbers, scores)
         plot.step(numbers, sign * np.fmax.accumulate(sign * scores), where="post", color=_ORANGE)
         stopped = numbers[np.isnan(scores)]
-        plot.plot(
-            stopped, np.full(len(stopped), 0.02), "x", color=_GREY, transform=plot.get_xaxis_transform()
-        )
+        plot.plot(stopped, [0.02] * len(stopped), "x", color=_GREY, transform=plot.get_xaxis_transform())
         plot.set(xlabel="trial", title=_short(name, 36))
         plot.xaxis.set_major_locator(MaxNLocator(integer=True))
     sheet.plots[0].set_ylabel(metric)

@@ -63,13 +63,11 @@ class Contents:
             yield charts.history_chart(dict(list(trials.studies.items())[:_MOST_PLOTS]), trials.objective)
         if len(points) > 2 and (found := effects(points)):
             yield charts.effects_chart(found[:_MOST_PLOTS], metric)
+            shares = ((each, f"{each.importance:.0%}", f"{each.by_chance:.0%}") for each in found)
             yield Table(
                 "The importance of each setting",
                 ["setting", "importance", "by chance", "trials"],
-                [
-                    [each.setting, f"{each.importance:.0%}", f"{each.by_chance:.0%}", str(len(each.scores))]
-                    for each in found
-                ],
+                [[each.setting, share, chance, str(len(each.scores))] for each, share, chance in shares],
                 f"The share of the variance of {metric} that lies between a setting's groups. "
                 "A search varies settings together, so there one can take credit for another.",
                 prose_columns=1,

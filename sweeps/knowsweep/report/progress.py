@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Self
 
 import rich.progress
 from rich.console import Console
@@ -18,7 +17,7 @@ def plural(kind: str, count: int = 2) -> str:
 class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False)
-        self._display = rich.progress.Progress(
+        self.display = rich.progress.Progress(
             rich.progress.SpinnerColumn(),
             rich.progress.TextColumn("{task.description}"),
             rich.progress.BarColumn(),
@@ -35,22 +34,15 @@ class Progress:
         self.expected: Counter[str] = Counter()
         self.done: Counter[str] = Counter()
 
-    def __enter__(self) -> Self:
-        self._display.__enter__()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._display.__exit__(None, None, None)
-
     def expect(self, kind: str, count: int) -> None:
         if kind not in self._bars:
-            self._bars[kind] = self._display.add_task(plural(kind))
+            self._bars[kind] = self.display.add_task(plural(kind))
         self.expected[kind] += count
-        self._display.update(self._bars[kind], total=self.expected[kind])
+        self.display.update(self._bars[kind], total=self.expected[kind])
 
     def advance(self, kind: str, count: int, message: str = "") -> None:
         self.done[kind] += count
-        self._display.advance(self._bars[kind], count)
+        self.display.advance(self._bars[kind], count)
         self.expect(kind, max(0, self.done[kind] - self.expected[kind]))  # a time budget gives no total
         if message or not self._console.is_terminal:
             line = f"{plural(kind)} {self.done[kind]}/{self.expected[kind]}  {message}"

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from knowsweep.settings import Settings
 
-STATUSES = ("complete", "pruned", "failed")
 FINAL = "-final"  # ends the name of a winner's trial on held-out data
 PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
@@ -42,9 +41,3 @@ class SearchSummary:
     marks: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     decided: bool = True
-
-    @classmethod
-    def joined(cls, parts: Sequence[SearchSummary]) -> SearchSummary:
-        marks = {trial: mark for part in parts for trial, mark in part.marks.items()}
-        notes = [note for part in parts for note in part.notes]
-        return cls(marks, notes, all(part.decided for part in parts))

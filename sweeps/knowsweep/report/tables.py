@@ -55,10 +55,8 @@ def overview(
         _leaderboard(title + cut.get(title, ""), group, headline, by_case) for title, group in groups.items()
     ]
     notes = [f"Pruned, and so not ranked: {pruned}."] * bool(pruned) + [*searches.notes, *remarks]
-    failures = [
-        f"Trial {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)} failed: {cause}"
-        for cause, names in failed.items()
-    ]
+    more = {cause: f" and {len(names) - 1} more" for cause, names in failed.items() if names[1:]}
+    failures = [f"Trial {names[0]}{more.get(cause, '')} failed: {cause}" for cause, names in failed.items()]
     return Overview(tables, notes, failures)
 
 
@@ -162,9 +160,8 @@ def results_csv(results: Iterable[Result], headline: Sequence[str], searches: Se
     text = io.StringIO()
     writer = csv.DictWriter(text, sorted(section_of, key=section_of.__getitem__))
     writer.writeheader()
-    writer.writerows(
-        {key: _cell(value) for part in sections(result) for key, value in part.items()} for result in results
-    )
+    for result in results:
+        writer.writerow({key: _cell(value) for part in sections(result) for key, value in part.items()})
     return text.getvalue()
 
 

@@ -63,29 +63,32 @@ class RunFolder:
         order = {name: (name.endswith(FINAL), *map(int, re.findall(r"\d+", name))) for name in self.statuses}
         return map(self.result, sorted(order, key=order.__getitem__))
 
+    def counts(self) -> dict[str, int]:
+        return {name: [*self.statuses.values()].count(name) for name in ("complete", "pruned", "failed")}
+
     def is_done(self, name: str) -> bool:
         return self.statuses.get(name, "failed") != "failed"
 
     def result(self, name: str) -> Result:
-        return Result.model_validate_json(self._path(name, "result.json").read_bytes())
+        return Result.model_validate_json(self.path(name, "result.json").read_bytes())
 
     def records(self, name: str) -> list[Record]:
         """Read a trial's records as `Task.reduce` takes them: those of any stages, then the cases."""
-        files = filter(Path.exists, (self._path(name, "stages.jsonl"), self._path(name, "cases.jsonl")))
+        files = filter(Path.exists, (self.path(name, "stages.jsonl"), self.path(name, "cases.jsonl")))
         return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
     def shards(self, trial: Trial) -> dict[int, Outcome]:
         """Read the shards that an unfinished trial has done."""
-        files = self._path(trial.name, "shards").glob("*.json")
+        files = self.path(trial.name, "shards").glob("*.json")
         return {int(file.stem): Outcome(**json.loads(file.read_bytes())) for file in files}
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
         for name, file in outcome.files.items():
-            write_atomically(self._path(trial.name, name), file)
+            write_atomically(self.path(trial.name, name), file)
         if outcome.checkpoint:
             write_atomically(self._checkpoint_path(trial, shard), outcome.checkpoint.to_bytes())
         content = {"values": outcome.values, "seconds": outcome.seconds, "last_stage": outcome.last_stage}
-        write_atomically(self._path(trial.name, f"shards/{shard}.json"), json.dumps(content))
+        write_atomically(self.path(trial.name, f"shards/{shard}.json"), json.dumps(content))
         if outcome.checkpoint:
             self._checkpoint_path(trial, shard - 1).unlink(missing_ok=True)
 
@@ -93,15 +96,15 @@ class RunFolder:
         return Item.read(self._checkpoint_path(trial, stage))
 
     def finish(self, trial: Trial, result: Result, records: Sequence[Record]) -> None:
-        write_atomically(self._path(trial.name, "config.yaml"), _yaml(trial.config))
+        write_atomically(self.path(trial.name, "config.yaml"), _yaml(trial.config))
         lines = [json.dumps(each) + "\n" for each in records]
         if result.stages:
-            write_atomically(self._path(trial.name, "stages.jsonl"), "".join(lines[: result.stages]))
-        write_atomically(self._path(trial.name, "cases.jsonl"), "".join(lines[result.stages :]))
-        write_atomically(self._path(trial.name, "result.json"), result.model_dump_json(indent=2))
+            write_atomically(self.path(trial.name, "stages.jsonl"), "".join(lines[: result.stages]))
+        write_atomically(self.path(trial.name, "cases.jsonl"), "".join(lines[result.stages :]))
+        write_atomically(self.path(trial.name, "result.json"), result.model_dump_json(indent=2))
         self.statuses[result.trial] = result.status
         if result.status != "failed":
-            shutil.rmtree(self._path(trial.name, "shards"), ignore_errors=True)
+            shutil.rmtree(self.path(trial.name, "shards"), ignore_errors=True)
 
     def write_config(self, name: str, config: Config) -> Path:
         """Write a primary config. Where to run is left for the next command to say."""
@@ -130,14 +133,11 @@ class RunFolder:
     def is_search(self) -> bool:
         return (self.folder / JOURNAL).exists()
 
-    def trial_folder(self, trial: str) -> Path:
-        return self.folder / "trials" / trial
+    def path(self, trial: str, name: str = "") -> Path:
+        return self.folder / "trials" / trial / name
 
     def _checkpoint_path(self, trial: Trial, stage: int) -> Path:
-        return self._path(trial.name, f"shards/{stage}.safetensors")
-
-    def _path(self, trial: str, name: str) -> Path:
-        return self.trial_folder(trial) / name
+        return self.path(trial.name, f"shards/{stage}.safetensors")
 
 
 def _yaml(content: Config) -> str:

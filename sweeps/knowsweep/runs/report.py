@@ -33,20 +33,6 @@ class Report:
         self._differences = _differences(runs) if len(runs) > 1 else [{}]
         self.headline = state.headline or task.headline
 
-    @classmethod
-    def of_folders(cls, folders: Sequence[Path]) -> Report:
-        tasks = {folder: _settings(folder)["task"] for folder in folders}
-        if len(set(tasks.values())) > 1:
-            raise InputError(f"These runs are of different tasks: {', '.join(sorted(set(tasks.values())))}.")
-        runs = [RunFolder(folder) for folder in tasks]
-        state = runs[0].state() if len(runs) == 1 else State()
-        marks = {
-            prefix + trial: mark
-            for prefix, run in zip(_prefixes(runs), runs, strict=True)
-            for trial, mark in run.marks().items()
-        }
-        return cls(runs, load_task(tasks[folders[0]]), state, SearchSummary(marks, state.notes))
-
     def __iter__(self) -> Iterator[Result]:
         for (prefix, run), differences in zip(self._runs.items(), self._differences, strict=True):
             for result in run:
@@ -106,7 +92,7 @@ class Report:
     def _panels(self, trial: str) -> Sequence[Panel]:
         run, name = self._find(trial)
         panels = getattr(self._task, "panels", None)
-        return panels(run.records(name), run.trial_folder(name)) if panels else ()
+        return panels(run.records(name), run.path(name)) if panels else ()
 
 
 def report(runs: Sequence[Path], out: Path | None) -> None:
@@ -114,7 +100,15 @@ def report(runs: Sequence[Path], out: Path | None) -> None:
     page = out or (Path("comparison.html").resolve() if len(folders) > 1 else folders[0] / PAGE)
     if page.suffix.lower() != ".html":
         raise InputError(f"--out {page} must end in .html.")
-    print_overview(Report.of_folders(folders).write(page, named=bool(out)), page)
+    task, *others = sorted({_settings(folder)["task"] for folder in folders})
+    if others:
+        raise InputError(f"These runs are of different tasks: {', '.join([task, *others])}.")
+    opened = [RunFolder(folder) for folder in folders]
+    state = opened[0].state() if len(opened) == 1 else State()
+    named = zip(_prefixes(opened), opened, strict=True)
+    marks = {prefix + trial: mark for prefix, run in named for trial, mark in run.marks().items()}
+    view = Report(opened, load_task(task), state, SearchSummary(marks, state.notes)).write(page, bool(out))
+    print_overview(view, page)
 
 
 def _prefixes(runs: Sequence[RunFolder]) -> list[str]:
@@ -134,7 +128,7 @@ def _settings(folder: Path) -> dict[str, Any]:
 
 
 def _differences(runs: Sequence[RunFolder]) -> list[dict[str, Any]]:
-    """Find the settings that tell the runs apart. Where two presets differ, their names stand for the rest."""
+    """Find the settings that tell the runs apart. Where presets differ, their names stand for the rest."""
     settings = [_settings(run.folder) for run in runs]
     keys = [
         key

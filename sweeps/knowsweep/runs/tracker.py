@@ -18,7 +18,7 @@ from pydantic import PositiveFloat
 from knowsweep.errors import InputError
 from knowsweep.io.files import digest, write_atomically
 from knowsweep.io.processes import end_with_children, environment
-from knowsweep.report.results import STATUSES, Result
+from knowsweep.report.results import Result
 from knowsweep.report.tables import shown
 from knowsweep.runs.folder import RunFolder
 from knowsweep.runs.trial import Trial
@@ -98,8 +98,7 @@ class Tracker:
             | result.metrics
             for result in self._run
         )
-        statuses = list(self._run.statuses.values())
-        counts = {status: statuses.count(status) for status in STATUSES}
+        counts = self._run.counts()
         if self._process:
             status, tables = "failed" if counts["failed"] else "complete", {"results": list(rows)}
             self._enqueue("summary", status, config={}, metrics=counts, curves={}, tables=tables)

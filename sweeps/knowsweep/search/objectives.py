@@ -50,9 +50,8 @@ class Objectives:
 
         chances = [1.0]
         for rival in rivals:
-            chances.append(
-                sum(of_exceeding(name, sign, rival.get(name, ())) for name, sign in self.signs.items())
-            )
+            ahead = (of_exceeding(name, sign, rival.get(name, ())) for name, sign in self.signs.items())
+            chances.append(sum(ahead))
             # A score that always equals its bound meets it, hence the slack.
             chances += [
                 of_exceeding(name, sign, [bound - sign * 1e-9] * len(rival.get(name, ())))

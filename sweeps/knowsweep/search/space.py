@@ -1,21 +1,17 @@
 """A search space: one of Optuna's distributions for each dotted setting name."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, cast
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 type Space = dict[str, BaseDistribution]
+choice_of = CategoricalDistribution
 
 
 def interval_of(low: float, high: float, log: bool) -> BaseDistribution:
     kind: Any = IntDistribution if isinstance(low, int) else FloatDistribution
     return cast(BaseDistribution, kind(low, high, log=log))
-
-
-def choice_of(values: Sequence[Any]) -> BaseDistribution:
-    return CategoricalDistribution(values)
 
 
 def bounds_of(distribution: BaseDistribution) -> dict[str, Any]:

@@ -1,20 +1,23 @@
-"""Wraps an Optuna study: draws points within the budget, and keeps the Pareto front."""
+"""Wraps an Optuna study: draws new points within the budget, and keeps the Pareto front."""
 
 import math
 import os
+import random
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import optuna
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.storages import BaseStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from knowsweep.errors import InputError
+from knowsweep.io.files import seed_from
 from knowsweep.report.results import PARTIAL, Result
 from knowsweep.search.objectives import Objectives, dominates
-from knowsweep.search.sampler import NoRepeatSampler
 from knowsweep.search.settings import MAX_TRIALS, SearchSettings
 from knowsweep.search.space import Space, size
 from knowsweep.settings import Config
@@ -22,20 +25,53 @@ from knowsweep.settings import Config
 _DEFAULT_TRIALS = 40
 
 
-class _SoleWriter:
-    """Replaces the journal's own lock, which outlives a killed driver. The folder's lock does its job."""
+class NoRepeatSampler(BaseSampler):
+    """Moves a point that was tried before to an untried one nearby. Ask only while the space has one.
 
-    def acquire(self) -> bool:
-        return True
+    A grid is thus random sampling until the space runs out. Each draw is seeded by its trial's number, so a
+    resumed study neither replays its first points nor strays from an uninterrupted one.
+    """
 
-    def release(self) -> None:
-        pass
+    def __init__(self, settings: SearchSettings, space: Space, seed: int) -> None:
+        self._settings, self._seed = settings, seed
+        self._space = {key: distribution for key, distribution in space.items() if not distribution.single()}
+        self._tried: set[tuple[Any, ...]] = set()
+
+    def remember(self, params: Config) -> None:
+        self._tried.add(self._point(params))
+
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> Space:
+        return self._space
+
+    def sample_relative(self, study: optuna.Study, trial: FrozenTrial, search_space: Space) -> dict[str, Any]:
+        seed = seed_from(self._seed, trial.number) % 2**32
+        uniform, generator = RandomSampler(seed), random.Random(seed)
+
+        def draw(key: str) -> Any:
+            return uniform.sample_independent(study, trial, key, search_space[key])
+
+        params = {key: draw(key) for key in search_space}
+        if self._settings.sampler in ("tpe", "gp"):
+            kind = TPESampler if self._settings.sampler == "tpe" else GPSampler
+            model = kind(seed=seed, n_startup_trials=self._settings.startup_trials)
+            params |= model.sample_relative(study, trial, search_space)  # empty during start-up
+        while search_space and self._point(params) in self._tried:
+            key = generator.choice(list(search_space))
+            params[key] = draw(key)
+        return params
+
+    def sample_independent(self, *_: Any, **__: Any) -> Any:
+        raise AssertionError("The whole space is drawn at once.")
+
+    def _point(self, params: Config) -> tuple[Any, ...]:
+        return tuple(params[key] for key in self._space)
 
 
 def open_journal(path: Path) -> JournalStorage:
     if path.exists():  # the next line would be appended to a torn one, and make the study unreadable
         os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
-    lock: Any = _SoleWriter()
+    # The journal's own lock would outlive a killed driver. The run folder's lock does its job.
+    lock: Any = SimpleNamespace(acquire=lambda: True, release=lambda: None)
     return JournalStorage(JournalFileBackend(str(path), lock))
 
 
@@ -128,10 +164,8 @@ class Study:
         if any(violation > 0 for violation in trial.constraints.values()):
             return
         # Of equal trials the one drawn first stays, in whichever order they finish.
-        if any(
-            dominates(other, gains) and (other != gains or number < trial.number)
-            for number, other in self.front.items()
-        ):
+        rivals = (other for number, other in self.front.items() if other != gains or number < trial.number)
+        if any(dominates(other, gains) for other in rivals):
             return
         self.front = {number: other for number, other in self.front.items() if not dominates(gains, other)}
         self.front[trial.number] = gains

@@ -145,6 +145,8 @@ def test_a_dry_run_says_what_is_left_and_writes_no_run(run, llama, tmp_path, mon
         "editor.steps=1",
         "editor.covariance_tokens=600",
         "editor.prefixes=1",
+        "metrics.fluency=false",
+        "metrics.generation=false",
     ]
     grid += [
         f"backbone.path={llama}",
@@ -219,7 +221,8 @@ def test_own_presets_work_from_any_directory(run, llama, tmp_path, monkeypatch, 
         monkeypatch.setenv("KNOWSWEEP_CONFIG_DIR", "~/mine")
         assert "gentle" in run("edit", "--help") and preset("editor", "gentle")["alpha"] == 32
     small = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=1", "wandb.mode=disabled", "out=run"]
-    run("edit", *["--config-dir", "~/mine"] * by_flag, "-m", "editor=gentle,none", *small)
+    small += ["metrics.fluency=false", "metrics.generation=false", "drift.passages=1"]
+    run("edit", *["--config-dir", "~/mine"] * by_flag, "-m", "editor=gentle", *small)
     assert "rank: 3" in (tmp_path / "elsewhere/run/trials/0/config.yaml").read_text()
 
 

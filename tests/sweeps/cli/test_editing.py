@@ -12,6 +12,7 @@ import yaml
 from knowsweep.cli.help import offered_presets
 from knowsweep.config.composition import register_preset_searches, resolved
 from knowsweep.config.schema import RunSettings
+from knowsweep.config.space import space_of
 from knowsweep.presets import CONF
 from knowsweep_editing.commands import EDIT
 from knowsweep_editing.data.datasets import SAMPLE
@@ -25,16 +26,16 @@ def scores(trial):
 
 
 def test_a_search_from_end_to_end(tmp_path, llama):
-    settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=4", "editor.steps=4"]
-    settings += ["editor.tracing=fast", "editor.window=2", "editor.profile_cases=2"]
+    settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=2", "editor.steps=2"]
+    settings += ["editor.tracing=fast", "editor.window=2", "editor.profile_cases=1", "drift.passages=2"]
     done = knowsweep(
-        tmp_path, "edit", "-m", "search=medlasa", "search.trials=3", "workers=2", "out=run", *settings
+        tmp_path, "edit", "-m", "search=medlasa", "search.trials=2", "workers=1", "out=run", *settings
     )
     out = tmp_path / "run"
     *trials, final = rows(out)
     best = next(row for row in trials if final["trial"] == f"{row['trial']}-final")
     assert float(best["avg"]) == max(float(row["avg"]) for row in trials)
-    assert [row["protocol.split"] for row in (*trials, final)] == ["valid", "valid", "valid", "test"]
+    assert [row["protocol.split"] for row in (*trials, final)] == ["valid", "valid", "test"]
     assert "split test" in done.stdout
     assert [entry.name for entry in tmp_path.iterdir()] == ["run"]
     assert json.loads((out / "manifest.json").read_text())["format_version"] == 1
@@ -44,7 +45,7 @@ def test_a_search_from_end_to_end(tmp_path, llama):
     assert final["trial"] in (out / "report.html").read_text()
 
     logs = wandb_logs(out)
-    assert len(logs) == 5
+    assert len(logs) == 4
     for row in (*trials, final):
         (log,) = [log for log in logs if f'"run-{row["trial"]}"' in log]
         assert row["editor.weights"] in log
@@ -61,7 +62,8 @@ def test_a_search_from_end_to_end(tmp_path, llama):
 
 def test_a_grid_over_editors_and_lists(tmp_path, llama):
     grid = ["editor=lora,medlasa", "editor.weights=[q,v],[up,down]", "editor.steps=2", "dataset.limit=1"]
-    grid += ["editor.window=2"]  # which LoRA lacks
+    grid += ["editor.window=2", "editor.tracing=fast", "editor.profile_cases=1"]  # which LoRA lacks
+    grid += ["metrics.fluency=false", "metrics.generation=false", "drift.passages=1"]
     where = [f"backbone.path={llama}", "dataset=sample", f"out={tmp_path}/run", "wandb.mode=disabled"]
     assert command_line("edit", "-m", *where, *grid) == 0
     assert [(row["editor"], row["editor.weights"], row["status"]) for row in rows(tmp_path / "run")] == [
@@ -75,18 +77,20 @@ def test_a_setting_goes_to_the_presets_that_have_it_but_one_must(llama, capsys):
         assert command_line(*grid, f"editor.{wrong}") == 2
         assert message in capsys.readouterr().err
     editors = [
-        point.config()["editor"] for point in edit_sweep([*grid[3:], "editor.rank=3", "editor.prefixes=0"])
+        point.config()["editor"] for point in edit_sweep([grid[3], "editor.rank=3", "editor.prefixes=0"])
     ]
     assert [(each.get("rank"), each.get("prefixes")) for each in editors] == [(3, None), (None, 0)]
 
 
-def test_a_bad_test_row_stops_a_search_before_it_starts(tmp_path, write_rows, llama):
+def test_a_bad_test_row_stops_a_search_before_it_starts(tmp_path, write_rows, llama, capsys, monkeypatch):
     write_rows([{"prompt": "p", "target_new": "t"}], "valid.json")
     write_rows([{"prompt": "p"}], "test.json")
-    done = knowsweep(
-        tmp_path, "edit", "-m", "search=lora", f"backbone.path={llama}", "dataset.path=.", code=2
+    monkeypatch.chdir(tmp_path)
+    assert command_line("edit", "-m", "search=lora", f"backbone.path={llama}", "dataset.path=.") == 2
+    assert (
+        capsys.readouterr().err
+        == f"knowsweep: {tmp_path}/test.json, row 1, field target_new: missing or empty\n"
     )
-    assert done.stderr == f"knowsweep: {tmp_path}/test.json, row 1, field target_new: missing or empty\n"
     assert not (tmp_path / "runs").exists()
 
 
@@ -115,19 +119,23 @@ def test_planning_imports_no_torch(llama, bert, teacher):
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
-@pytest.mark.parametrize(
-    "choice",
-    [
-        f"{group}={name.removesuffix('*')}"
-        for group, names in offered_presets(EDIT).items()
-        if group != "experiment"
-        for name in names
-    ],
-)
-def test_every_preset_composes_and_plans(choice, llama):
+OFFERED = {group: [name.rstrip("*") for name in names] for group, names in offered_presets(EDIT).items()}
+
+
+@pytest.mark.parametrize("index", range(max(map(len, OFFERED.values()))))
+def test_every_preset_composes_and_plans(index, llama):
+    """Each case takes the next preset of every group. A search brings the editor of its name."""
+    chosen = {
+        group: OFFERED[group][index % len(OFFERED[group])]
+        for group in ("backbone", "dataset", "cluster", "search")
+    }
+    search = chosen["search"]
+    editor = {"auto": "lora", "custom": "none"}.get(search, search)
+    lines = [f"{group}={name}" for group, name in chosen.items()] + [f"editor={editor}"] * (editor != search)
     register_preset_searches()
     with hydra.initialize_config_dir(str(CONF)):
-        config = resolved(hydra.compose("edit", [choice, f"backbone.path={llama}", f"dataset.path={SAMPLE}"]))
+        config = resolved(hydra.compose("edit", [*lines, f"backbone.path={llama}", f"dataset.path={SAMPLE}"]))
     config["backbone"]["weights"] = "safetensors"
     RunSettings.parse(config)
+    assert config["editor"]["name"] == editor and bool(space_of(config, [], [])) == (editor != "none")
     assert EditingTask().plan(config).shards

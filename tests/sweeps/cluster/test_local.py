@@ -1,6 +1,7 @@
 """Real processes on a private Ray instance."""
 
 import ipaddress
+import os
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 
 import pytest
 
+from knowsweep.errors import InputError
 from tests import chaos
 from tests.commands import ROOT, TOY, knowsweep, rows, until
 
@@ -19,12 +21,14 @@ def test_random_kills_lose_nothing_and_leave_nothing(tmp_path):
 
 
 def test_a_trial_that_hangs_or_kills_its_workers_fails_alone(sweeps):
-    driver = sweeps.start("fault=die,hang,null", "cases=1", "limits.job_minutes=0.1", "workers=2")
+    grid = ["fault=die,hang,null", "cases=1"]
+    driver = sweeps.start(*grid, "limits.job_minutes=0.1", "limits.worker_deaths=2", "workers=2")
     until(sweeps.diary)
-    assert "Another knowsweep" in sweeps.start("fault=die,hang,null", "cases=1").finish(2).stderr
+    with pytest.raises(InputError, match="Another knowsweep"):
+        sweeps.run(*grid)
     driver.finish(1)
     assert sweeps.rows("status", "error") == [
-        ("failed", "Its worker died 3 times, perhaps out of memory."),
+        ("failed", "Its worker died 2 times, perhaps out of memory."),
         ("failed", "A job ran past limits.job_minutes=0.1 and was stopped."),
         ("complete", ""),
     ]
@@ -57,7 +61,8 @@ def test_the_manuals_own_task_runs_and_stays_on_loopback(tmp_path):
         "trace",
     ]
     prefix = ["unshare", "-rn", "sh", "-c", f'{network} && exec "$@"', "sh", *trace]
-    done = knowsweep(tmp_path, *command, environment={"PYTHONPATH": "."}, prefix=prefix)
+    path = os.pathsep.join([".", os.environ.get("PYTHONPATH", ".")])
+    done = knowsweep(tmp_path, *command, environment={"PYTHONPATH": path}, prefix=prefix)
 
     results = rows(tmp_path / "runs/fit")
     (winner,) = [row for row in results if row["standing"] == "winner"]

@@ -6,14 +6,7 @@ import pytest
 
 from knowsweep.cluster import interpreter
 from knowsweep.cluster.allocation import ray_resources
-from knowsweep.cluster.placement import (
-    AutoscalingPlacement,
-    LocalPlacement,
-    Node,
-    Placement,
-    Shape,
-    gpu_memories,
-)
+from knowsweep.cluster.placement import Autoscaling, LocalPlacement, Node, Placement, Shape, gpu_memories
 from knowsweep.errors import InputError
 from knowsweep.task import Resident
 
@@ -41,7 +34,7 @@ V100S = Node("v100s", 16, 4, 64 * GB, gpu_bytes=32 * GB)
             Shape(1, 0, 7 * GB),
             4,
         ),
-        (AutoscalingPlacement, [HEAD], Resident(None, gpus=1), 50, Shape(1, 1), 50),
+        (Autoscaling, [HEAD], Resident(None, gpus=1), 50, Shape(1, 1), 50),
         (LocalPlacement, [V100S], Resident(None, gpus=1, processes=2), None, Shape(4, 1, members=2), 2),
         (Placement, [V100S, V100S], Resident(None, gpus=1, processes=6), None, Shape(1, 1, members=6), 1),
     ],
@@ -89,12 +82,12 @@ def test_a_group_larger_than_the_cluster_is_refused():
         Placement([Resident(None, gpus=1, processes=5)], None, shards=1).check([V100S])
 
 
-@pytest.mark.parametrize("kind", [LocalPlacement, Placement, AutoscalingPlacement])
+@pytest.mark.parametrize("kind", [LocalPlacement, Placement, Autoscaling])
 def test_a_group_cannot_share_a_gpu(kind):
     placement = kind([Resident(None, gpus=0.5, processes=2)], 2, shards=1)
     with pytest.raises(InputError, match="NCCL"):
         placement.check([V100S])
-    if kind is not AutoscalingPlacement:
+    if kind is not Autoscaling:
         placement.check([Node("without GPUs", 2)])
 
 

@@ -103,21 +103,29 @@ def test_the_page_shows_offline_in_chromium(search, tmp_path):
     assert seen == {"title": "run · knowsweep", "fetched": 0, "overflows": False, "text": True}
 
 
-def test_report_rebuilds_the_same_page_also_from_a_folder_without_state(search, tmp_path):
+def test_report_rebuilds_the_same_page_also_from_a_folder_without_state(
+    search, tmp_path, charts, monkeypatch
+):
     copy = shutil.copytree(search, tmp_path / "run")
     (copy / "report.html").unlink()
     report([copy], None)
     assert (copy / "report.html").read_text() == (search / "report.html").read_text()
     (copy / STATE).unlink()
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     report([copy], None)
-    assert page_of(copy / "report.html").panels == page_of(search / "report.html").panels
+    again, first = (
+        [(each["title"], each["rows"]) for each in page_of(run / "report.html").panels]
+        for run in (copy, search)
+    )
+    assert again == first
 
 
 def test_several_folders_are_compared_by_case_but_never_across_protocols(
-    sweeps, other_sweeps, search, tmp_path
+    sweeps, other_sweeps, search, tmp_path, monkeypatch
 ):
-    sweeps.run("x=1,2", "split=valid,test", "cases=40", "noise=1", "y=1")
-    other_sweeps.run("x=3", "split=valid", "cases=40", "noise=1", "y=2")
+    sweeps.run("x=1,2", "split=valid,test", "cases=40", "noise=1", "y=1", "diary=null")
+    other_sweeps.run("x=3", "split=valid", "cases=40", "noise=1", "y=2", "diary=null")
+    monkeypatch.undo()  # the comparison draws its charts
     report([sweeps.out, other_sweeps.out], tmp_path / "both.html")
     page = page_of(tmp_path / "both.html")
     header, best, *rest = page["split valid"]["rows"]

@@ -13,10 +13,11 @@ SEARCH += ["+search.final.split=test", "cases=16", "shard_cases=4", "noise=1"]
 COLUMNS = ("trial", "status", "x", "cases", "score")
 
 
-@pytest.mark.parametrize(("arguments", "shards"), [(["x=1,2,3"], 4), (SEARCH, 2), (SEARCH, 5), (SEARCH, 9)])
-def test_a_resumed_run_gives_the_results_of_an_uninterrupted_one(sweeps, other_sweeps, arguments, shards):
+@pytest.mark.parametrize(("arguments", "stops"), [(["x=1,2,3"], [4]), (SEARCH, [2, 6, 11])])
+def test_a_resumed_run_gives_the_results_of_an_uninterrupted_one(sweeps, other_sweeps, arguments, stops):
     assert other_sweeps.run(*arguments)
-    sweeps.interrupt(shards, *arguments)
+    for shards in stops:
+        sweeps.interrupt(shards, *arguments)
     for _ in range(2):
         assert sweeps.run(*arguments)
         assert sweeps.rows(*COLUMNS) == other_sweeps.rows(*COLUMNS)

@@ -65,7 +65,7 @@ def test_a_server_that_hangs_neither_stalls_nor_fails_the_sweep(sweeps, monkeypa
             sweeps.run("x=1,2", "wandb.mode=online")
         monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
         before = set(psutil.Process().children(recursive=True))
-        assert sweeps.run("x=1,2", "wandb.mode=online", "wandb.patience_seconds=6")
+        assert sweeps.run("x=1,2", "wandb.mode=online", "wandb.patience_seconds=4")
     assert sweeps.rows("status") == [("complete",)] * 2
     assert "W&B has not taken 3 runs" in capsys.readouterr().err
     assert set(psutil.Process().children(recursive=True)) <= before
