@@ -52,7 +52,7 @@ def shared_settings(task: Task, configs: Iterable[Config]) -> Config:
     return dict(task.shared_settings(configs)) if hasattr(task, "shared_settings") else {}
 
 
-class GridSource(TrialSource):
+class GridSource:
     """The points that share a resident. Only their numbers are kept, so that memory stays flat."""
 
     metrics: Sequence[str] = ()
@@ -76,3 +76,6 @@ class GridSource(TrialSource):
 
     def hold(self, rung: Rung, summary: Summary) -> None:
         raise AssertionError("A grid's trials run whole.")
+
+    def tell(self, result: Result) -> None:
+        pass

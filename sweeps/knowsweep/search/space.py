@@ -9,7 +9,7 @@ type Space = dict[str, BaseDistribution]
 choice_of = CategoricalDistribution
 
 
-def interval_of(low: float, high: float, log: bool) -> BaseDistribution:
+def interval_of(low: Any, high: Any, log: bool) -> BaseDistribution:
     kind: Any = IntDistribution if isinstance(low, int) else FloatDistribution
     return cast(BaseDistribution, kind(low, high, log=log))
 

@@ -94,7 +94,7 @@ class Study:
         self._storage, self._space, self._minutes = storage, space, settings.minutes
         self._objectives = Objectives(settings, metric)
         self._sampler = NoRepeatSampler(settings, space, seed)
-        aims = ["maximize" if sign > 0 else "minimize" for sign in self._objectives.signs.values()]
+        aims: Any = ["maximize" if sign > 0 else "minimize" for sign in self._objectives.signs.values()]
         self._study = optuna.create_study(
             storage=storage, sampler=self._sampler, study_name=name, directions=aims, load_if_exists=True
         )
