@@ -1,5 +1,9 @@
+# @package _global_
 # Each editor of the sweep is searched over the `search_space` in its own preset.
-defaults: [custom, _self_]
+defaults: [custom@search, _self_]
 
-space:
-  editor: ${oc.select:editor.search_space,{}}
+editor:
+  search_space: {}
+search:
+  space:
+    editor: ${editor.search_space}

@@ -45,7 +45,7 @@ def register_preset_searches() -> None:
     """Make `search=NAME` short for `search=auto editor=NAME`, for every editor preset."""
     group, search = itemgetter("group", "search")(conf_table("task_keys")["preset_searches"])
     for name in set(presets(group)) - set(presets("search")):
-        node = {"defaults": [f"{search}@search", {f"override /{group}": name}]}
+        node = {"defaults": [search, {f"override /{group}": name}]}
         ConfigStore.instance().store(name, node, group="search", package="_global_", replace=True)
 
 

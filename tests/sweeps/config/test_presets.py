@@ -39,9 +39,9 @@ def test_each_editor_gets_its_own_space():
 
 def test_the_command_line_pins_and_extends_a_search_space():
     arguments = ["editor.rank=8", "editor.weights=choice([q,v],mlp)", "editor.steps=range(5,8)"]
-    (point,) = edit_sweep(["search=medlasa", *arguments])
+    (point,) = edit_sweep(["search=medlasa", *arguments, "+search.space.editor.floor='interval(0,1)'"])
     space = point.composition.space
-    assert set(space) == {"editor.alpha", "editor.lr", "editor.weights", "editor.steps"}
+    assert set(space) == {"editor.alpha", "editor.lr", "editor.weights", "editor.steps", "editor.floor"}
     assert space["editor.lr"].log
     assert space["editor.steps"].choices == (5, 6, 7)
     choices = [settings_from({"editor.weights": label}) for label in space["editor.weights"].choices]
