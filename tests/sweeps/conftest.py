@@ -3,7 +3,8 @@ from collections import Counter
 import optuna
 import pytest
 
-from knowsweep.engine.store import RunFolder
+from knowsweep.runs.folder import JOURNAL
+from knowsweep.search.study import open_journal
 from tests import commands, toy
 from tests.inline import run_inline, toy_sweep
 
@@ -40,7 +41,19 @@ class Sweeps:
         return Counter(entry["event"] for entry in self.diary())
 
     def study(self):
-        return optuna.load_study(study_name="search", storage=RunFolder(self.out).journal)
+        return optuna.load_study(study_name="search", storage=open_journal(self.out / JOURNAL))
+
+
+@pytest.fixture(autouse=True)
+def no_charts(request, monkeypatch):
+    """Drawing takes longer than a toy sweep, so a test gets charts only by asking for `charts`."""
+    if "charts" not in request.fixturenames:
+        monkeypatch.setattr("knowsweep.report.contents.Contents.sections", lambda *_: [])
+
+
+@pytest.fixture
+def charts():
+    pass
 
 
 @pytest.fixture
