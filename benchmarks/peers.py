@@ -8,8 +8,8 @@ import os
 import sys
 
 from benchmarks.naps import nap
-from knowsweep.cluster.options import Local
 from knowsweep.cluster.session import connected
+from knowsweep.config.cluster import Local
 
 
 def stock(folder, median, trials, workers, batch):

@@ -46,8 +46,8 @@ def main():
             need.key: need for shard in experiment.plan.shards for need in shard.needs if need.kind == "trace"
         }
         artefacts, seconds[tracing] = list(needs.values()), []
-        for start in range(0, len(artefacts), artefacts[0].together):
-            job = artefacts[start : start + artefacts[0].together]
+        for start in range(0, len(artefacts), artefacts[0].batch_size):
+            job = artefacts[start : start + artefacts[0].batch_size]
             items, spent = common.timed(experiment.task.prepare, experiment.backbone, job, {})
             experiment.items.update({need.key: item for need, item in zip(job, items, strict=True)})
             seconds[tracing].append(spent)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from knowsweep.io.artefacts import ArtefactCache
+from knowsweep.io.artefacts import ArtefactCache, compute
 from knowsweep.task import CHECKPOINT
 
 
@@ -14,7 +14,7 @@ class Trial:
         self.carried = {}
 
     def items(self, shard):
-        return ArtefactCache().resolve(shard.needs, partial(self.task.prepare, self.loaded)) | self.carried
+        return ArtefactCache().resolve(shard.needs, partial(compute, self.loaded)) | self.carried
 
     def train(self):
         records, self.carried = [], {}

@@ -10,7 +10,7 @@ from knowsweep.graphs.sources import graph_artefact
 from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import digest
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
-from knowsweep.models.files import AuxiliaryModel, ModelFiles, remembered_digest
+from knowsweep.models.files import AuxiliaryModel, ModelFiles, cached_file_digest
 from knowsweep.questions.answers import AnswerStyle
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.reader import read_questions
@@ -67,7 +67,7 @@ class DistillTask(MultipleChoiceTask):
         if isinstance(teacher, ImportedTeacher):
             protocol["contexts"] = "imported, not privacy-preserving"
             if student.context != "none":
-                data[f"contexts {teacher.path.name}"] = remembered_digest(teacher.path.expanduser())
+                data[f"contexts {teacher.path.name}"] = cached_file_digest(teacher.path.expanduser())
         elif not settings.screen.enabled:
             protocol["contexts"] = "unscreened"
         plan = replace(plan, protocol=protocol, settings=public, data=data)

@@ -7,7 +7,7 @@ from typing import Any
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import ArtefactCache, Item, compute
 from knowsweep.io.files import write_atomically
-from knowsweep.io.outputs import write_unnamed
+from knowsweep.io.outputs import write_outputs
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.questions import Question
 from knowsweep.questions.reader import typed_question
@@ -81,5 +81,5 @@ def ask(config: Config) -> None:
         if command.out and out == given:
             write_atomically(out, explanation.picture())
         else:
-            write_unnamed({out: explanation.picture()})
+            write_outputs({out: explanation.picture()})
         print(f"Wrote {out}")

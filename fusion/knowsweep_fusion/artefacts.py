@@ -10,7 +10,7 @@ from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.graphs.linking.semrep import read_semrep
 from knowsweep.graphs.sources import graph_artefact
 from knowsweep.io.artefacts import Artefact, ArtefactCache, Compute, Item, json_array
-from knowsweep.models.files import remembered_digest
+from knowsweep.models.files import cached_file_digest
 from knowsweep.questions.datasets import Split
 from knowsweep.questions.questions import Question
 from knowsweep.settings import Config
@@ -136,7 +136,7 @@ def semrep_artefact(linker: LinkerSettings) -> Artefact | None:
         return None
     if not linker.path or not (path := linker.path.expanduser()).is_file():
         raise InputError(f"linker.path={linker.path} is not a file. Point it at the output of `semrep -F`.")
-    artefact = Artefact("semrep", {"version": VERSION, "file": remembered_digest(path)})
+    artefact = Artefact("semrep", {"version": VERSION, "file": cached_file_digest(path)})
     if artefact not in (stored := ArtefactCache()):
         stored[artefact] = Item({}, {"sentences": json_array(read_semrep(path))})
     return artefact

@@ -1,12 +1,10 @@
 """Every editor on every shipped decoder's real dimensions, with no weights, against 40 and 80 GB."""
 
-import re
-
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from knowsweep.command import DECODERS
+from knowsweep.cli.help import offered_presets
 from knowsweep.io.artefacts import Item
 from knowsweep.models import checkpoints, decoder
 from knowsweep.models.backbone import Backbone
@@ -14,6 +12,7 @@ from knowsweep.models.files import BackboneSettings, ModelFiles
 from knowsweep.models.pretrained import DTYPES
 from knowsweep.presets import presets
 from knowsweep.settings import preset
+from knowsweep_editing.commands import EDIT
 from knowsweep_editing.covariance.linalg import INVERSE_BYTES
 from knowsweep_editing.covariance.moments import covariance_bytes
 from knowsweep_editing.data.datasets import SAMPLE
@@ -74,7 +73,7 @@ def weightless(name, folder, monkeypatch):
 
 
 def test_every_shipped_decoder_is_here():
-    assert {name for name in presets("backbone") if re.match(DECODERS, name)} == {*DIMENSIONS, "custom"}
+    assert {name.rstrip("*") for name in offered_presets(EDIT)["backbone"]} == {*DIMENSIONS, "custom"}
 
 
 @pytest.mark.parametrize("name", DIMENSIONS)

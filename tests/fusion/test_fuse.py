@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from knowsweep.engine.store import RunFolder
-from knowsweep.engine.survey import Survey
+from knowsweep.engine.plan import SweepPlan
 from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
 from knowsweep.presets import presets
 from knowsweep.questions.datasets import SAMPLE
 from knowsweep.questions.reader import read_questions
+from knowsweep.runs.folder import RunFolder
 from knowsweep_fusion.api import Model
 from knowsweep_fusion.task import FusionTask
 from tests import commands
@@ -153,8 +153,8 @@ def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse, write):
 
 
 def test_frozen_and_unfrozen_trials_of_a_search_share_workers(fuse, small):
-    (resident,) = Survey(sweep_of("fuse", [*small, "search=fusion"])).residents
-    assert resident.gpu_bytes > Survey(sweep_of("fuse", small)).residents[0].gpu_bytes
+    (resident,) = SweepPlan(sweep_of("fuse", [*small, "search=fusion"])).residents
+    assert resident.gpu_bytes > SweepPlan(sweep_of("fuse", small)).residents[0].gpu_bytes
     out = fuse("search=fusion", "search.trials=4", "training.epochs=1", *FEW)
     assert len({row["fusion.unfreeze"] for row in commands.rows(out)}) > 1
 

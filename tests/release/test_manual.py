@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from knowsweep.engine import launch, sweep
+from knowsweep.config import launch, sweep
 from knowsweep.questions.datasets import SAMPLE as QUESTIONS
 from knowsweep_editing.data.datasets import SAMPLE
 from tests.commands import ROOT

@@ -25,7 +25,7 @@ def extract(
             linker = trainer.auxiliary("linker", key, lambda _: AliasLinker(Graph.from_item(items[key])))
             return [[(mention.start, mention.end) for mention in each] for each in linker(texts)]
         case "tagger":
-            tags = tag(trainer.auxiliary("tagger", payload.means, load_tagger), texts)
+            tags = tag(trainer.auxiliary("tagger", payload.resources, load_tagger), texts)
             return list(map(_entities, texts, tags, strict=True))
         case "scispacy":
             documents = trainer.auxiliary("scispacy", settings["pipeline"], spacy_pipeline).pipe(texts)

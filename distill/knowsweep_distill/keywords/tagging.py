@@ -8,7 +8,7 @@ from torch import Tensor
 from knowsweep.io.words import word_spans
 from knowsweep.models.files import ModelFiles
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.models.tokens import Row, in_bands
+from knowsweep.models.tokens import Row, in_length_buckets
 
 _OUTSIDE = "O"
 _WINDOW, _OVERLAP = 512, 64
@@ -42,7 +42,7 @@ def tag(tagger: Pretrained, texts: Sequence[str]) -> list[Tags]:
 
     spans = [word_spans(text) for text in texts]
     tags: list[Tags] = [[{} for _ in each] for each in spans]
-    windows = in_bands([Row(ids) for ids in encoded["input_ids"]], tagger.device, chances)
+    windows = in_length_buckets([Row(ids) for ids in encoded["input_ids"]], tagger.device, chances)
     for text, offsets, found in zip(
         encoded["overflow_to_sample_mapping"], encoded["offset_mapping"], windows, strict=True
     ):

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.errors import InputError
 from knowsweep.models.pretrained import DTYPES, Pretrained
-from knowsweep.models.tokens import common_opening, in_bands
+from knowsweep.models.tokens import common_prefix, in_length_buckets
 from knowsweep.questions.model import MultipleChoiceModel, by_letter, by_question
 from knowsweep.questions.questions import LETTERS
 from knowsweep_distill.settings import StudentSettings
@@ -31,7 +31,7 @@ class OptionScorer(MultipleChoiceModel[Passages]):
         self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(pretrained.files.width, 1))
 
     def scores(self, examples: Sequence[Passages]) -> Tensor:
-        states = in_bands([row for each in examples for row in each.rows], self.device, self.pool)
+        states = in_length_buckets([row for each in examples for row in each.rows], self.device, self.pool)
         return by_question(self.head(torch.stack(states).float())[:, 0], [each.options for each in examples])
 
     @abstractmethod
@@ -79,7 +79,7 @@ class FusionInDecoder(MultipleChoiceModel[Passages]):
 
     def scores(self, examples: Sequence[Passages]) -> Tensor:
         counts = [each.options for each in examples]
-        opening = common_opening(self._targets[: max(counts)])
+        opening = common_prefix(self._targets[: max(counts)])
         letters = [target[len(opening)] for target in self._targets[: max(counts)]]
         if len(set(letters)) < len(letters):
             raise InputError(
@@ -99,7 +99,9 @@ class FusionInDecoder(MultipleChoiceModel[Passages]):
     def _decode(self, examples: Sequence[Passages], decoder_input_ids: Tensor) -> Tensor:
         encoder = self.backbone.get_encoder()
         rows = [row for each in examples for row in each.rows]
-        states = iter(in_bands(rows, self.device, lambda inputs: encoder(**inputs).last_hidden_state))
+        states = iter(
+            in_length_buckets(rows, self.device, lambda inputs: encoder(**inputs).last_hidden_state)
+        )
         joined = [torch.cat([next(states)[: len(row.ids)] for row in each.rows]) for each in examples]
         mask = pad_sequence([each.new_ones(len(each), dtype=torch.long) for each in joined], batch_first=True)
         logits: Tensor = self.backbone(

@@ -27,7 +27,7 @@ from knowsweep_distill.teacher.prompt import Demonstrations, shared_prompt
 
 
 def screenings(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    tagger = trainer.auxiliary("screen", artefacts[0].means, load_tagger)
+    tagger = trainer.auxiliary("screen", artefacts[0].resources, load_tagger)
     found = screen(tagger, [each.spec["content"] for each in artefacts], _vocabulary(artefacts[0], items))
     return [Item({"flagged": each}) for each in found]
 
@@ -52,11 +52,11 @@ def payloads(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: I
 
 
 def local_replies(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    return ask_teacher(trainer.auxiliary("decoder", artefacts[0].means, _chat).replies, artefacts, items)
+    return ask_teacher(trainer.auxiliary("decoder", artefacts[0].resources, _chat).replies, artefacts, items)
 
 
 def surprisals(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:
-    decoder, found = trainer.auxiliary("decoder", artefacts[0].means, _chat).decoder, []
+    decoder, found = trainer.auxiliary("decoder", artefacts[0].resources, _chat).decoder, []
     for each in artefacts:
         texts = {"keywords": " ".join(payload_of(each, items).keywords), "question": each.spec["text"]}
         found.append(Item({name: _bits(decoder, text) for name, text in texts.items()}))

@@ -64,14 +64,14 @@ class TeacherPipeline:
         lexicon = [self.graph] if self.graph and self.keywords.extractor == "graph" else []
         needs = (self.vocabulary, *self._screening(content), *lexicon)
         spec = {"content": content, "keywords": self.keywords.model_dump(exclude={"tagger"})}
-        return _artefact("payload", self.models.get("tagger"), spec, needs, together=256)
+        return _artefact("payload", self.models.get("tagger"), spec, needs, batch_size=256)
 
     def _reply(self, payload: Artefact) -> Artefact:
         teacher, needs = self.teacher, (payload, self.prompt)
         if isinstance(teacher, LocalTeacher):
             return _artefact("context", self.models["teacher"], {}, needs, teacher.batch)
         spec = {"endpoint": {"url": teacher.url, "model": teacher.model}}
-        return Artefact("remote context", spec, needs, 100_000, on_driver=True, means=teacher.limits)
+        return Artefact("remote context", spec, needs, 100_000, on_driver=True, resources=teacher.limits)
 
     def _screening(self, content: Sequence[str]) -> list[Artefact]:
         screen = self.models.get("screen")
@@ -83,10 +83,10 @@ def surprisal(model: ModelFiles, question: Question, reply: Artefact) -> Artefac
 
 
 def _artefact(
-    kind: str, model: ModelFiles | None, spec: Config, needs: tuple[Artefact, ...], together: int = 64
+    kind: str, model: ModelFiles | None, spec: Config, needs: tuple[Artefact, ...], batch_size: int = 64
 ) -> Artefact:
     spec = {"version": VERSION, "model": model and model.fingerprint, **spec}
-    return Artefact(kind, spec, needs, together, means=model, compute=_FUNCTIONS[kind])
+    return Artefact(kind, spec, needs, batch_size, resources=model, compute=_FUNCTIONS[kind])
 
 
 def payload_of(reply: Artefact, items: Items) -> Payload:
@@ -110,5 +110,5 @@ def fetch(artefacts: Sequence[Artefact], items: Items, folder: Path) -> list[Ite
     """Asks an endpoint from the driver, which alone can keep to a rate and a budget."""
     from knowsweep.llm.endpoint import LOG, Endpoint  # noqa: PLC0415 (openai is slow to import)
 
-    endpoint = Endpoint(**artefacts[0].spec["endpoint"], limits=artefacts[0].means, log=folder / LOG)
+    endpoint = Endpoint(**artefacts[0].spec["endpoint"], limits=artefacts[0].resources, log=folder / LOG)
     return ask_teacher(endpoint.replies, artefacts, items)

@@ -1,24 +1,17 @@
 """The editing task's subcommands."""
 
-from knowsweep.command import DECODERS, EDITS, ENCODERS, QUESTIONS, Command
+from knowsweep.command import Command
 
 EDIT = Command(
     "edit facts in a model and score the edits; add -m for a grid or search",
     "edit",
     example="-m editor=lora,memit,scoped dataset.limit=16 out=runs/first",
-    offers={
-        "backbone": DECODERS,
-        "dataset": EDITS,
-        "search": "(?!base|fusion|questions)",
-        "experiment": "(?!distill_|fusion_)",
-    },
 )
 TRACE = Command(
     "draw the causal trace of one prompt",
     "trace",
     f"{__name__}.trace.trace_and_draw",
     "'prompt=\"What does metformin treat?\"' subject=metformin",
-    {"backbone": DECODERS},
 )
 EXPORT = Command(
     "write a saved edit as a PEFT adapter or a merged model",
@@ -31,5 +24,4 @@ BUILD = Command(
     "build",
     f"{__name__}.build.build",
     "graph=hetionet cases=100 out=mine",
-    {"backbone": ENCODERS, "dataset": QUESTIONS},
 )

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, StringConstraints
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import ArtefactCache, Item, compute
-from knowsweep.io.outputs import write_unnamed
+from knowsweep.io.outputs import write_outputs
 from knowsweep.models.checkpoints import locate
 from knowsweep.models.files import BackboneSettings
 from knowsweep.settings import Config
@@ -64,7 +64,7 @@ def trace_and_draw(config: Config) -> None:
         f"{facts['corrupted_probability']:.3g} with noise on the subject"
     ) + (" (fast estimate)" if command.tracing == "fast" else "")
     heat_maps(item, title).savefig(picture := io.BytesIO(), format=out.suffix[1:].lower(), dpi=130)
-    write_unnamed({out: picture.getvalue()}, out if command.out else None)
+    write_outputs({out: picture.getvalue()}, out if command.out else None)
     print(f"Subject: {''.join(facts['tokens'][slice(*facts['subject'])]).strip()}\n{title}\nDrawn in {out}")
     print(f"Prompt format: {text.prompt_format}")
 

@@ -38,6 +38,6 @@ class TraceSpec(Settings):
 
     def artefact(self) -> Artefact:
         # An exact trace fills large passes by itself; a fast one needs company to.
-        together = 16 if self.method.tracing == "fast" else 1
+        batch_size = 16 if self.method.tracing == "fast" else 1
         compute = f"{__package__}.tracer.traces"
-        return Artefact("trace", self.model_dump(mode="json"), together=together, compute=compute)
+        return Artefact("trace", self.model_dump(mode="json"), batch_size=batch_size, compute=compute)

@@ -26,7 +26,7 @@ class EditShard:
     def baseline(self, case: Case) -> Artefact:
         spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
         compute = "knowsweep_editing.evaluation.scoring.baselines"
-        return Artefact("baseline", spec.model_dump(mode="json"), together=32, compute=compute)
+        return Artefact("baseline", spec.model_dump(mode="json"), batch_size=32, compute=compute)
 
     def unedited(self, case: Case, items: Items) -> Observation:
         return Observation.parse(items[self.baseline(case).key].facts)

@@ -12,7 +12,7 @@ from torch.nn.functional import layer_norm
 
 from knowsweep.io.artefacts import Item
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.models.tokens import Row, Tokens, in_bands, last, room_beside
+from knowsweep.models.tokens import Row, Tokens, in_length_buckets, last, room_beside
 from knowsweep.questions.questions import Question
 from knowsweep.questions.task import lettered
 from knowsweep.settings import Config
@@ -74,7 +74,9 @@ def text_rows(tokens: Tokens, questions: Sequence[Question], form: Form, with_qu
 
 def first_token_states(encoder: Any, rows: Sequence[Row]) -> Tensor:
     # A copy, since a view would keep the states of all tokens alive.
-    states = in_bands(rows, encoder.device, lambda inputs: encoder(**inputs).last_hidden_state[:, 0].clone())
+    states = in_length_buckets(
+        rows, encoder.device, lambda inputs: encoder(**inputs).last_hidden_state[:, 0].clone()
+    )
     return torch.stack(states).float()
 
 

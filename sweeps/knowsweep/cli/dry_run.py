@@ -20,7 +20,7 @@ def dry_run(invocation: Invocation) -> bool:
 
     def note(plan: Plan) -> None:
         needs = (need for shard in plan.shards for need in shard.needs)
-        missing.update(artefact.kind for artefact in ArtefactCache().lacking(needs, seen))
+        missing.update(artefact.kind for artefact in ArtefactCache().missing(needs, seen))
 
     with preflight(sweep, note) as (folder, plan, _):
         run = RunFolder(folder)

@@ -20,7 +20,7 @@ from knowsweep.cluster.placement import Node, gpu_memories, inspect_node
 from knowsweep.cluster.ray_private import is_on_loopback
 from knowsweep.config.cluster import ClusterSettings, Local, RayCluster
 from knowsweep.errors import InputError
-from knowsweep.io.processes import ended_with_us, environment
+from knowsweep.io.processes import environment, watchdog
 
 # Ray reads these on import.
 QUIET = {
@@ -79,7 +79,7 @@ def connected(cluster: ClusterSettings, modules: Sequence[str] = ()) -> Iterator
             # By descent: W&B's process, one of the others, may have started its own service meanwhile.
             ours = set(psutil.Process().children()) - others
             started = ours.union(*(child.children(recursive=True) for child in ours))
-            stack.enter_context(ended_with_us(started, Path(home["HOME"])))
+            stack.enter_context(watchdog(started, Path(home["HOME"])))
             stack.callback(ray.shutdown)
         else:
             _attach(ray, cluster.address, modules)

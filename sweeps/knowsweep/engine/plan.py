@@ -12,7 +12,7 @@ from knowsweep.config.schema import RunLocation, RunSettings
 from knowsweep.config.sweep import Sweep
 from knowsweep.engine.search import SearchSource
 from knowsweep.engine.sources import GridSource, TrialSource, shared_settings
-from knowsweep.io.artefacts import ArtefactCache, made_by
+from knowsweep.io.artefacts import ArtefactCache, cache_namespace
 from knowsweep.io.files import digest
 from knowsweep.io.own_code import code_digests
 from knowsweep.report.results import FINAL
@@ -101,7 +101,7 @@ def preflight(
         return classes_named(point.config(), point.composition.space)
 
     # Our own tasks compute their artefacts from the specs alone, whichever editor asks for them.
-    with made_by(digest(code) if str(first.get("task")) in code else None):
+    with cache_namespace(digest(code) if str(first.get("task")) in code else None):
         plan = SweepPlan(sweep, on_plan)
         identity = RunIdentity(sections | {"data": plan.data}, code, classes_of_trial)
         require_usable(folder, identity)

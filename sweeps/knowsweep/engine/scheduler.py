@@ -136,7 +136,7 @@ class Scheduler:
         skipped = active.skipped
         active.waiting = [shard for shard in range(rung.end) if shard not in done and shard not in skipped]
         needs = (need for index in active.waiting for need in rung.trial.plan.shards[index].needs)
-        active.missing = {artefact.key: artefact for artefact in self._cache.lacking(needs, set())}
+        active.missing = {artefact.key: artefact for artefact in self._cache.missing(needs, set())}
         active.kinds = list(dict.fromkeys(artefact.kind for artefact in active.missing.values()))
         for key, artefact in active.missing.items():
             if key not in self._announced:
@@ -173,7 +173,7 @@ class Scheduler:
                 return True
             # Workers that are still starting will want a share too.
             takers = len(self._pool.workers) - len(self._busy)
-            batch = alike[: min(alike[0].together, math.ceil(len(possible) / takers))]
+            batch = alike[: min(alike[0].batch_size, math.ceil(len(possible) / takers))]
             self._preparing.update(artefact.key for artefact in batch)
             items = worker.recent.keep(self._items(need for artefact in batch for need in artefact.needs))
             job = Job(task, active.resident, items, artefacts=batch)

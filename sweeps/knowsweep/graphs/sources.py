@@ -12,7 +12,7 @@ from knowsweep.graphs.tables import read_triples
 from knowsweep.graphs.umls import read_semmeddb, read_umls
 from knowsweep.io.artefacts import Artefact, ArtefactCache
 from knowsweep.io.rows.values import first_few, print_note
-from knowsweep.models.files import remembered_digest
+from knowsweep.models.files import cached_file_digest
 from knowsweep.settings import Settings
 
 SAMPLE = Path(__file__).parent / "sample.csv"
@@ -74,7 +74,7 @@ def graph_artefact(settings: GraphSettings) -> Artefact:
     spec = {
         "version": _VERSIONS.get(settings.format, 1),
         "format": settings.format,
-        "files": [remembered_digest(file) for file in settings.files()],
+        "files": [cached_file_digest(file) for file in settings.files()],
         "relations": sorted(settings.relations or ()),
     }
     artefact, cache = Artefact("graph", spec), ArtefactCache()

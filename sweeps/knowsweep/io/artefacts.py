@@ -38,9 +38,9 @@ class Artefact:
     kind: str
     spec: Mapping[str, Any]
     needs: tuple[Artefact, ...] = ()
-    together: int = 1  # how many of its kind one job computes; an interruption loses the job under way
+    batch_size: int = 1  # how many of its kind one job computes; an interruption loses the job under way
     on_driver: bool = False  # `Task.fetch` gets it, since only the driver can keep to a rate or a budget
-    means: Any = field(default=None, compare=False)  # what `compute` needs that is no part of the key
+    resources: Any = field(default=None, compare=False)  # what `compute` needs that is no part of the key
     # `compute(loaded, artefacts, items)` gives the items of a batch of this kind, on a worker. A dotted name
     # in its place spares the driver from importing the function.
     compute: Compute | str | None = field(default=None, compare=False)
@@ -105,7 +105,7 @@ def json_array(content: object) -> NDArray[np.uint8]:
 
 
 @contextmanager
-def made_by(code: str | None) -> Iterator[None]:
+def cache_namespace(code: str | None) -> Iterator[None]:
     """Caches opened in this block keep their items apart by `code`, the hash of a user's own task."""
     with _CODE.set(code):
         yield
@@ -134,13 +134,13 @@ class ArtefactCache:
             self[artefact] = compute()
         return self[artefact]
 
-    def lacking(self, artefacts: Iterable[Artefact], seen: set[str]) -> Iterator[Artefact]:
+    def missing(self, artefacts: Iterable[Artefact], seen: set[str]) -> Iterator[Artefact]:
         """Yield the uncached artefacts, each after its needs. Keys in `seen`, which grows, are skipped."""
         for artefact in artefacts:
             if artefact.key not in seen:
                 seen.add(artefact.key)
                 if artefact not in self:
-                    yield from self.lacking(artefact.needs, seen)
+                    yield from self.missing(artefact.needs, seen)
                     yield artefact
 
     def resolve(self, artefacts: Iterable[Artefact], prepare: Prepare) -> dict[str, Item]:
@@ -149,7 +149,7 @@ class ArtefactCache:
         for kind in dict.fromkeys(artefact.kind for artefact in wanted.values()):
             missing = [each for each in wanted.values() if each.kind == kind and each not in self]
             while missing:
-                batch, missing = missing[: missing[0].together], missing[missing[0].together :]
+                batch, missing = missing[: missing[0].batch_size], missing[missing[0].batch_size :]
                 inputs = self.resolve([need for each in batch for need in each.needs], prepare)
                 for artefact, item in zip(batch, prepare(batch, inputs), strict=True):
                     self[artefact] = item

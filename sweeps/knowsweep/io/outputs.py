@@ -9,7 +9,7 @@ from knowsweep.io.artefacts import cache_folder
 from knowsweep.io.files import digest, file_digest, write_atomically
 
 
-def write_unnamed(files: Mapping[Path, bytes], named: Path | None = None) -> None:
+def write_outputs(files: Mapping[Path, bytes], named: Path | None = None) -> None:
     """Write `files`, or none of them if that would replace one that is not as an earlier call left it.
 
     The file that the user `named`, if it is among them, is replaced whatever it holds.

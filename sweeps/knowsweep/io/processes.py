@@ -40,7 +40,7 @@ def end_with_children(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextmanager
-def ended_with_us(processes: Iterable[psutil.Process], scratch: Path) -> Iterator[None]:
+def watchdog(processes: Iterable[psutil.Process], scratch: Path) -> Iterator[None]:
     """A watchdog kills `processes` and removes `scratch` when the block ends, or this process is killed."""
     command = [sys.executable, "-P", "-m", __name__, str(scratch), *(str(each.pid) for each in processes)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):

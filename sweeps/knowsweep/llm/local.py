@@ -12,7 +12,7 @@ from knowsweep.llm.chat import Reply, SharedPrompt
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.generation import Generation, generate
 from knowsweep.models.packing import KeyValues, Pack
-from knowsweep.models.tokens import common_opening
+from knowsweep.models.tokens import common_prefix
 
 
 def prompt_tokens(tokenizer: Any, shared: SharedPrompt, query: str) -> list[int]:
@@ -52,7 +52,7 @@ class LocalChat:
                 f"A prompt takes {longest} tokens, and the teacher has {decoder.max_positions} positions."
             )
         # The same for every batch, and short of each prompt's last token, whose output is needed.
-        opening = common_opening([prompt_tokens(tokenizer, shared, ""), *(each[:-1] for each in prompts)])
+        opening = common_prefix([prompt_tokens(tokenizer, shared, ""), *(each[:-1] for each in prompts)])
         stops = decoder.stop_tokens
 
         def finished(made: list[int]) -> bool:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from knowsweep.models.pretrained import Pretrained
-from knowsweep.models.tokens import Row, Tokens, in_bands
+from knowsweep.models.tokens import Row, Tokens, in_length_buckets
 
 
 def mean_states(encoder: Pretrained, texts: Sequence[str], max_tokens: int) -> np.ndarray:
@@ -36,6 +36,6 @@ def token_states(
         rows = [row[text_part(length)] for row, length in zip(states, lengths, strict=True)]
         return [row.mean(0) for row in rows] if pooled else rows
 
-    kept = in_bands([Row(ids) for ids in tokens["input_ids"]], encoder.device, run)
+    kept = in_length_buckets([Row(ids) for ids in tokens["input_ids"]], encoder.device, run)
     offsets = [np.array(each[text_part(len(each))], np.int32) for each in tokens["offset_mapping"]]
     return list(zip(kept, offsets, strict=True))

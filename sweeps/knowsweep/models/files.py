@@ -185,7 +185,7 @@ def find_model(settings: BackboneSettings, section: str = "backbone") -> ModelFi
     )
 
 
-def remembered_digest(file: Path) -> str:
+def cached_file_digest(file: Path) -> str:
     """Hashing 13B weights takes a minute, so it is done once for each version of a file."""
     status = file.stat()
     version = [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -195,7 +195,7 @@ def remembered_digest(file: Path) -> str:
 
 def _hashes(folder: Path, settings: BackboneSettings) -> dict[str, str]:
     files = (file for pattern in _FILES[settings.weights] for file in folder.glob(pattern))
-    return {file.name: remembered_digest(file) for file in files}
+    return {file.name: cached_file_digest(file) for file in files}
 
 
 def _parameters(file: Path) -> int:

@@ -63,7 +63,7 @@ def room_beside(options: int, room: int, name: str) -> int:
     return room - options
 
 
-def common_opening(rows: Sequence[Sequence[int]]) -> list[int]:
+def common_prefix(rows: Sequence[Sequence[int]]) -> list[int]:
     columns = zip(*rows, strict=False)
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
@@ -72,7 +72,9 @@ def last(ids: Sequence[int], count: int) -> Sequence[int]:
     return ids[max(0, len(ids) - count) :]
 
 
-def in_bands(rows: Sequence[Row], device: torch.device, run: Callable[[dict[str, Tensor]], Any]) -> list[Any]:
+def in_length_buckets(
+    rows: Sequence[Row], device: torch.device, run: Callable[[dict[str, Tensor]], Any]
+) -> list[Any]:
     """Call `run` on padded batches of rows of like length, and return its value for each row, in order."""
     padding, tokens = (_CPU_PADDING, _CPU_TOKENS) if device.type == "cpu" else (_GPU_TOKENS, _GPU_TOKENS)
     buckets: list[list[int]] = []

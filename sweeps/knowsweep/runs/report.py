@@ -7,7 +7,7 @@ from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.io.files import write_atomically
-from knowsweep.io.outputs import write_unnamed
+from knowsweep.io.outputs import write_outputs
 from knowsweep.presets import conf_table
 from knowsweep.report.charts import experiment_figure
 from knowsweep.report.contents import Contents
@@ -64,7 +64,7 @@ class Report:
             files |= {page.with_name("figure.png"): view.figure} if view.figure else {}
         else:
             given = {page: files.pop(page)} if named else {}
-            write_unnamed(files)
+            write_outputs(files)
             files = given
         for path, content in files.items():
             write_atomically(path, content)

@@ -9,10 +9,10 @@ import pytest
 import torch
 import yaml
 
-from knowsweep.engine.defaults import VERSION_KEY
-from knowsweep.engine.survey import Survey
+from knowsweep.engine.plan import SweepPlan
 from knowsweep.errors import InputError
 from knowsweep.io.files import file_digest
+from knowsweep.runs.migrations import VERSION_KEY
 from knowsweep.settings import preset
 from knowsweep_editing.api import load
 from knowsweep_editing.data.builtin_probes import PASSAGES
@@ -32,7 +32,7 @@ def edits(numbers):
 
 def plans(model, *arguments):
     found = []
-    Survey(edit_sweep([f"backbone.path={model}", *arguments]), found.append)
+    SweepPlan(edit_sweep([f"backbone.path={model}", *arguments]), found.append)
     return found
 
 

@@ -42,7 +42,7 @@ class RetrievalEditor(MemoryEditor, ABC):
             "instruction": setup.text.instruction,
             "cases": cases,
         }
-        return Artefact(kind, spec, means=self.encoder, compute=compute)
+        return Artefact(kind, spec, resources=self.encoder, compute=compute)
 
     def config(self) -> Config:
         """Adds the encoder's commit, so that a saved edit outlives changes on the hub."""

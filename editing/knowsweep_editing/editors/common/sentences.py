@@ -74,7 +74,7 @@ class SentenceEncoder:
 
     @classmethod
     def of_artefact(cls, backbone: Backbone, artefact: Artefact) -> SentenceEncoder:
-        return cls(backbone, artefact.means, artefact.spec["encoder"], artefact.spec["instruction"])
+        return cls(backbone, artefact.resources, artefact.spec["encoder"], artefact.spec["instruction"])
 
     def encode(self, prompts: Sequence[str]) -> list[Sentence]:
         texts = [prompt[after_instruction(prompt, self._instruction) :].strip() for prompt in prompts]
