@@ -1,5 +1,7 @@
 """Runs the editing task with no engine, for tests and for benchmarks on machines without Ray or Hydra."""
 
+from unittest import mock
+
 from knowsweep.settings import preset
 from knowsweep_editing.editors.base import parse_editor
 from knowsweep_editing.editors.context import EditContext
@@ -66,6 +68,13 @@ class Experiment(InlineTrial):
     @property
     def context(self):
         return EditContext(self.backbone, self.shard.setup, self.items)
+
+    def run_keeping_edits(self):
+        """The records and the edits of a trial of one batch, from one training."""
+        kind, edits = type(self.shard.editor), []
+        edit = kind.edit
+        with mock.patch.object(kind, "edit", lambda *given: edits.extend(edit(*given)) or edits):
+            return self.run(), edits
 
     def edits(self):
         """Of the first shard."""

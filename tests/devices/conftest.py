@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 import torch
 
+from tests.distill.vocabulary import kept_vocabulary  # noqa: F401
 from tests.pretend_gpus import device_chosen_anew, pretend_gpus
 
 

@@ -13,7 +13,7 @@ from knowsweep.presets import presets
 from knowsweep_editing.api import load
 from knowsweep_editing.commands.trace import trace_and_draw
 from knowsweep_editing.editors.base import editor_preset, parse_editor
-from tests.harness import TINY, Experiment, tiny_settings
+from tests.harness import MEMORY_BASED, TINY, Experiment, tiny_settings
 from tests.tiny import ARCHITECTURES, DENSE
 
 SHORT = {
@@ -25,7 +25,16 @@ SHORT = {
     "noise_samples": 2,
 }
 # The layers lie on both GPUs.
-SPANNING = {"ft": [0, 3], "memit": [0, 3], "alphaedit": [0, 3], "mend": [0, 3], "rome": [2], "grace": [3]}
+SPANNING = {
+    "ft": [0, 3],
+    "memit": [0, 3],
+    "alphaedit": [0, 3],
+    "pmet": [0, 3],
+    "mend": [0, 3],
+    "rome": [2],
+    "grace": [3],
+}
+AS_MEMIT = ("rome", "alphaedit", "pmet")
 WITHOUT_MLP = ("none", "lora", "medlasa", "medlasa_paper", "ike")
 EDITORS_AND_MODES = [
     (editor, mode)
@@ -35,10 +44,17 @@ EDITORS_AND_MODES = [
 
 
 def combinations():
-    """Each editor and mode meets one family in `make test`, and the others in `make gpu-check`."""
-    for (editor, mode), sampled in zip(EDITORS_AND_MODES, cycle(DENSE), strict=False):
-        for family in ARCHITECTURES if editor in WITHOUT_MLP else DENSE:
-            yield pytest.param(editor, mode, family, marks=[pytest.mark.exhaustive] * (family != sampled))
+    """`make gpu-check` runs them all. In `make test` each editor meets one family, on two GPUs.
+
+    Two find every fault that one would. There, a sequence stands for a batch, and for a single edit too
+    where entries are learnt apart or the code is MEMIT's.
+    """
+    family_of = dict(zip(presets("editor"), cycle(DENSE), strict=False))
+    for editor, mode in EDITORS_AND_MODES:
+        is_sampled = mode == "sequential" or (mode == "single" and editor not in (*MEMORY_BASED, *AS_MEMIT))
+        for family, gpus in product(ARCHITECTURES if editor in WITHOUT_MLP else DENSE, (1, 2)):
+            is_chosen = is_sampled and (family, gpus) == (family_of[editor], 2) and editor != "none"
+            yield pytest.param(editor, mode, family, gpus, marks=[pytest.mark.exhaustive] * (not is_chosen))
 
 
 def assert_close(found, expected):
@@ -54,8 +70,8 @@ def assert_close(found, expected):
         )
 
 
-@pytest.mark.parametrize(("editor", "mode", "family"), list(combinations()))
-def test_records_equal_the_cpus(on, tiny_folders, bert, editor, mode, family):
+@pytest.mark.parametrize(("editor", "mode", "family", "count"), list(combinations()))
+def test_records_equal_the_cpus(on, tiny_folders, bert, editor, mode, family, count):
     fields = parse_editor(editor_preset(editor, None, None)).model_dump()
     changes = SHORT | {"layers": SPANNING.get(editor)}
     settings = tiny_settings(editor, bert) | {key: value for key, value in changes.items() if key in fields}
@@ -66,7 +82,7 @@ def test_records_equal_the_cpus(on, tiny_folders, bert, editor, mode, family):
     }
     config["drift"] = {"passages": int(mode == "single"), "question_limit": int(mode != "single")}
     samples, found = {}, []
-    for gpus in (0, 1, 2):
+    for gpus in (0, count):
         with on(gpus):
             backbone = {"gpus": gpus or 1}
             experiment = Experiment(
@@ -110,7 +126,7 @@ def test_whole_traces_equal_the_cpus(on, tiny_folders, tmp_path, tracing, isolat
         np.testing.assert_allclose(maps[-1], maps[0], rtol=1e-2, atol=1e-5)
 
 
-@pytest.mark.parametrize("gpus", [1, 2])
+@pytest.mark.parametrize("gpus", [pytest.param(1, marks=pytest.mark.exhaustive), 2])
 @pytest.mark.parametrize(
     "family",
     [pytest.param(each, marks=[pytest.mark.exhaustive] * (each != "gemma3")) for each in ARCHITECTURES],

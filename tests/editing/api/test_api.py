@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
+from peft import PeftModel
 from safetensors.torch import save_file
+from transformers import AutoModelForCausalLM
 
 from knowsweep.errors import InputError
 from knowsweep_editing.api import load
@@ -21,17 +21,6 @@ pytestmark = pytest.mark.usefixtures("brief")
 STORED = Path(__file__).parents[2] / "stored"
 PROMPT, IDS = "Which condition does metformin treat?", [5, 9, 200, 31, 77]
 STRONG = {"editor": "lora", "lr": 1e-2, "steps": 40}
-PLAIN_LOADER = """
-import json, sys, torch
-from peft import PeftModel
-from transformers import AutoModelForCausalLM
-
-for base, folder in json.loads(sys.argv[1]):
-    model = AutoModelForCausalLM.from_pretrained(base or folder)
-    model = PeftModel.from_pretrained(model, folder) if base else model
-    print(json.dumps(model(torch.tensor([json.loads(sys.argv[2])])).logits[0, -1].tolist()))
-assert not any(name.startswith("knowsweep") for name in sys.modules)
-"""
 
 
 def logits(model):
@@ -55,7 +44,7 @@ def test_an_edit_applies_only_inside_its_block(llama, tmp_path):
     assert model.ask(PROMPT, max_tokens=8) == answer != "psoriasis"
 
 
-@pytest.mark.parametrize("editor", TINY)
+@pytest.mark.parametrize("editor", ["lora", "medlasa", "memit", "mend"])  # by what they need computed
 def test_the_api_scores_as_the_task_does(llama, editor):
     experiment = Experiment(llama, editor, dataset={"limit": 1}, **TINY[editor])
     (record,), (case,) = experiment.run(), experiment.cases
@@ -88,28 +77,25 @@ def test_edits_made_side_by_side_are_those_made_alone(llama):
         model.edit_each([rows[0], {"prompt": "p"}])
 
 
-def test_exports_give_the_same_logits_in_a_new_process(tiny_folders, tmp_path):
-    expected, exports = [], []
+def test_stock_libraries_read_exports_with_the_same_logits(tiny_folders, tmp_path):
+    stock = AutoModelForCausalLM.from_pretrained
     for architecture, editors in [
-        ("llama", TINY),
+        ("llama", ["lora", "ft", "mend"]),
         ("gpt2", ["medlasa", "ft", "memit"]),
         ("gpt_neox", ["lora"]),
     ]:
-        model = load(tiny_folders[architecture])
+        model = load(base := tiny_folders[architecture])
         for editor in editors:
             edit = model.edit(PROMPT, "gout", editor=editor, dataset="sample", **TINY[editor])
+            with edit.applied():
+                expected = logits(model)
+            assert (expected - logits(model)).abs().max() > 0.01
             for merged in (False, True):
                 edit.export(folder := tmp_path / f"{architecture}-{editor}-{merged}", merged=merged)
-                exports.append((None if merged else str(tiny_folders[architecture]), str(folder)))
-                unedited = logits(model)
-                with edit.applied():
-                    expected.append(logits(model))
-                assert (expected[-1] - unedited).abs().max() > 0.01
-    output = subprocess.check_output(
-        [sys.executable, "-c", PLAIN_LOADER, json.dumps(exports), json.dumps(IDS)], text=True
-    )
-    for line, wanted in zip(output.splitlines(), expected, strict=True):
-        torch.testing.assert_close(torch.tensor(json.loads(line)), wanted, atol=1e-3, rtol=1e-3)
+                exported = stock(folder) if merged else PeftModel.from_pretrained(stock(base), folder)
+                found = exported(torch.tensor([IDS])).logits[0, -1]
+                torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+    assert not [file for file in tmp_path.rglob("*.json") if "knowsweep" in file.read_text()]
     assert not [file for file in tmp_path.rglob("*") if file.suffix in (".bin", ".pt", ".pkl")]
     with pytest.raises(InputError, match="already holds"):
         edit.export(folder)

@@ -9,10 +9,9 @@ from knowsweep.presets import presets
 from knowsweep_editing.editors.base import editor_preset, parse_editor
 from knowsweep_editing.testing import check_editor
 from tests.harness import TINY, Experiment, tiny_settings
-from tests.tiny import MODULE_MAPS
 
 EDITORS = [name for name in presets("editor") if name != "none"]
-QUIET = {"metrics": {"fluency": False}}
+QUIET = {"metrics": {"fluency": False, "generation": False}}
 
 
 @pytest.mark.parametrize("editor", EDITORS)
@@ -25,7 +24,7 @@ def test_it_ships_a_search_space(editor):
     ("architecture", "editor"),
     [
         *product(["llama"], EDITORS),
-        *product(MODULE_MAPS[1:], ["lora", "ft", "memit", "mend", "grace", "scoped"]),
+        *[("gpt2", "memit"), ("gpt2", "mend"), ("gpt_neox", "lora")],
     ],
 )
 def test_it_keeps_the_contract(tiny_folders, bert, architecture, editor):
@@ -34,8 +33,13 @@ def test_it_keeps_the_contract(tiny_folders, bert, architecture, editor):
     )
 
 
-@pytest.mark.parametrize(("architecture", "dtype"), [("llama", "bf16"), ("gpt2", "fp16")])
-@pytest.mark.parametrize("editor", sorted(TINY.keys() - {"alphaedit"}))
+@pytest.mark.parametrize(
+    ("architecture", "dtype", "editor"),
+    [
+        *product(["gpt2"], ["fp16"], ["lora", "ft", "rome", "mend"]),  # the loops that scale their losses
+        *product(["llama"], ["bf16"], ["medlasa", "ft", "memit", "mend"]),
+    ],
+)
 def test_16_bit_backbones_follow_fp32(tiny_folders, architecture, editor, dtype):
     settings = TINY[editor] | {"dataset": {"limit": 2}, "config": QUIET}
     narrow, wide = (

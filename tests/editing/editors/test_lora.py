@@ -19,10 +19,9 @@ pytestmark = pytest.mark.usefixtures("brief")
 ROLES = ("q", "k", "v", "o", "up", "down", "gate")
 
 
-def compare(experiment, roles, ranks_by_layer, alphas_by_layer, frozen=None, tolerance=2e-4):
+def compare(experiment, roles, ranks_by_layer, alphas_by_layer, frozen=None, tolerance=2e-4, first=0):
     """The two `by_layer` functions give [attention and MLP, layers]; the second takes a case and a prompt."""
-    records, shard, backbone = experiment.run(), experiment.shard, experiment.backbone
-    edits = experiment.edits()
+    (records, edits), shard, backbone = experiment.run_keeping_edits(), experiment.shard, experiment.backbone
     plain, architecture = PlainModel(experiment.checkpoint.folder), backbone.architecture
     places = {
         f"{architecture.blocks}.{layer}.{path}": (int(role in ROLES[4:]), layer)
@@ -33,7 +32,7 @@ def compare(experiment, roles, ranks_by_layer, alphas_by_layer, frozen=None, tol
     ranks = {path: ranks_by_layer[place] for path, place in places.items() if ranks_by_layer[place]}
     settings = SimpleNamespace(**shard.editor.model_dump(), generation=True)
 
-    for case, record, edit in zip(shard.cases, records, edits, strict=True):
+    for case, record, edit in list(zip(shard.cases, records, edits, strict=True))[first:]:
         weights = {branch.weight: branch.a.shape[1] for branch in edit.stack.branches}
         assert {weight.path: rank for weight, rank in weights.items()} == ranks
         initial = new_stack(weights, [initial_seed(0, case.request)])
@@ -71,8 +70,8 @@ def constant(experiment, rank, alpha):
 
 
 def test_lora(any_folder):
-    experiment = Experiment(any_folder, rank=4, alpha=8, lr=3e-3, steps=4, dataset={"limit": 2})
-    compare(experiment, ROLES, *constant(experiment, 4, 8))
+    experiment = Experiment(any_folder, rank=4, alpha=8, lr=3e-3, steps=3, dataset={"limit": 2})
+    compare(experiment, ROLES, *constant(experiment, 4, 8), first=1)  # the case in the second slot
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,12 @@ def test_every_point_of_an_experiment_plans_and_differs(name, llama):
 
 
 def test_hydra_and_the_api_give_a_backbone_the_same_settings():
-    backbones = ["chatdoctor-13b", "gpt2", "meditron-7b", "smollm2-135m"]
-    grid = [f"backbone={','.join(backbones)}", f"editor={','.join(presets('editor'))}", "dataset=medcf,medfe"]
+    tuned = ["backbone=chatdoctor-13b", "editor=lora,medlasa_paper", "dataset=medcf,medfe"]
+    searched = ["backbone=gpt2,smollm2-135m", "editor=memit,grace"]
     found = {}
-    for point in edit_sweep([*grid, "backbone.path=x"]):
-        backbone, editor, dataset = point.swept.values()
+    for point in (point for grid in (tuned, searched) for point in edit_sweep([*grid, "backbone.path=x"])):
+        chosen = {"backbone": "chatdoctor-13b", "dataset": "medcf"} | point.swept
+        backbone, editor, dataset = (chosen[key] for key in ("backbone", "editor", "dataset"))
         found[backbone, editor, dataset] = point.config()["editor"]
         assert found[backbone, editor, dataset] == editor_preset(editor, backbone, dataset)
     published = found["chatdoctor-13b", "lora", "medfe"]
@@ -40,7 +41,7 @@ def test_hydra_and_the_api_give_a_backbone_the_same_settings():
 def scales(llama, editor="medlasa", **settings):
     """The first case's record, its ranks, and the α of two of its inputs."""
     experiment = Experiment(llama, editor, dataset={"limit": 1}, **TINY[editor] | {"rank": 16} | settings)
-    (record,), (edit,) = experiment.run(), experiment.edits()
+    (record,), (edit,) = experiment.run_keeping_edits()
     alphas = [edit.intervention(probe.prompt).alphas for probe in experiment.cases[0].probes[:2]]
     return record, np.array(list(record["ranks"].values())), np.array(alphas)
 

@@ -16,6 +16,7 @@ from knowsweep_editing.interventions import Branch
 from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel
+from tests.tiny import MODULE_MAPS
 
 pytestmark = pytest.mark.usefixtures("brief")
 
@@ -27,7 +28,7 @@ def update(branch: Branch, slot):
 
 
 def compare(experiment, edit_plainly):
-    records, edits, plain = experiment.run(), experiment.edits(), PlainModel(experiment.checkpoint.folder)
+    (records, edits), plain = experiment.run_keeping_edits(), PlainModel(experiment.checkpoint.folder)
     branches = edits[0].stack.branches
     modules = [plain.model.get_submodule(branch.weight.path) for branch in branches]
     for case, record, edit in zip(experiment.cases, records, edits, strict=True):
@@ -41,8 +42,12 @@ def compare(experiment, edit_plainly):
     return records
 
 
-@pytest.mark.parametrize("options", [{"stop_loss": 3.5}, {"bound": 0.02, "weight_decay": 0.5}])
-def test_ft(each_map, options):
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [*((each, {"stop_loss": 3.5}) for each in MODULE_MAPS), ("gpt2", {"bound": 0.02, "weight_decay": 0.5})],
+)
+def test_ft(tiny_folders, family, options):
+    each_map = tiny_folders[family]
     experiment = Experiment(each_map, "ft", dataset={"limit": 4}, layers=[1, 3], lr=0.01, steps=20, **options)
     settings = experiment.shard.editor
     records = compare(
@@ -55,14 +60,15 @@ def test_ft(each_map, options):
 
 
 @pytest.mark.parametrize(
-    ("editor", "options"),
+    ("family", "editor", "options"),
     [
-        ("rome", {"layers": [1]}),
-        ("memit", {"layers": [0, 1, 2], "covariance_weight": 20}),
-        ("alphaedit", {"layers": [1, 2], "null_threshold": 0.1, "ridge": 1}),
+        ("gpt2", "rome", {"layers": [1]}),
+        *((each, "memit", {"layers": [0, 1, 2], "covariance_weight": 20}) for each in MODULE_MAPS),
+        ("llama", "alphaedit", {"layers": [1, 2], "null_threshold": 0.1, "ridge": 1}),
     ],
 )
-def test_rome_and_memit(each_map, editor, options):
+def test_rome_and_memit(tiny_folders, family, editor, options):
+    each_map = tiny_folders[family]
     options |= {
         "prefixes": 2,
         "steps": 6,

@@ -37,8 +37,10 @@ def specs(experiment, whole=False, answer=None, prompts=PROMPTS, **method):
 def test_exact_maps_equal_one_pass_for_each_site(tiny_folders, family, isolation, answer):
     experiment, plain = Experiment(tiny_folders[family]), PlainModel(tiny_folders[family])
     backbone, method = experiment.backbone, {"isolation": isolation, "window": 3}
-    wholes = specs(experiment, whole=True, answer=answer, noise_samples=2, **method)
-    subjects = trace(backbone, specs(experiment, answer=answer, noise_samples=2, **method))
+    # The plain version takes a pass for each site and sample, so only one family gets them all.
+    size = {"noise_samples": 2} if family == "llama" else {"noise_samples": 1, "prompts": PROMPTS[1:]}
+    wholes = specs(experiment, whole=True, answer=answer, **size, **method)
+    subjects = trace(backbone, specs(experiment, answer=answer, **size, **method))
 
     for spec, whole, rows in zip(wholes, trace(backbone, wholes), subjects, strict=True):
         (noised,) = corruptions(backbone, [spec])

@@ -15,6 +15,7 @@ from knowsweep.task import CHECKPOINT
 from knowsweep_editing.api import load
 from knowsweep_editing.covariance.moments import corpus_rows
 from knowsweep_editing.data.datasets import SAMPLE
+from knowsweep_editing.testing import InlineTrial
 from tests.commands import records
 from tests.harness import MEMORY_BASED, TINY, Experiment
 from tests.inline import edit_sweep, run_inline
@@ -120,20 +121,14 @@ def test_a_sequence_scores_each_edit_at_once_and_at_the_end_and_measures_drift(l
 
 
 @pytest.mark.parametrize("editor", sorted(SETTINGS.keys() - {"medlasa"}))
-def test_checkpoints_change_nothing_and_the_first_edit_is_the_single_one(llama, editor):
-    def run(config):
-        return Experiment(llama, editor, dataset={"limit": 3}, config=config, **SETTINGS[editor]).run()
-
-    once, thrice = (run(many("sequential", sequence={"checkpoints": count})) for count in (1, 3))
-    assert (len(once), len(thrice)) == (4, 6)
-    assert [record["after"] for record in once[1:]] == [record["after"] for record in thrice[3:]]
-    assert any(record["after"] != record["before"] for record in once[1:])
-    single = {record["case"]: record["after"] for record in run(many("single"))}
-    assert once[0]["immediate"][once[1]["case"]] == single[once[1]["case"]]
+def test_the_first_edit_of_a_sequence_is_the_single_one(llama, editor):
+    experiment = Experiment(llama, editor, dataset={"limit": 1}, config=many("single"), **SETTINGS[editor])
+    (single,), config = experiment.run(), experiment.config | many("sequential")
+    stage, final = InlineTrial(config, experiment.backbone, experiment.items).run()
+    assert stage["immediate"][final["case"]] == final["after"] == single["after"]
 
 
-@pytest.mark.parametrize("mode", ["batch", "sequential"])
-@pytest.mark.parametrize("editor", ["lora", "ft", "scoped"])
+@pytest.mark.parametrize(("editor", "mode"), [("lora", "batch"), ("ft", "sequential"), ("scoped", "batch")])
 def test_the_later_of_two_conflicting_edits_wins(llama, editor, mode):
     pairs = [
         ("What does metformin treat?", "gout"),

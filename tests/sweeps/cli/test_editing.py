@@ -110,7 +110,8 @@ def test_trace_draws_heat_maps(tmp_path, llama, capsys, monkeypatch):
 def test_planning_imports_no_torch(llama, bert, teacher):
     helpers = [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]
     own = {"fuse": [f"backbone.path={bert}"], "distill": [f"backbone.path={bert}", *helpers]}
-    own["edit"] = [f"backbone.path={llama}", "dataset=sample"]
+    own["edit"] = [f"backbone.path={llama}", "dataset=sample", f"editor={','.join(OFFERED['editor'])}"]
+    own["edit"].append(f"editor.encoder.path={bert}")
     script = (
         "import sys; from knowsweep.engine.plan import SweepPlan; from tests.inline import sweep_of\n"
         f"for name, own in {own}.items(): SweepPlan(sweep_of(name, own))\n"
