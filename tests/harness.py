@@ -70,11 +70,16 @@ class Experiment(InlineTrial):
         return EditContext(self.backbone, self.shard.setup, self.items)
 
     def run_keeping_edits(self):
-        """The records and the edits of a trial of one batch, from one training."""
-        kind, edits = type(self.shard.editor), []
+        """The records and the edits, in the order of the cases, from one training."""
+        kind, edits = type(self.shard.editor), {}
         edit = kind.edit
-        with mock.patch.object(kind, "edit", lambda *given: edits.extend(edit(*given)) or edits):
-            return self.run(), edits
+
+        def kept(editor, context, shared, requests):
+            edits.update(zip(requests, made := edit(editor, context, shared, requests), strict=True))
+            return made
+
+        with mock.patch.object(kind, "edit", kept):
+            return self.run(), [edits[case.request] for case in self.cases]
 
     def edits(self):
         """Of the first shard."""

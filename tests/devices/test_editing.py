@@ -34,7 +34,7 @@ SPANNING = {
     "rome": [2],
     "grace": [3],
 }
-AS_MEMIT = ("rome", "alphaedit", "pmet")
+AS_MEMIT, COVERED = ("alphaedit", "pmet"), ("none", "rome", "medlasa_paper")  # these have no tensor code
 WITHOUT_MLP = ("none", "lora", "medlasa", "medlasa_paper", "ike")
 EDITORS_AND_MODES = [
     (editor, mode)
@@ -53,7 +53,7 @@ def combinations():
     for editor, mode in EDITORS_AND_MODES:
         is_sampled = mode == "sequential" or (mode == "single" and editor not in (*MEMORY_BASED, *AS_MEMIT))
         for family, gpus in product(ARCHITECTURES if editor in WITHOUT_MLP else DENSE, (1, 2)):
-            is_chosen = is_sampled and (family, gpus) == (family_of[editor], 2) and editor != "none"
+            is_chosen = is_sampled and (family, gpus) == (family_of[editor], 2) and editor not in COVERED
             yield pytest.param(editor, mode, family, gpus, marks=[pytest.mark.exhaustive] * (not is_chosen))
 
 

@@ -14,7 +14,7 @@ from tests.editing.data.test_builder import GRAPH
 from tests.inline import command_line, sweep_of
 
 pytestmark = pytest.mark.release
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # A page may go on from where another has left off.
 BEFORE = {"questions": ["fusion"], "report": ["sweeps"]}
 NEED_A_CLUSTER = ("submit", "doctor", "logs", "cancel", "fetch")

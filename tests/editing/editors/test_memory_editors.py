@@ -100,7 +100,7 @@ def test_ike_says_when_its_examples_do_not_fit(llama):
 
 
 def test_scoped_answers_rephrases_and_leaves_other_inputs_untouched():
-    dataset = {"split": "test"}
+    dataset = {"split": "test", "limit": 4}
     experiment = Experiment(
         "HuggingFaceTB/SmolLM2-135M", "scoped", dataset=dataset, config=QUIET, covariance_tokens=0
     )

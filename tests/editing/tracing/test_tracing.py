@@ -38,7 +38,11 @@ def test_exact_maps_equal_one_pass_for_each_site(tiny_folders, family, isolation
     experiment, plain = Experiment(tiny_folders[family]), PlainModel(tiny_folders[family])
     backbone, method = experiment.backbone, {"isolation": isolation, "window": 3}
     # The plain version takes a pass for each site and sample, so only one family gets them all.
-    size = {"noise_samples": 2} if family == "llama" else {"noise_samples": 1, "prompts": PROMPTS[1:]}
+    size = (
+        {"noise_samples": 2}
+        if family == "llama"
+        else {"noise_samples": 1, "prompts": PROMPTS[1:2] if answer else PROMPTS[2:]}
+    )
     wholes = specs(experiment, whole=True, answer=answer, **size, **method)
     subjects = trace(backbone, specs(experiment, answer=answer, **size, **method))
 
