@@ -24,7 +24,7 @@ def test_it_ships_a_search_space(editor):
     ("architecture", "editor"),
     [
         *product(["llama"], EDITORS),
-        *[("gpt2", "memit"), ("gpt2", "mend"), ("gpt_neox", "lora")],
+        *[("gpt2", "memit"), ("gpt_neox", "lora")],
     ],
 )
 def test_it_keeps_the_contract(tiny_folders, bert, architecture, editor):

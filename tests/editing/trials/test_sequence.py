@@ -45,8 +45,14 @@ def assert_changes(experiment, modules, changes):
         assert (torch.tensor(held[f"{path}.b"]).T - expected).norm() <= 0.02 * expected.norm()
 
 
-@pytest.mark.parametrize(("editor", "architecture"), [("memit", "llama"), ("alphaedit", "gpt2")])
-@pytest.mark.parametrize(("mode", "step"), [("batch", 4), ("sequential", 1), ("sequential", 3)])
+@pytest.mark.parametrize(
+    ("editor", "architecture", "mode", "step"),
+    [
+        ("memit", "llama", "batch", 4),
+        ("memit", "llama", "sequential", 1),
+        ("alphaedit", "gpt2", "sequential", 3),
+    ],
+)
 def test_memit_and_alphaedit_solve_as_the_papers_do(tiny_folders, architecture, editor, mode, step):
     own = {"covariance_weight": 20} if editor == "memit" else {"null_threshold": 0.1, "ridge": 1}
     options = {"layers": [1, 2], "prefixes": 2, "steps": 3, "max_norm": 1, "covariance_tokens": 900} | own

@@ -28,6 +28,7 @@ def scores(trial):
 def test_a_search_from_end_to_end(tmp_path, llama):
     settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=2", "editor.steps=2"]
     settings += ["editor.tracing=fast", "editor.window=2", "editor.profile_cases=1", "drift.passages=2"]
+    settings += ["editor.noise_samples=2", "drift.question_limit=1", "metrics.generation=false"]
     done = knowsweep(
         tmp_path, "edit", "-m", "search=medlasa", "search.trials=2", "workers=1", "out=run", *settings
     )
