@@ -209,8 +209,10 @@ def _parameters(file: Path) -> int:
 
 
 def _download(settings: BackboneSettings, section: str) -> Path:
-    from huggingface_hub import snapshot_download  # noqa: PLC0415 (slow to import, and a folder needs no hub)
+    from huggingface_hub import constants, snapshot_download  # noqa: PLC0415 (slow, and a folder needs none)
 
+    # Some set this to years to mean no limit, which overflows the HTTP client's wait for a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     only: dict[str, Any] = {"allow_patterns": _FILES[settings.weights], "ignore_patterns": _NOT_DOWNLOADED}
     try:
         return Path(snapshot_download(settings.path, revision=settings.revision, **only))

@@ -1,7 +1,10 @@
 import json
 import shutil
+import socket
 from dataclasses import replace
 
+import httpx2
+import huggingface_hub as hub
 import pytest
 import torch
 import yaml
@@ -152,3 +155,14 @@ def test_a_node_gets_the_drivers_commit_from_the_hub(tmp_path):
     checkpoint = locate(BackboneSettings(path="HuggingFaceTB/SmolLM2-135M"))
     assert checkpoint.resident().paths == ()
     assert replace(checkpoint, folder=tmp_path / checkpoint.folder.name).on_this_node() == checkpoint
+
+
+def test_a_timeout_of_years_does_not_break_a_download(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        fetch = lambda *_, **__: hub.get_session().head(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)  # noqa: E731
+        monkeypatch.setattr(hub, "snapshot_download", fetch)
+        with pytest.raises(httpx2.ConnectError):
+            locate(BackboneSettings(path="some/model"))
