@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
+from knowsweep.io.files import digest
 from knowsweep.io.splits import SplitName, find_splits
 from knowsweep.lazy import LazyModule
 from knowsweep.models.checkpoints import Checkpoint, locate
@@ -122,12 +123,16 @@ class EditingTask:
             "content": selection.content,
         }
         shards: Sequence[Shard]
+        group = None
         if settings.mode == "single":
             drift = self._drift_set(settings.drift, self._questions)
             shares = [(case.id, drift.share(place, len(cases))) for place, case in enumerate(cases)]
             cuts, rungs = cut_into_shards(len(cases), settings.shard_cases, config)
             shards, stages = [replace(whole, cases=cases[part], drift=dict(shares[part])) for part in cuts], 0
             protocol |= {"drift": drift.content} if settings.drift != DriftSettings() else {}
+            if (training := editor.training_settings()) is not None:
+                data = dataset.model_dump(mode="json"), [(part.start, part.stop) for part in cuts]
+                group = digest(training, setup.model_dump(), data)
         else:
             sequence = settings.sequence if settings.mode == "sequential" else None
             drift = self._drift_set(settings.drift, self._questions, setup.backbone)
@@ -136,6 +141,7 @@ class EditingTask:
             protocol |= {"mode": settings.mode, "step": making[0].step, "drift": drift.content}
         return Plan(
             stages=stages,
+            group=group,
             resident=checkpoint.resident(),
             rungs=rungs,
             shards=shards,
@@ -171,6 +177,9 @@ class EditingTask:
         self, loaded: Backbone, shard: EditShard | Stage | FinalShard, items: Items
     ) -> list[Record] | StageEnd:
         return worker.run(loaded, shard, items)
+
+    def run_group(self, loaded: Backbone, shards: Sequence[EditShard], items: Items) -> list[list[Record]]:
+        return worker.run_group(loaded, shards, items)
 
 
 def _named_files(editor: Editor) -> dict[str, Path | AuxiliaryModel]:

@@ -55,6 +55,8 @@ class Plan:
     # This many of the first shards, such as epochs, run in order, each from the checkpoint of the one
     # before. The other shards, which hold the cases, start from the last checkpoint.
     stages: int = 0
+    # Trials of a grid that have the same group share work. Their shards must be cut alike, with no stages.
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Task(Protocol):
     - `inputs`, the settings that name files or folders of splits, and `input_files(config)`, for `submit`.
     - `prepare(loaded, artefacts, items)`, which computes those artefacts that name no function.
     - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
+    - `run_group(loaded, shards, items)`, which gives the records of the same shard of each trial of a group.
     - `shared_settings(configs)`, the settings, by dotted name, that make these trials share their cases.
     - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
     """

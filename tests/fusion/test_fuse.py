@@ -107,9 +107,9 @@ class Stopping(InlinePool):
         self.epoch, self.run = epoch, []
 
     def submit(self, seat, job):
-        if job.is_stage and job.shard.number == self.epoch:
+        if job.is_stage and job.shards[0].number == self.epoch:
             raise KeyboardInterrupt
-        self.run += [job.shard.number] if job.is_stage else []
+        self.run += [job.shards[0].number] if job.is_stage else []
         super().submit(seat, job)
 
 

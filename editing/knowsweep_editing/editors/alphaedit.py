@@ -1,7 +1,7 @@
 """AlphaEdit (Fang et al. 2025): MEMIT in the covariance's near-null space, sparing earlier keys."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -30,6 +30,7 @@ class AlphaEdit(Memit):
     ridge: PositiveFloat
     covariance_weight: Literal[0] = 0
     covariance_tokens: PositiveInt = 100_000
+    after_training: ClassVar[tuple[str, ...]] = (*Memit.after_training, "null_threshold", "ridge")
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         prefixes, *moments = super().shared_needs(setup, checkpoint, splits)

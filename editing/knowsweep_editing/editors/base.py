@@ -35,6 +35,9 @@ class Editor(Settings, ABC):
     trains: ClassVar[bool] = False  # it learns from the train split, so a lone file must be cut
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
     why_not: ClassVar[str] = "it makes each edit from the unedited model"  # why it lacks the other modes
+    # The settings that training does not depend on, apart from `steps` and `stop_loss`. A class that names
+    # them, even as (), and trains through `trained` shares that work between trials. It is not inherited.
+    after_training: ClassVar[tuple[str, ...]]
     export_note: ClassVar[str] = ""  # what fixed weights lose of its edits
 
     @abstractmethod
@@ -71,6 +74,32 @@ class Editor(Settings, ABC):
     def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditSet:
         """Rebuilds saved edits, or with no requests makes an empty set."""
         return MergedUpdate(self.extend, context, requests, tensors)
+
+    @property
+    def stopping_point(self) -> training.Stop:
+        return getattr(self, "steps", 1), getattr(self, "stop_loss", 0)
+
+    def trained[Result](
+        self,
+        context: EditContext,
+        requests: Sequence[Request],
+        train: Callable[[Sequence[training.Stop]], Sequence[Result]],
+    ) -> Result:
+        """Returns what `train` gives at this editor's stop. It runs once for all trials that share it."""
+        if not context.stops:
+            return train([self.stopping_point])[0]
+        if (key := tuple(requests)) not in context.trainings:
+            context.trainings[key] = train(context.stops)
+        result: Result = context.trainings[key][context.stops.index(self.stopping_point)]
+        return result
+
+    def training_settings(self) -> Config | None:
+        """Returns all that training depends on, bar its stop, or None if trials must not share it."""
+        if (later := vars(type(self)).get("after_training")) is None:
+            return None
+        return {
+            key: value for key, value in self.config().items() if key not in (*later, "steps", "stop_loss")
+        }
 
     def check_mode(self, mode: Mode) -> None:
         if mode not in self.modes:

@@ -1,8 +1,9 @@
 """What an editor works with on a worker."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from knowsweep.task import Items
 from knowsweep_editing.data.cases import Request
@@ -11,6 +12,7 @@ from knowsweep_editing.data.setup import Setup
 
 if TYPE_CHECKING:
     from knowsweep.models.backbone import Backbone
+    from knowsweep_editing.training import Stop
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class EditContext:
     backbone: Backbone
     setup: Setup
     items: Items
+    # Where several trials share their training: all their stops, and what each training so far gave at each.
+    stops: Sequence[Stop] = ()
+    trainings: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -21,6 +21,7 @@ class FineTuning(MlpEditor):
     weight_decay: NonNegativeFloat = 0  # of the change, so it pulls towards the unedited weights
     bound: PositiveFloat | None = None  # on the change of any one element
     modes: ClassVar[tuple[Mode, ...]] = MODES
+    after_training: ClassVar[tuple[str, ...]] = ()
 
     def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
         weights, example = self.down_weights(context.backbone), context.encode(request, self.stop_token)
@@ -31,9 +32,14 @@ class FineTuning(MlpEditor):
     def edit(
         self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
     ) -> list[interventions.WeightUpdate]:
-        stack, alphas = self._zeros(context, len(requests)), [None] * len(requests)
-        examples = [context.encode(request, self.stop_token) for request in requests]
-        losses = training.train(context.backbone, stack, examples, alphas, **self._options(stack))
+        def train(stops: Sequence[training.Stop]) -> list[tuple[interventions.Stack, training.Curves]]:
+            stack, alphas = self._zeros(context, len(requests)), [None] * len(requests)
+            examples = [context.encode(request, self.stop_token) for request in requests]
+            return training.train_to_stops(
+                context.backbone, stack, examples, alphas, stops, **self._options(stack)
+            )
+
+        stack, losses = self.trained(context, requests, train)
         return [interventions.WeightUpdate(stack, slot, losses=curve) for slot, curve in enumerate(losses)]
 
     def extend(
@@ -41,7 +47,9 @@ class FineTuning(MlpEditor):
     ) -> interventions.Stack:
         stack = so_far.stack if so_far.stack.branches else self._zeros(context, 1)
         examples = [context.encode(request, self.stop_token) for request in requests]
-        training.train_together(context.backbone, stack, examples, None, **self._options(stack))
+        training.train_together(
+            context.backbone, stack, examples, None, self.stopping_point, **self._options(stack)
+        )
         return stack
 
     def _zeros(self, context: EditContext, slots: int) -> interventions.Stack:
@@ -59,5 +67,4 @@ class FineTuning(MlpEditor):
                 for change in stack.factors:
                     change.clamp_(-self.bound, self.bound)
 
-        settings = self.model_dump(include={"lr", "steps", "weight_decay"})
-        return settings | {"stop_below": self.stop_loss, "constrain": constrain}
+        return {"lr": self.lr, "weight_decay": self.weight_decay, "constrain": constrain}

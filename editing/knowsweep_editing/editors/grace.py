@@ -1,7 +1,8 @@
 """GRACE (Hartvigsen et al. 2023): a codebook of activations at one layer."""
 
 from collections.abc import Sequence
-from typing import Literal
+from functools import partial
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -25,6 +26,7 @@ class Grace(MlpEditor, MemoryEditor):
     lr: PositiveFloat
     steps: PositiveInt
     stop_loss: NonNegativeFloat = 0.01
+    after_training: ClassVar[tuple[str, ...]] = ("radius",)
 
     def check(self, checkpoint: Checkpoint) -> None:
         super().check(checkpoint)
@@ -42,9 +44,10 @@ class Grace(MlpEditor, MemoryEditor):
         cases = [self._prompts(context, request) for request in requests]
         pack = packing.Pack([case.prompts[0].head for case in cases], backbone.device)
         ((inputs, _),) = training.capture(backbone, pack, [weight.module])
-        values, losses = training.find_values(
-            backbone, weight.layer, [weight.module], cases, self._objective, lr=self.lr, steps=self.steps
+        optimise = partial(
+            training.find_values, backbone, weight.layer, [weight.module], cases, _nll, lr=self.lr
         )
+        values, losses = self.trained(context, requests, optimise)
         return [
             MemoryEntry({"key": key, "value": value}, curve)
             for key, value, curve in zip(inputs[pack.ends - 1].float(), values[:, 0], losses, strict=True)
@@ -53,14 +56,15 @@ class Grace(MlpEditor, MemoryEditor):
     def restore(self, context: EditContext, requests: Sequence[Request], tensors: Tensors) -> EditMemory:
         return Codebook(self, context, requests, tensors)
 
-    def _objective(self, terms: training.LossTerms) -> tuple[torch.Tensor, torch.Tensor]:
-        return terms.nll, terms.nll < self.stop_loss
-
     def _prompts(self, context: EditContext, request: Request) -> training.ValuePrompts:
         example = context.encode(request, self.stop_token)
         # The objective has no KL term, so the essence prompt is the shortest there is.
         unused = training.SubjectPrompt(Encoded(example.prompt[:1], [0], []), 0)
         return training.ValuePrompts([training.SubjectPrompt(example, len(example.prompt) - 1)], unused)
+
+
+def _nll(terms: training.LossTerms) -> tuple[torch.Tensor, None]:
+    return terms.nll, None
 
 
 class Codebook(EditMemory):

@@ -48,6 +48,7 @@ class Lora(Editor):
     layers: Layers = None
     stop_token: bool = True
     modes: ClassVar[tuple[Mode, ...]] = MODES
+    after_training: ClassVar[tuple[str, ...]] = ()
 
     @field_validator("weights")
     @classmethod
@@ -78,11 +79,14 @@ class Lora(Editor):
     def edit(
         self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
     ) -> list[LoraEdit]:
-        seeds = [initial_seed(context.setup.seed, request) for request in requests]
-        stack = training.new_stack(self._ranks(context, shared), seeds)
-        examples = [context.encode(request, self.stop_token) for request in requests]
-        alphas = [self.alphas(context, request, request.prompt) for request in requests]
-        losses = training.train(context.backbone, stack, examples, alphas, self.lr, self.steps)
+        def train(stops: Sequence[training.Stop]) -> list[tuple[Stack, training.Curves]]:
+            seeds = [initial_seed(context.setup.seed, request) for request in requests]
+            stack = training.new_stack(self._ranks(context, shared), seeds)
+            examples = [context.encode(request, self.stop_token) for request in requests]
+            alphas = [self.alphas(context, request, request.prompt) for request in requests]
+            return training.train_to_stops(context.backbone, stack, examples, alphas, stops, lr=self.lr)
+
+        stack, losses = self.trained(context, requests, train)
         return [
             LoraEdit(self, context, request, stack, slot, losses[slot])
             for slot, request in enumerate(requests)
@@ -99,7 +103,12 @@ class Lora(Editor):
             )
         examples = [context.encode(request, self.stop_token) for request in requests]
         training.train_together(
-            context.backbone, stack, examples, self.alphas(context, first, first.prompt), self.lr, self.steps
+            context.backbone,
+            stack,
+            examples,
+            self.alphas(context, first, first.prompt),
+            self.stopping_point,
+            lr=self.lr,
         )
         return stack
 

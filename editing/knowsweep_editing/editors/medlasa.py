@@ -26,6 +26,7 @@ class MedLasa(Lora, TraceSettings):
     scale_alpha: bool = True
     random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
+    after_training: ClassVar[tuple[str, ...]] = ()
     why_not: ClassVar[str] = "its α is traced around the subject of one edit"
     export_note: ClassVar[str] = (
         "MedLaSA sets α for each input. This export fixes α at that of the edit's own prompt."

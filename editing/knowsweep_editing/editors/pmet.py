@@ -1,6 +1,7 @@
 """PMET (Li et al. 2024): MEMIT that optimises the attention and MLP outputs together, and keeps the MLP's."""
 
 import math
+from typing import ClassVar
 
 from pydantic import NonNegativeFloat
 
@@ -13,6 +14,7 @@ from knowsweep_editing.editors.memit.steps import LayerStep
 class Pmet(Memit):
     predicted_weight: NonNegativeFloat = 0.1  # of the target's loss, once the model predicts the target
     stop_kl: NonNegativeFloat = 0.01  # such a case stops when its KL is no higher
+    after_training: ClassVar[tuple[str, ...]] = Memit.after_training
 
     def layer_steps(self, context: EditContext) -> list[LayerStep]:
         """Each weight makes up R / √(layers left), where R is what the last MLP's output still lacks."""
@@ -29,4 +31,4 @@ class Pmet(Memit):
         is_predicted = terms.is_predicted()
         nll = torch.where(is_predicted, self.predicted_weight * terms.nll, terms.nll)
         loss = nll + self.kl_weight * terms.kl + self.weight_decay * terms.decay.sum(1)
-        return loss, (loss < self.stop_loss) | (is_predicted & (terms.kl <= self.stop_kl))
+        return loss, is_predicted & (terms.kl <= self.stop_kl)

@@ -15,6 +15,7 @@ class Rome(Memit):
 
     covariance_weight: Literal[0] = 0
     modes: ClassVar[tuple[Mode, ...]] = ("single", "sequential")
+    after_training: ClassVar[tuple[str, ...]] = Memit.after_training
     why_not: ClassVar[str] = "it solves for one key at a time (memit solves for many)"
 
     def check(self, checkpoint: Checkpoint) -> None:

@@ -34,6 +34,14 @@ class Stack:
     def factors(self) -> list[Tensor]:
         return [factor for branch in self.branches for factor in (branch.a, branch.b) if factor is not None]
 
+    def with_factors(self, factors: Sequence[Tensor]) -> Stack:
+        given = iter(factors)
+        branches = [
+            Branch(each.weight, None if each.a is None else next(given), next(given))
+            for each in self.branches
+        ]
+        return Stack(branches, self.slots)
+
     def tensors(self, slot: int) -> dict[str, Tensor]:
         """Returns one slot's factors, named `<module path>.a` and `<module path>.b`."""
         return {

@@ -9,63 +9,105 @@ from torch import Tensor
 _FP16_SCALED_LOSS = 1024.0
 
 
+# Training ends after this many steps, or for a slot once its loss is below this. At 0, no loss ends it.
+type Stop = tuple[int, float]
+type Curves = list[list[float]]  # each slot's loss before every step
+
+
 def run_adam(
     parameters: Sequence[Tensor],
     losses_of: Callable[[tuple[int, ...]], Tensor],
+    stops: Sequence[Stop],
     *,
     lr: float,
-    steps: int,
     fp16: bool,
-    stop_below: float = 0,
-    converged: Callable[[], Tensor] | None = None,
+    converged: Callable[[], Tensor | None] = lambda: None,
     weight_decay: float = 0,
     constrain: Callable[[], object] = lambda: None,
-) -> list[list[float]]:
-    """Train `parameters`, each [slots, rows, columns], in place. Returns each slot's loss before every step.
+) -> list[tuple[Sequence[Tensor], Curves]]:
+    """Trains `parameters`, each [slots, rows, columns], and returns their values and curves at each stop.
+
+    All stops are points on one trajectory, which runs once. With only one, the values are `parameters`.
 
     `losses_of` gives the losses of the slots that are still training. Their backward pass must leave the
     gradients in the parameters' existing `grad`. Adam works element by element, so one optimiser over the
-    stack is one optimiser for each case. A slot stops once its loss is below `stop_below`, or once
-    `converged`, which gives a flag for each slot that is still training, marks it.
+    stack is one optimiser for each case. `converged` may give a flag for each of those slots, which ends it.
     """
     slots = len(parameters[0])
     for parameter in parameters:
         parameter.requires_grad_().grad = torch.empty_like(parameter)
     optimiser = torch.optim.Adam(parameters, lr=lr, weight_decay=weight_decay, fused=True)
-    scaler = _RowScaler(slots) if fp16 else None
-    live = tuple(range(slots))
+    scaler, snapshots = _RowScaler(slots) if fp16 else None, _Snapshots(parameters, stops)
+
+    def by_slot(live: tuple[int, ...], losses: Tensor) -> Tensor:
+        if len(live) == slots:
+            return losses
+        return losses.new_full((slots,), torch.nan).index_copy(
+            0, torch.tensor(live).to(losses.device), losses
+        )
+
     history: list[Tensor] = []
-    # Momentum keeps moving a slot that has stopped, so its values are put back at the end.
-    stopped: dict[int, tuple[int, list[Tensor]]] = {}
-    while len(history) < steps:
-        losses = losses_of(live)
-        done = converged() if converged else losses < stop_below if stop_below else None
-        if len(live) < slots:
-            losses = losses.new_full((slots,), torch.nan).index_copy(
-                0, losses.new_tensor(live).long(), losses
-            )
-        for slot in () if done is None else compress(live, done.tolist()):
-            stopped[slot] = (len(history) + 1, [parameter[slot].detach().clone() for parameter in parameters])
-        if len(stopped) == slots:
-            history.append(losses.detach())
-            break
-        if scaler is None:
-            losses.sum().backward()
-        if scaler is None or scaler.backward(losses, parameters):
+    while live := snapshots.unfinished(len(history)):
+        snapshots.end_slots(len(history), live, losses := losses_of(live), converged())
+        losses = by_slot(live, losses)
+        if snapshots.unfinished(len(history)):
+            if scaler is None:
+                losses.sum().backward()
+            while scaler and not scaler.backward(losses, parameters):
+                losses = by_slot(live, losses_of(live))
             optimiser.step()
             with torch.no_grad():
                 constrain()
-            history.append(losses.detach())
-            live = tuple(slot for slot in live if slot not in stopped)
+        history.append(losses.detach())
+        snapshots.keep(len(history))
 
-    curves: list[list[float]] = torch.stack(history).T.tolist()
     for parameter in parameters:
         parameter.requires_grad_(False).grad = None
-    for slot, (length, values) in stopped.items():
-        del curves[slot][length:]
-        for parameter, value in zip(parameters, values, strict=True):
-            parameter[slot] = value
-    return curves
+    curves: Curves = torch.stack(history).T.tolist()
+    return [snapshots.at(stop, curves) for stop in stops]
+
+
+class _Snapshots:
+    """Keeps the parameters as they were at each stop. Momentum goes on moving a slot that has ended."""
+
+    def __init__(self, parameters: Sequence[Tensor], stops: Sequence[Stop]) -> None:
+        self._parameters = parameters
+        self._after: dict[int, list[Tensor]] = {}  # all slots, by the number of steps
+        # For each stop, the slots that ended early, with the length of their curve and their values.
+        self._ended: dict[Stop, dict[int, tuple[int, list[Tensor]]]] = {stop: {} for stop in stops}
+
+    def unfinished(self, done: int) -> tuple[int, ...]:
+        ahead = [ended for (steps, _), ended in self._ended.items() if steps > done]
+        return tuple(
+            slot for slot in range(len(self._parameters[0])) if any(slot not in each for each in ahead)
+        )
+
+    def end_slots(self, done: int, live: Sequence[int], losses: Tensor, converged: Tensor | None) -> None:
+        values: dict[int, list[Tensor]] = {}
+        for (steps, below), ended in self._ended.items():
+            if steps > done and (below or converged is not None):  # otherwise the host need not wait
+                flags = losses < (below or -torch.inf)
+                for slot in compress(live, (flags if converged is None else flags | converged).tolist()):
+                    if slot not in ended:
+                        values[slot] = values.get(slot) or [
+                            each[slot].detach().clone() for each in self._parameters
+                        ]
+                        ended[slot] = (done + 1, values[slot])
+
+    def keep(self, done: int) -> None:
+        if any(steps == done for steps, _ in self._ended) and self.unfinished(done):
+            self._after[done] = [each.detach().clone() for each in self._parameters]
+
+    def at(self, stop: Stop, curves: Curves) -> tuple[Sequence[Tensor], Curves]:
+        ended, tensors = self._ended[stop], self._after.get(stop[0], self._parameters)
+        if ended and len(self._ended) > 1:
+            tensors = [each.clone() for each in tensors]
+        for slot, (_, values) in ended.items():
+            for tensor, value in zip(tensors, values, strict=True):
+                tensor[slot] = value
+        return tensors, [
+            curve[: ended[slot][0] if slot in ended else stop[0]] for slot, curve in enumerate(curves)
+        ]
 
 
 class _RowScaler:

@@ -15,7 +15,7 @@ from knowsweep.models.backbone import Backbone, Weight
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
 from knowsweep_editing.training.activations import inputs_to
-from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.adam import Curves, Stop, run_adam
 from knowsweep_editing.training.forcing import TeacherForcing, pass_bytes
 
 _MINIBATCH = 16  # fixed, so that results do not depend on memory
@@ -59,9 +59,20 @@ def train(
     alphas: Sequence[np.ndarray | None],
     lr: float,
     steps: int,
+) -> Curves:
+    """Trains slot i in place on `examples[i]`, by mean cross-entropy, and returns each slot's losses."""
+    return train_to_stops(backbone, stack, examples, alphas, [(steps, 0)], lr=lr)[0][1]
+
+
+def train_to_stops(
+    backbone: Backbone,
+    stack: Stack,
+    examples: Sequence[Encoded],
+    alphas: Sequence[np.ndarray | None],
+    stops: Sequence[Stop],
     **options: Any,
-) -> list[list[float]]:
-    """Trains slot i on `examples[i]` by mean cross-entropy. `options` and the result are `run_adam`'s."""
+) -> list[tuple[Stack, Curves]]:
+    """Trains as `train` does, and returns the stack as it was at each stop. `options` are `run_adam`'s."""
     lowest = min(branch.weight.layer for branch in stack.branches)
     hidden = inputs_to(backbone, lowest, [example.inputs for example in examples])
 
@@ -75,7 +86,8 @@ def train(
         return lambda: forced.losses(forced.logits(hooks))
 
     fp16 = backbone.dtype == torch.float16
-    return run_adam(stack.factors, lambda live: prepared(live)(), lr=lr, steps=steps, fp16=fp16, **options)
+    ends = run_adam(stack.factors, lambda live: prepared(live)(), stops, fp16=fp16, **options)
+    return [(stack.with_factors(factors), curves) for factors, curves in ends]
 
 
 def train_together(
@@ -83,11 +95,10 @@ def train_together(
     stack: Stack,
     examples: Sequence[Encoded],
     alphas: np.ndarray | None,
-    lr: float,
-    steps: int,
+    stop: Stop,
     **options: Any,
 ) -> None:
-    """Trains the one slot on all the examples, in `steps` passes over them."""
+    """Trains the one slot on all the examples, each step of `stop` being a pass over them."""
     lowest = min(branch.weight.layer for branch in stack.branches)
     passes = []
     for start in range(0, len(examples), _MINIBATCH):
@@ -101,8 +112,5 @@ def train_together(
         hooks = hooks_for(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
         return forced.losses(forced.logits(hooks)).mean()[None]
 
-    if len(passes) > 1:  # one minibatch's loss says nothing of the others'
-        options |= {"stop_below": 0}
-    run_adam(
-        stack.factors, loss, lr=lr, steps=steps * len(passes), fp16=backbone.dtype == torch.float16, **options
-    )
+    steps, below = stop[0] * len(passes), stop[1] * (len(passes) == 1)  # one minibatch says nothing of others
+    run_adam(stack.factors, loss, [(steps, below)], fp16=backbone.dtype == torch.float16, **options)

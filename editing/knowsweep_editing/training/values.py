@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,7 @@ from knowsweep.models.decoder import Hook
 from knowsweep.models.packing import KeyValues, Pack
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.training.activations import capture, inputs_to
-from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.adam import Curves, Stop, run_adam
 from knowsweep_editing.training.forcing import forcing_pack, pass_bytes
 from knowsweep_editing.training.losses import row_means, token_losses
 
@@ -55,8 +56,8 @@ class LossTerms:
     is_predicted: Callable[[], Tensor]  # [cases], whether every token of the target is the likeliest
 
 
-# Gives each case's loss, and whether it has converged.
-type Objective = Callable[[LossTerms], tuple[Tensor, Tensor]]
+# Gives each case's loss, and perhaps whether it has converged, whatever its loss.
+type Objective = Callable[[LossTerms], tuple[Tensor, Tensor | None]]
 
 
 def value_bytes(backbone: Backbone, layer: int, case: ValuePrompts) -> int:
@@ -75,12 +76,12 @@ def find_values(
     sites: Sequence[nn.Module],
     cases: Sequence[ValuePrompts],
     objective: Objective,
+    stops: Sequence[Stop],
     *,
     lr: float,
-    steps: int,
     max_norm: float = 1e9,
-) -> tuple[Tensor, list[list[float]]]:
-    """Returns each site's new output on each bare prompt, [cases, sites, features], and the losses.
+) -> list[tuple[Tensor, Curves]]:
+    """Returns for each stop the sites' new outputs on the bare prompts, [cases, sites, features], and losses.
 
     Each site has a δ of its own, and the lowest is in `layer`. δ reaches neither lower layers nor earlier
     tokens, so a step runs only from the subject and that layer on. `max_norm` limits δ, as a multiple of
@@ -101,7 +102,7 @@ def find_values(
             [output[heads.ends[::each] - 1].to(outputs[0].device) for output in outputs], 1
         ).float()
 
-    def adding(tokens: Tensor, slots: list[int]) -> list[tuple[nn.Module, Hook]]:
+    def adding(tokens: Tensor, slots: list[int], delta: Tensor) -> list[tuple[nn.Module, Hook]]:
         def add(site: int, _: Tensor, output: Tensor) -> Tensor:
             added = delta[slots, site].repeat_interleave(each, 0).to(output)
             return output.index_add(0, tokens.to(output.device), added)
@@ -112,7 +113,7 @@ def find_values(
     norms = unedited.norm(dim=-1)
     delta = torch.zeros_like(unedited)
     first_essences: list[Tensor] = []
-    converged = torch.empty(0)
+    converged: Tensor | None = None
 
     @lru_cache(maxsize=1)
     def prepared(live: tuple[int, ...]) -> Callable[[], Tensor]:
@@ -123,7 +124,7 @@ def find_values(
         lengths = [len(tail.continuation) for tail in tails]
         labels = torch.tensor([token for tail in tails for token in tail.continuation])
         essences, slots = torch.tensor(lengths).cumsum(0)[each - 1 :: each] - 1, list(live)
-        hooks = adding(pack.firsts, slots)
+        hooks = adding(pack.firsts, slots, delta)
 
         def by_case(by_token: Tensor) -> Tensor:
             return row_means(by_token, lengths).view(-1, each)[:, :-1].mean(1)
@@ -151,15 +152,12 @@ def find_values(
     def constrain() -> None:
         delta.mul_((max_norm * norms / delta.norm(dim=-1)).clamp(max=1)[..., None])
 
-    curves = run_adam(
-        [delta],
-        lambda live: prepared(live)(),
-        lr=lr,
-        steps=steps,
-        fp16=backbone.dtype == torch.float16,
-        converged=lambda: converged,
-        constrain=constrain,
-    )
-    if len(sites) > 1:  # the lower δs change what the upper sites give
-        return at_subjects(adding(heads.ends - 1, list(range(len(cases))))), curves
-    return unedited + delta, curves
+    def values(delta: Tensor) -> Tensor:
+        if len(sites) > 1:  # the lower δs change what the upper sites give
+            return at_subjects(adding(heads.ends - 1, list(range(len(cases))), delta))
+        return unedited + delta
+
+    options: dict[str, Any] = {"converged": lambda: converged, "constrain": constrain}
+    fp16 = backbone.dtype == torch.float16
+    ends = run_adam([delta], lambda live: prepared(live)(), stops, lr=lr, fp16=fp16, **options)
+    return [(values(found), curves) for (found,), curves in ends]

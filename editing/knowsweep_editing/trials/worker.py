@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import torch
@@ -24,34 +25,43 @@ from knowsweep_editing.trials.shards import EditShard
 
 def run(backbone: Backbone, shard: EditShard | Stage | FinalShard, items: Items) -> list[Record] | StageEnd:
     if isinstance(shard, EditShard):
-        return _run_single(EditContext(backbone, shard.setup, items), shard)
+        return run_group(backbone, [shard], items)[0]
     context = EditContext(backbone, shard.work.setup, items)
     return _run_stage(context, shard) if isinstance(shard, Stage) else _run_final(context, shard)
 
 
-def _run_single(context: EditContext, shard: EditShard) -> list[Record]:
-    """Edits and scores each case by itself, in batches that fit memory."""
-    editor, scorer = shard.editor, Scorer(context, shard.metrics)
-    shared = [context.items[artefact.key] for artefact in shard.shared]
+def run_group(backbone: Backbone, shards: Sequence[EditShard], items: Items) -> list[list[Record]]:
+    """Edits and scores each case by itself, in batches that fit memory.
+
+    The shards are of trials that share their cases and their training, which runs once for each batch.
+    """
+    stops = list(dict.fromkeys(shard.editor.stopping_point for shard in shards)) if len(shards) > 1 else []
+    context, first = EditContext(backbone, shards[0].setup, items, stops), shards[0]
+    scorers = [Scorer(context, metrics) for metrics in dict.fromkeys(shard.metrics for shard in shards)]
 
     def cost(case: Case) -> int:
-        return max(editor.request_bytes(context, shared, case.request), scorer.case_bytes(case))
+        edit = first.editor.request_bytes(context, [items[each.key] for each in first.shared], case.request)
+        # Each stop keeps a copy of what is trained, which is at most a quarter of that memory.
+        return max(edit, *(scorer.case_bytes(case) for scorer in scorers)) + len(stops) * edit // 4
 
-    def edit_and_score(cases: Sequence[Case]) -> list[Record]:
-        requests = [case.request for case in cases]
-        edits = editor.edit(context, shared, requests)
-        drifting = [for_drift(editor, shard.setup, *each) for each in zip(requests, edits, strict=True)]
-        drifts = before_and_after(scorer, [shard.drift.get(case.id, DriftSet()) for case in cases], drifting)
-        return [
-            _record(context, shard, case, edit, after)
-            | drift
-            | _saved(context, shard, str(case.row), [case.request], edit)
-            for case, edit, after, drift in zip(
-                cases, edits, scorer.observe(cases, edits), drifts, strict=True
-            )
-        ]
+    def run_batch(cases: Sequence[Case]) -> list[tuple[Record, ...]]:
+        fresh = replace(context, trainings={})
+        return list(zip(*(_edit_and_score(fresh, shard, cases) for shard in shards), strict=True))
 
-    return in_batches(edit_and_score, shard.cases, cost, context.backbone.budget)
+    return list(map(list, zip(*in_batches(run_batch, first.cases, cost, backbone.budget), strict=True)))
+
+
+def _edit_and_score(context: EditContext, shard: EditShard, cases: Sequence[Case]) -> list[Record]:
+    editor, scorer, requests = shard.editor, Scorer(context, shard.metrics), [case.request for case in cases]
+    edits = editor.edit(context, [context.items[each.key] for each in shard.shared], requests)
+    drifting = [for_drift(editor, shard.setup, *each) for each in zip(requests, edits, strict=True)]
+    drifts = before_and_after(scorer, [shard.drift.get(case.id, DriftSet()) for case in cases], drifting)
+    return [
+        _record(context, shard, case, edit, after)
+        | drift
+        | _saved(context, shard, str(case.row), [case.request], edit)
+        for case, edit, after, drift in zip(cases, edits, scorer.observe(cases, edits), drifts, strict=True)
+    ]
 
 
 def _run_stage(context: EditContext, stage: Stage) -> StageEnd:

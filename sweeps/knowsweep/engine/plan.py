@@ -59,11 +59,10 @@ class SweepPlan:
 
     def _add_point(self, sweep: Sweep, index: int) -> None:
         plan = self.task.plan(sweep[index].trial_config())
-        self._note(plan, trials=1)
         grid = next((grid for grid in self.grids if grid.resident == plan.resident), None)
         if grid is None:
             self.grids.append(grid := GridSource(self.task, sweep, plan.resident))
-        grid.indexes.append(index)
+        self._note(plan, trials=int(grid.add(index, plan.group)))
 
     def _add_search(self, search: SearchSource) -> None:
         for example in search.examples():  # the last is the winner's, whose shards are not cut for rungs

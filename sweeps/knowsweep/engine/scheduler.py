@@ -43,6 +43,7 @@ class ActiveRung:
     missing: dict[str, Artefact] = field(default_factory=dict)
     kinds: list[str] = field(default_factory=list)  # in the order of `missing` at the start
     deaths: Counter[int | str] = field(default_factory=Counter)  # of workers, by shard or artefact
+    peers: list[ActiveRung] = field(default_factory=list)  # the rungs that share its jobs, itself included
 
     @property
     def resident(self) -> Resident:
@@ -63,6 +64,13 @@ class ActiveRung:
         stopped = done and self.done[done - 1].last_stage
         return range(done, min(self.rung.end, self.rung.trial.plan.stages) if stopped else done)
 
+    def sharing(self, shard: int) -> list[ActiveRung]:
+        """List the rungs that one job would run this waiting shard for."""
+        return [peer for peer in self.peers if shard in peer.waiting and peer.error is None] or [self]
+
+    def has(self, needs: Iterable[Artefact]) -> bool:
+        return not any(need.key in self.missing for need in needs)
+
     def startable(self) -> list[int]:
         """List the waiting shards that no stage has to precede."""
         stage = self.stages_done
@@ -78,7 +86,7 @@ class Scheduler:
         self._shared = WeakValueDictionary[str, Item]()  # kept alive by the workers that last used them
         self._recent = RecentItems()  # and by this, while workers are replaced
         self._active: list[ActiveRung] = []
-        self._busy: dict[WorkerHandle, tuple[ActiveRung, Job, int | None]] = {}
+        self._busy: dict[WorkerHandle, tuple[list[ActiveRung], Job, int | None]] = {}
         self._preparing: set[str] = set()
         self._announced: set[str] = set()
 
@@ -128,10 +136,14 @@ class Scheduler:
         # Rungs that all wait for one artefact must not drain the whole search.
         if len(rungs) >= 2 * len(self._pool.workers) or not (started := self._queue.next_rung(resident)):
             return False
-        self._admit(*started)
+        peers = [self._admit(*started)]
+        while peers[-1].rung.has_peer and (started := self._queue.next_rung(resident)):
+            peers.append(self._admit(*started))
+        for active in peers if len(peers) > 1 else ():
+            active.peers = peers
         return True
 
-    def _admit(self, rung: Rung, done: dict[int, Outcome]) -> None:
+    def _admit(self, rung: Rung, done: dict[int, Outcome]) -> ActiveRung:
         active = ActiveRung(rung, done, [], rung.error)
         skipped = active.skipped
         active.waiting = [shard for shard in range(rung.end) if shard not in done and shard not in skipped]
@@ -144,25 +156,28 @@ class Scheduler:
                 self._progress.expect(artefact.kind, 1)
         self._progress.expect("shard", len(active.waiting))
         self._active.append(active)
+        return active
 
     def _dispatch(self, worker: WorkerHandle, active: ActiveRung) -> bool:
         """Give the worker one job of this rung, if it has one ready."""
-        trial = active.rung.trial
-        shards, task = trial.plan.shards, trial.config["task"]
+        trial, served = active.rung.trial, [active]
+        task = trial.config["task"]
 
-        def ready(needs: Iterable[Artefact]) -> bool:
-            return not any(need.key in active.missing for need in needs)
+        def is_ready(index: int) -> bool:
+            return all(each.has(each.rung.trial.plan.shards[index].needs) for each in active.sharing(index))
 
-        shard = next((index for index in active.startable() if ready(shards[index].needs)), None)
-        if shard is not None:
-            active.waiting.remove(shard)
-            items = worker.recent.keep(self._items(shards[shard].needs))
+        if (shard := next(filter(is_ready, active.startable()), None)) is not None:
+            served = active.sharing(shard)
+            shards = [each.rung.trial.plan.shards[shard] for each in served]
+            for each in served:
+                each.waiting.remove(shard)
+            items = worker.recent.keep(self._items(need for each in shards for need in each.needs))
             if stages := active.stages_done:
                 items[CHECKPOINT] = self._queue.checkpoint(trial, stages - 1)
-            job = Job(task, active.resident, items, shard=shards[shard], is_stage=shard < trial.plan.stages)
+            job = Job(task, active.resident, items, shards=shards, is_stage=shard < trial.plan.stages)
         else:
             unclaimed = [each for key, each in active.missing.items() if key not in self._preparing]
-            possible = [artefact for artefact in unclaimed if ready(artefact.needs)]
+            possible = [artefact for artefact in unclaimed if active.has(artefact.needs)]
             if not possible:
                 return False
             # One kind at a time, since each may need a model of its own loaded.
@@ -177,30 +192,38 @@ class Scheduler:
             self._preparing.update(artefact.key for artefact in batch)
             items = worker.recent.keep(self._items(need for artefact in batch for need in artefact.needs))
             job = Job(task, active.resident, items, artefacts=batch)
-        self._busy[worker] = (active, job, shard)
+        self._busy[worker] = (served, job, shard)
         worker.holds = active.resident
         self._pool.submit(worker, job)
         return True
 
     def _collect(self, worker: WorkerHandle, outcome: Outcome) -> None:
-        active, job, shard = self._busy.pop(worker)
+        served, job, shard = self._busy.pop(worker)
         self._preparing.difference_update(artefact.key for artefact in job.artefacts)
         if outcome.fault == "resident":
             raise InputError(outcome.error)
-        if outcome.fault == "worker":
-            self._retry(active, job.artefacts[0].key if shard is None else shard, outcome)
+        if outcome.error is not None and shard is not None and len(served) > 1:
+            for active in served:  # the fault may be one trial's, so each tries again alone
+                active.waiting.insert(0, shard)
+            served[0].peers.clear()
+        elif outcome.fault == "worker":
+            self._retry(served[0], job.artefacts[0].key if shard is None else shard, outcome)
         elif outcome.error is not None:
-            active.error = outcome.error
-        elif shard is not None:
-            self._queue.keep_shard(active.rung.trial, shard, outcome)
-            active.done[shard] = replace(outcome, files={}, checkpoint=None)  # they may be large
-            if outcome.last_stage:
-                skipped = active.skipped
-                active.waiting = [each for each in active.waiting if each not in skipped]
-                self._progress.expect("shard", -len(skipped))
-            self._progress.advance("shard", 1)
-        else:
+            served[0].error = outcome.error
+        elif shard is None:
             self._keep(job.artefacts, outcome.values)
+        else:
+            for active, part in zip(served, outcome.parts or [outcome], strict=True):
+                self._finish_shard(active, shard, part)
+
+    def _finish_shard(self, active: ActiveRung, shard: int, outcome: Outcome) -> None:
+        self._queue.keep_shard(active.rung.trial, shard, outcome)
+        active.done[shard] = replace(outcome, files={}, checkpoint=None)  # they may be large
+        if outcome.last_stage:
+            skipped = active.skipped
+            active.waiting = [each for each in active.waiting if each not in skipped]
+            self._progress.expect("shard", -len(skipped))
+        self._progress.advance("shard", 1)
 
     def _fetch(self, active: ActiveRung, artefacts: Sequence[Artefact]) -> None:
         items = self._items(need for artefact in artefacts for need in artefact.needs)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Protocol
 
 from knowsweep.config.sweep import Sweep
@@ -11,6 +12,8 @@ from knowsweep.runs.folder import RunFolder
 from knowsweep.runs.trial import Trial
 from knowsweep.settings import Config
 from knowsweep.task import Resident, Summary, Task
+
+_LARGEST_GROUP = 64  # all its plans are in memory at once, and an interruption loses a shard of each
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Rung:
     end: int
     pruned: bool = False  # the trial ends here
     error: str | None = None  # it failed before it could start
+    has_peer: bool = False  # the source's next rung is of the same `Plan.group`
 
     @classmethod
     def whole(cls, trial: Trial) -> Rung:
@@ -59,20 +63,36 @@ class GridSource:
 
     def __init__(self, task: Task, sweep: Sweep, resident: Resident) -> None:
         self._task, self._sweep, self.resident = task, sweep, resident
-        self.indexes: deque[int] = deque()
+        self.groups: dict[str | int, list[int]] = {}  # a point of no group is its own
+        self._due: deque[tuple[int, bool]] = deque()
+
+    def add(self, index: int, group: str | None) -> bool:
+        """Take a point, and tell whether it needs jobs of its own."""
+        self.groups.setdefault(group or index, []).append(index)
+        return (len(self.groups[group or index]) - 1) % _LARGEST_GROUP == 0
 
     def open(self, run: RunFolder) -> int:
         # Failed points go last, or a few that always fail would stop every attempt at the others.
-        statuses = [(index, run.statuses.get(str(index))) for index in self.indexes]
-        self.indexes = deque(index for due in (None, "failed") for index, status in statuses if status == due)
-        return len(self.indexes)
+        self._due = deque(
+            (index, index != peers[-1])
+            for status in (None, "failed")
+            for group in self.groups.values()
+            for peers in batched(
+                [each for each in group if run.statuses.get(str(each)) == status],
+                _LARGEST_GROUP,
+                strict=False,
+            )
+            for index in peers
+        )
+        return len(self._due)
 
     def ask(self) -> Rung | None:
-        if not self.indexes:
+        if not self._due:
             return None
-        point = self._sweep[index := self.indexes.popleft()]
-        config = point.trial_config()
-        return Rung.whole(Trial(str(index), point.swept, config, self._task.plan(config)))
+        index, has_peer = self._due.popleft()
+        config = (point := self._sweep[index]).trial_config()
+        trial = Trial(str(index), point.swept, config, self._task.plan(config))
+        return Rung(trial, len(trial.plan.shards), has_peer=has_peer)
 
     def hold(self, rung: Rung, summary: Summary) -> None:
         raise AssertionError("A grid's trials run whole.")

@@ -12,20 +12,20 @@ from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Artefact, Item, compute
 from knowsweep.runs.trial import Outcome
 from knowsweep.secrets import redacted
-from knowsweep.task import CHECKPOINT, Items, Resident, Shard, StageEnd, load_task
+from knowsweep.task import CHECKPOINT, Items, Record, Resident, Shard, StageEnd, load_task
 
 _SPARE_BYTES = 2**27  # for the small jobs that come between two large ones
 
 
 @dataclass(frozen=True)
 class Job:
-    """Prepare `artefacts` if there are any; otherwise run `shard`."""
+    """Prepare `artefacts` if there are any; otherwise run `shards`, each of another trial of one group."""
 
     task: str
     resident: Resident
     items: Items
     artefacts: Sequence[Artefact] = ()
-    shard: Shard | None = None
+    shards: Sequence[Shard] = ()
     is_stage: bool = False
 
 
@@ -66,7 +66,7 @@ class Worker:
     def work(self, job: Job) -> Outcome:
         wanted, items = (job.task, job.resident.source), self._recent.keep(job.items)
         try:
-            task = load_task(job.task)
+            task: Any = load_task(job.task)
             if self._holds != wanted:
                 self._holds = self._loaded = None  # two backbones may not fit at once
                 self._loaded = task.load(job.resident.source)
@@ -75,17 +75,24 @@ class Worker:
             if job.artefacts:
                 prepare = compute if job.artefacts[0].compute else getattr(task, "prepare", compute)
                 return Outcome(prepare(self._loaded, job.artefacts, items), time.perf_counter() - start)
-            records = task.run(self._loaded, job.shard, items)
-            outcome = Outcome(seconds=time.perf_counter() - start)
-            if isinstance(records, StageEnd):
-                outcome = replace(outcome, checkpoint=records.checkpoint, last_stage=records.last)
-                records = [records.record]
-            files = {name: content for record in records for name, content in record.pop("files", {}).items()}
-            # Through JSON here, so that a record that cannot be stored fails its trial and not the driver.
-            return replace(outcome, values=json.loads(json.dumps(records)), files=files)
+            if len(job.shards) == 1:
+                return _outcome(task.run(self._loaded, job.shards[0], items), time.perf_counter() - start)
+            by_trial = task.run_group(self._loaded, job.shards, items)
+            share = (time.perf_counter() - start) / len(job.shards)
+            return Outcome(parts=[_outcome(records, share) for records in by_trial])
         except Exception as error:
             refused = isinstance(error, InputError) and self._holds != wanted
             return Outcome(error=explain(error), fault="resident" if refused else "job")
+
+
+def _outcome(records: Sequence[Record] | StageEnd, seconds: float) -> Outcome:
+    outcome = Outcome(seconds=seconds)
+    if isinstance(records, StageEnd):
+        outcome = replace(outcome, checkpoint=records.checkpoint, last_stage=records.last)
+        records = [records.record]
+    files = {name: content for record in records for name, content in record.pop("files", {}).items()}
+    # Through JSON here, so that a record that cannot be stored fails its trial and not the driver.
+    return replace(outcome, values=json.loads(json.dumps(records)), files=files)
 
 
 @dataclass(eq=False)

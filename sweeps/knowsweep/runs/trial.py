@@ -27,3 +27,4 @@ class Outcome:
     files: Mapping[str, bytes] = field(default_factory=dict)
     checkpoint: Item | None = None
     last_stage: bool = False
+    parts: Sequence[Outcome] = ()  # of a job that ran a shard of several trials, one for each

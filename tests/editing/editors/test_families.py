@@ -81,10 +81,8 @@ def test_scopeds_update_gives_the_loss_that_its_delta_gave(tiny_folders, bert, f
     backbone, editor, request = experiment.backbone, experiment.shard.editor, experiment.cases[0].request
     examples = [experiment.context.encode(request, stop_token=True)]
     # A curve holds the loss before each step, so one more step reports the loss of the δ after four.
-    entry, further = (
-        updates.last_layer_updates(backbone, examples, [], 1e-6, {"lr": editor.lr, "steps": steps})[0]
-        for steps in (4, 5)
-    )
+    ends = updates.optimise(backbone, examples, editor.lr, [(4, 0), (5, 0)])
+    entry, further = (updates.solve(backbone, examples, [], 1e-6, *end)[0] for end in ends)
     plain = PlainModel(tiny_folders[family])
     down = plain.model.get_submodule(backbone.weights(["down"], [3])[0].path)
     plain_rivals.matrix(down).add_(entry.tensors["b"].T @ entry.tensors["a"])

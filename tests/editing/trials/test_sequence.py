@@ -186,7 +186,7 @@ def test_an_interrupted_sequence_resumes_from_its_last_checkpoint(llama, tmp_pat
             if job.is_stage:
                 if len(self.starts) == self.allowed:
                     raise KeyboardInterrupt
-                self.starts.append(len(job.shard.earlier))
+                self.starts.append(len(job.shards[0].earlier))
             super().submit(seat, job)
 
     def sweep(name):

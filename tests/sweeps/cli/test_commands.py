@@ -172,7 +172,7 @@ def test_status_gives_progress_the_best_so_far_and_the_time_left(run, sweeps, mo
 
     class Watched(InlinePool):
         def submit(self, worker, job):
-            if job.shard and job.shard.config["x"] == 4:
+            if job.shards and job.shards[0].config["x"] == 4:
                 seen.append(run("status", sweeps.out))
                 raise KeyboardInterrupt
             super().submit(worker, job)

@@ -21,8 +21,8 @@ class ClockedPool(InlinePool):
 
     def submit(self, worker, job):
         worker.idle = False
-        self.shards_by_worker[worker] += bool(job.shard)
-        end = self.now + (job.shard.config["y"] if job.shard else 1)
+        self.shards_by_worker[worker] += bool(job.shards)
+        end = self.now + (job.shards[0].config["y"] if job.shards else 1)
         heapq.heappush(self._due, (end, next(self._order), worker, job))
 
     def wait(self):

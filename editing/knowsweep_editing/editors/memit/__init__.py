@@ -3,8 +3,8 @@
 ROME and other locate-then-edit methods subclass it, and replace the steps in which they differ.
 """
 
-import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -34,6 +34,9 @@ else:
 
 _OPENINGS = ("The", "Therefore", "Because", "I", "You")  # of the prefixes; the authors' choice
 
+# For each case: its prompts, its sites' new outputs, and its losses.
+type _Values = list[tuple[training.ValuePrompts, torch.Tensor, list[float]]]
+
 
 class Memit(MlpEditor):
     lr: PositiveFloat = 0.5
@@ -47,6 +50,7 @@ class Memit(MlpEditor):
     covariance_tokens: NonNegativeInt = 100_000  # at least; 0 takes the identity for C
     corpus: Path | None = None  # by default, text that the backbone writes itself
     modes: ClassVar[tuple[Mode, ...]] = MODES
+    after_training: ClassVar[tuple[str, ...]] = ("covariance_weight", "covariance_tokens", "corpus")
 
     def sources(self) -> dict[str, str]:
         corpus = self.corpus
@@ -98,10 +102,9 @@ class Memit(MlpEditor):
         lowest = steps[0 if steps[0].site is steps[0].weight.module else -1].weight.layer
         return lowest, list(dict.fromkeys(step.site for step in steps))
 
-    def objective(self, terms: training.LossTerms) -> tuple[torch.Tensor, torch.Tensor]:
-        """Returns each case's loss for δ, and whether it has converged."""
-        loss = terms.nll + self.kl_weight * terms.kl + self.weight_decay * terms.decay.mean(1)
-        return loss, loss < (self.stop_loss or -math.inf)
+    def objective(self, terms: training.LossTerms) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Returns each case's loss for δ, and perhaps whether it has converged, whatever that loss."""
+        return terms.nll + self.kl_weight * terms.kl + self.weight_decay * terms.decay.mean(1), None
 
     def key_shares(self) -> list[float]:
         """Returns each prompt's share in the key. The bare one counts as much as all the prefixed ones."""
@@ -132,21 +135,22 @@ class Memit(MlpEditor):
         requests: Sequence[Request],
         so_far: MergedUpdate | None,
     ) -> tuple[interventions.Stack, list[list[float]]]:
-        backbone, steps, (layer, sites) = (
-            context.backbone,
-            self.layer_steps(context),
-            self.delta_sites(context),
-        )
+        backbone, steps = context.backbone, self.layer_steps(context)
+        layer, sites = self.delta_sites(context)
         factors = dict(zip_longest([step.weight for step in steps], self.factors(context, shared[1:])))
-        optimiser = self.model_dump(include={"lr", "steps", "max_norm"})
 
-        def find(batch: Sequence[Request]) -> list[tuple[training.ValuePrompts, torch.Tensor, list[float]]]:
+        def optimise(batch: Sequence[Request], stops: Sequence[training.Stop]) -> list[_Values]:
             cases = [
                 solver.value_prompts(context, request, span, shared[0].facts["texts"], self.stop_token)
                 for request, span in zip(batch, solver.subject_spans(context, batch), strict=True)
             ]
-            found = training.find_values(backbone, layer, sites, cases, self.objective, **optimiser)
-            return list(zip(cases, *found, strict=True))
+            ends = training.find_values(
+                backbone, layer, sites, cases, self.objective, stops, lr=self.lr, max_norm=self.max_norm
+            )
+            return [list(zip(cases, *end, strict=True)) for end in ends]
+
+        def find(batch: Sequence[Request]) -> _Values:
+            return self.trained(context, batch, partial(optimise, batch))
 
         def directions(weight: Weight, keys: torch.Tensor) -> torch.Tensor:
             return self.directions(factors[weight], weight, keys, requests, so_far)

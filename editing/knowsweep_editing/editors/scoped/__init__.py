@@ -1,7 +1,8 @@
 """Our own editor: a small update for each edit, applied only to inputs that a classifier finds in scope."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -33,6 +34,13 @@ class Scoped(RetrievalEditor):
     covariance_weight: PositiveFloat
     covariance_tokens: NonNegativeInt
     stop_token: bool = True
+    after_training: ClassVar[tuple[str, ...]] = (
+        "threshold",
+        "covariance_weight",
+        "covariance_tokens",
+        "encoder",
+        "train_cases",
+    )
 
     def check(self, checkpoint: Checkpoint) -> None:
         checkpoint.require("down", self.name)
@@ -70,9 +78,11 @@ class Scoped(RetrievalEditor):
         encoder = self.sentence_encoder(context, scope.facts["encoder"])
         sentences = encoder.encode([each.prompt.text for each in requests])
         examples = [context.encode(request, self.stop_token) for request in requests]
-        optimiser = {"lr": self.lr, "steps": self.steps, "stop_below": self.stop_loss}
-        made = updates.last_layer_updates(
-            context.backbone, examples, moments, self.covariance_weight, optimiser
+        keys, deltas, curves = self.trained(
+            context, requests, partial(updates.optimise, context.backbone, examples, self.lr)
+        )
+        made = updates.solve(
+            context.backbone, examples, moments, self.covariance_weight, keys, deltas, curves
         )
         return [
             MemoryEntry(sentence.tensors() | update.tensors, update.losses)

@@ -13,24 +13,20 @@ from knowsweep.io.artefacts import Item
 from knowsweep.models.backbone import Backbone, Weight
 from knowsweep.models.decoder import Hook
 from knowsweep.models.packing import Pack
-from knowsweep.settings import Config
 from knowsweep_editing.covariance.linalg import dual_directions, inverses, times
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.editors.common.memory import MemoryEntry
 from knowsweep_editing.editors.edits import mean_curve
 from knowsweep_editing.training.activations import capture, mlp_gain
-from knowsweep_editing.training.adam import run_adam
+from knowsweep_editing.training.adam import Curves, Stop, run_adam
 from knowsweep_editing.training.forcing import forcing_pack
 from knowsweep_editing.training.losses import token_losses
 
 
-def last_layer_updates(
-    backbone: Backbone,
-    examples: Sequence[Encoded],
-    moments: Sequence[Item],
-    covariance_weight: float,
-    optimiser: Config,
-) -> list[MemoryEntry]:
+def optimise(
+    backbone: Backbone, examples: Sequence[Encoded], lr: float, stops: Sequence[Stop]
+) -> list[tuple[Tensor, Tensor, Curves]]:
+    """Returns for each stop every target token's key, its δ on the output of `down`, and its losses."""
     (weight,) = backbone.weights(["down"], [backbone.layers - 1])
     pack, read = forcing_pack(examples, backbone.device)
     seen = capture(
@@ -41,11 +37,25 @@ def last_layer_updates(
     ]
     labels = torch.tensor([token for example in examples for token in example.continuation])
     if gain := mlp_gain(backbone, weight):
-        deltas, curves = _deltas(backbone, hidden, labels, optimiser, partial(_past_block, backbone))
-        deltas = deltas / gain
+        ends = _deltas(backbone, hidden, labels, lr, stops, partial(_past_block, backbone))
     else:
-        onward = partial(_past_down, backbone, weight, states, attended)
-        deltas, curves = _deltas(backbone, outputs, labels, optimiser, onward)
+        ends = _deltas(
+            backbone, outputs, labels, lr, stops, partial(_past_down, backbone, weight, states, attended)
+        )
+    return [(keys, deltas / (gain or 1), curves) for deltas, curves in ends]
+
+
+def solve(
+    backbone: Backbone,
+    examples: Sequence[Encoded],
+    moments: Sequence[Item],
+    covariance_weight: float,
+    keys: Tensor,
+    deltas: Tensor,
+    curves: Curves,
+) -> list[MemoryEntry]:
+    """Returns for each example the update that gives its keys their δs."""
+    (weight,) = backbone.weights(["down"], [backbone.layers - 1])
     keys = keys.double()
     white = times(keys, next(iter(inverses(backbone, [weight], moments)), None))
     entries, start = [], 0
@@ -79,9 +89,10 @@ def _deltas(
     backbone: Backbone,
     hidden: Tensor,
     labels: Tensor,
-    optimiser: Config,
+    lr: float,
+    stops: Sequence[Stop],
     logits: Callable[[list[int], Tensor], Tensor],
-) -> tuple[Tensor, list[list[float]]]:
+) -> list[tuple[Tensor, Curves]]:
     scale = hidden.float().square().mean(-1, keepdim=True).sqrt()
     shares = torch.zeros_like(hidden[:, None], dtype=torch.float32)
 
@@ -92,5 +103,5 @@ def _deltas(
         changed = hidden[tokens] + (scale[tokens] * shares[tokens, 0]).to(hidden.dtype)
         return token_losses(logits(tokens, changed), labels[tokens])[0]
 
-    curves = run_adam([shares], losses, fp16=backbone.dtype == torch.float16, **optimiser)
-    return scale * shares[:, 0], curves
+    ends = run_adam([shares], losses, stops, lr=lr, fp16=backbone.dtype == torch.float16)
+    return [(scale * found[:, 0], curves) for (found,), curves in ends]
