@@ -1,11 +1,9 @@
 """Gets greedy replies from a local chat model, in batches that share one pass over the shared prompt."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from knowsweep.errors import InputError
 from knowsweep.llm.chat import Reply, SharedPrompt
@@ -28,20 +26,10 @@ def prompt_tokens(tokenizer: Any, shared: SharedPrompt, query: str) -> list[int]
     return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
 
-def _onednn_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    """For a few rows, torch's default product takes twice as long as for one. oneDNN's does not."""
-    return nn.functional.linear(inputs.contiguous().to_mkldnn(), weight, bias).to_dense()
-
-
 class LocalChat:
     def __init__(self, decoder: Decoder) -> None:
         self.decoder = decoder
         self._cached: tuple[list[int], KeyValues] | None = None
-        is_cpu_fp32 = decoder.device.type == "cpu" and decoder.dtype == torch.float32
-        if is_cpu_fp32 and torch.backends.mkldnn.is_available():
-            for module in decoder.model.modules():
-                if type(module) is nn.Linear:
-                    module.forward = partial(_onednn_linear, module.weight, module.bias)  # type: ignore[method-assign]
 
     @torch.inference_mode()
     def replies(self, shared: SharedPrompt, queries: Sequence[str]) -> list[Reply]:

@@ -38,7 +38,7 @@ class Backbone(Decoder):
     checkpoint: Checkpoint
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint)
+        super().__init__(checkpoint, backward=True)
         self.architecture = checkpoint.architecture
         self.blocks: Any = self._find(self.model, self.architecture.blocks)
         self.layers = checkpoint.layers

@@ -12,6 +12,7 @@ from transformers import AttentionInterface, AutoModelForCausalLM
 from knowsweep.errors import InputError
 from knowsweep.models.batching import Budget
 from knowsweep.models.files import ModelFiles, cpu_batch_bytes
+from knowsweep.models.kernels import PackedLinears
 from knowsweep.models.packing import Pack, packed_attention
 from knowsweep.models.pretrained import DTYPES, device_for, from_files, tokenizer_of
 
@@ -24,7 +25,8 @@ AttentionInterface.register("knowsweep_packed", packed_attention)
 
 
 class Decoder:
-    def __init__(self, checkpoint: ModelFiles) -> None:
+    def __init__(self, checkpoint: ModelFiles, backward: bool = False) -> None:
+        """`backward` says that gradients will pass through it."""
         settings = checkpoint.settings
         self.checkpoint = checkpoint
         self.dtype = DTYPES[settings.dtype]
@@ -35,8 +37,10 @@ class Decoder:
         self.config = self.model.config.get_text_config()
         self.max_positions = _max_positions(self.config)
         self._stock_attention = self.config._attn_implementation
+        spare = int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes()
+        self._linears = PackedLinears(self.model, spare // 2, backward)
+        self.budget = Budget(spare - self._linears.bytes)
         self._switch_to_packed_attention()
-        self.budget = Budget(int(settings.batch_gb * 1e9) if settings.batch_gb else self._spare_bytes())
 
     @property
     def stop_tokens(self) -> set[int]:
@@ -61,8 +65,9 @@ class Decoder:
         return logits
 
     def use_stock_attention(self, stock: bool = True) -> None:
-        """Switch to stock attention, for other code that calls the model, or back, for `logits`."""
+        """Switch to stock attention and products, for other code that calls the model, or back."""
         self.model.set_attn_implementation(self._stock_attention if stock else "knowsweep_packed")
+        self._linears.enable(not stock)
 
     @torch.no_grad()
     def _switch_to_packed_attention(self) -> None:

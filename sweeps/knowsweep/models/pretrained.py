@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
-from knowsweep.models.files import ModelFiles
+from knowsweep.models.files import ModelFiles, cpu_batch_bytes
+from knowsweep.models.kernels import PackedLinears
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -72,7 +73,9 @@ class Pretrained:
 
     @cached_property
     def frozen(self) -> Any:
-        return self.fresh(DTYPES[self.files.settings.dtype]).to(self.device).eval().requires_grad_(False)
+        model = self.fresh(DTYPES[self.files.settings.dtype]).to(self.device).eval().requires_grad_(False)
+        PackedLinears(model, cpu_batch_bytes() // 2, backward=False).enable()
+        return model
 
     def fresh(self, dtype: torch.dtype = torch.float32) -> Any:
         """Load a copy on the CPU that may be trained."""
