@@ -5,7 +5,7 @@ import time
 from functools import partial
 from statistics import fmean
 
-from knowsweep.io.artefacts import ArtefactCache
+from knowsweep.io.artefacts import ArtefactCache, compute
 from knowsweep_editing.evaluation.metrics import MetricSettings, score
 from knowsweep_editing.evaluation.scoring import Scorer
 from tests.harness import Experiment
@@ -18,9 +18,7 @@ def main(folder, count):
     dataset = {"name": "medcf", "path": folder, "split": "test", "limit": count}
     experiment = Experiment("HuggingFaceTB/SmolLM2-135M", "memit", dataset=dataset, **SETTINGS)
     shard, cases = experiment.shard, experiment.cases
-    shared = list(
-        ArtefactCache().resolve(shard.shared, partial(experiment.task.prepare, experiment.backbone)).values()
-    )
+    shared = list(ArtefactCache().resolve(shard.shared, partial(compute, experiment.backbone)).values())
     edits, start = shard.editor.restore(experiment.context, [], {}), time.perf_counter()
     next(edits.grow(shared, [[case.request for case in cases]]))
     seconds = time.perf_counter() - start

@@ -37,14 +37,14 @@ def main(folder):
     ]
     forms = sorted({tuple(form) for form in forms if forms.count(form) > 20})
     asked = random.Random(0).sample([(form, subject) for form in forms for subject in subjects], 10_000)
-    reader = experiment.shard.editor.reader(context, shared[0].facts["encoder"])
+    encoder = experiment.shard.editor.sentence_encoder(context, shared[0].facts["encoder"])
 
     for size in (100, 10_000):
         new = asked[len(store.requests) - 1 : size]
         prompts = [Prompt(text=form[0].format(subject), subject=subject) for form, subject in new]
-        for prompt, reading in zip(prompts, reader.read([each.text for each in prompts]), strict=True):
+        for prompt, sentence in zip(prompts, encoder.encode([each.text for each in prompts]), strict=True):
             store.take(
-                shared, Request(prompt=prompt, target="x"), MemoryEntry(store.entries[0] | reading.tensors())
+                shared, Request(prompt=prompt, target="x"), MemoryEntry(store.entries[0] | sentence.tensors())
             )
         rephrases = [Prompt(text=form[1].format(subject)) for form, subject in asked[:size]]
         sampled = random.Random(1).sample(range(size), min(size, 500))

@@ -6,6 +6,7 @@ from statistics import fmean, median
 import numpy as np
 
 from benchmarks import common
+from knowsweep.io.artefacts import compute
 from knowsweep_editing.tracing.spec import TraceSpec
 from knowsweep_editing.tracing.tracer import corruptions
 from tests.reference.plain_editing import PlainModel
@@ -48,7 +49,7 @@ def main():
         artefacts, seconds[tracing] = list(needs.values()), []
         for start in range(0, len(artefacts), artefacts[0].batch_size):
             job = artefacts[start : start + artefacts[0].batch_size]
-            items, spent = common.timed(experiment.task.prepare, experiment.backbone, job, {})
+            items, spent = common.timed(compute, experiment.backbone, job, {})
             experiment.items.update({need.key: item for need, item in zip(job, items, strict=True)})
             seconds[tracing].append(spent)
         profiles[tracing] = np.concatenate(

@@ -94,8 +94,9 @@ def test_a_job_spans_its_nodes_and_resumes_after_a_requeue(sweeps, slurm):
     until(lambda: len({entry["node"] for entry in sweeps.diary("done")}) == 2)
     assert "RUNNING" in run("status", out)
 
-    processes = slurm.first.children(recursive=True)
-    (driver,) = [each for each in processes if each.cmdline()[2:4] == ["-m", "knowsweep"]]
+    family = set(slurm.first.children(recursive=True))
+    processes = [each for each in psutil.process_iter(["cmdline"]) if each in family]  # some end meanwhile
+    (driver,) = [each for each in processes if (each.info["cmdline"] or [])[2:4] == ["-m", "knowsweep"]]
     assert driver.environ()["HF_TOKEN"] == "hf_notarealtoken"
     secrets = (driver.environ()["RAY_AUTH_TOKEN"], "hf_notarealtoken")
     command_lines = subprocess.check_output([*prefix, "ps", "-eww", "-o", "args"], text=True)
