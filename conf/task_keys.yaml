@@ -10,6 +10,7 @@ free_to_change:
   - experiment
   - search.trials
   - search.minutes
+  - search.warm_start
   - teacher.limits
   - backbone.batch_gb
   - backbone.cpus

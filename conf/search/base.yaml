@@ -3,6 +3,7 @@ sampler: tpe         # tpe, gp, random or grid
 trials: null         # for each study: 40, or no limit with `minutes` or the grid sampler
 minutes: null        # for each study; no trial is drawn after that
 startup_trials: 6    # drawn at random before the sampler's model takes over
+warm_start: null     # a run folder or a list; the first trials try their best settings
 objective: null      # a metric or a list; maximised, or minimised if it begins with a minus
 at_least: {}         # bounds on metrics, such as {locality: 90}
 at_most: {}

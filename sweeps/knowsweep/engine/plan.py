@@ -12,6 +12,7 @@ from knowsweep.config.schema import RunLocation, RunSettings
 from knowsweep.config.sweep import Sweep
 from knowsweep.engine.search import SearchSource
 from knowsweep.engine.sources import GridSource, TrialSource, shared_settings
+from knowsweep.errors import InputError
 from knowsweep.io.artefacts import ArtefactCache, cache_namespace
 from knowsweep.io.files import digest
 from knowsweep.io.own_code import code_digests
@@ -52,6 +53,15 @@ class SweepPlan:
             else:
                 prefix = f"{index}-" if len(sweep) > 1 else ""
                 self._add_search(SearchSource(self.task, point, prefix, journal))
+        if (
+            self.settings.search
+            and self.settings.search.warm_start
+            and not any(each.warm_points for each in self.searches)
+        ):
+            raise InputError(
+                "search.warm_start holds no complete trial of the same task and editor, with this objective "
+                "and a setting in this space, that was scored outside the test split."
+            )
         self.sources: list[TrialSource] = [*self.grids, *self.searches]
         named = [name for search in self.searches for name in search.objectives.headline]
         named += self.task.headline

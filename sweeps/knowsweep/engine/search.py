@@ -7,6 +7,7 @@ from typing import Any
 from knowsweep.config.space import settings_from
 from knowsweep.config.sweep import Point, with_settings
 from knowsweep.engine.sources import Rung, shared_settings
+from knowsweep.engine.warm_start import best_points
 from knowsweep.errors import InputError
 from knowsweep.report.experiment import VARIANT
 from knowsweep.report.results import FINAL, Result, SearchSummary
@@ -36,6 +37,15 @@ class SearchSource:
         self._name = ",".join(f"{key}={value}" for key, value in point.swept.items()) or "search"
         # A Gaussian process sees only complete trials, and would keep returning to where others were pruned.
         self._threshold = 0 if self._settings.sampler == "gp" else self._settings.prune
+        earlier = self._settings.warm_start or ()
+        folders, aim = (
+            [earlier] if isinstance(earlier, Path) else earlier,
+            next(iter(self.objectives.signs.items())),
+        )
+        # The other half of the start-up trials stays random, in case the earlier runs mislead.
+        self.warm_points = best_points(folders, config, self._space, *aim)[
+            : (self._settings.startup_trials + 1) // 2
+        ]
         settings = flatten(config)
         for key, value in flatten(self._settings.select).items():
             if settings[key] != value or key in self._space:
@@ -72,7 +82,9 @@ class SearchSource:
     def open(self, run: RunFolder) -> int:
         self._run = run
         storage, metric = self._journal(run.folder / JOURNAL), self._task.headline[0]
-        self._study = study = Study(storage, self._name, self._settings, self._space, metric, self._seed)
+        self._study = study = Study(
+            storage, self._name, self._settings, self._space, metric, self._seed, self.warm_points
+        )
         self._live: set[int] = set()
         self._paused: dict[int, tuple[Rung, Scores]] = {}
         self._first_score: dict[int, float] = {}  # on the first rung, where all trials can be compared

@@ -1,5 +1,6 @@
 """The `search` config group."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -14,6 +15,7 @@ class SearchSettings(Settings):
     trials: Annotated[int, Field(gt=0, le=MAX_TRIALS)] | None = None
     minutes: PositiveFloat | None = None
     startup_trials: PositiveInt = 10
+    warm_start: Path | tuple[Path, ...] | None = None  # earlier run folders
     objective: str | tuple[str, ...] | None = None  # the task's first headline metric by default
     at_least: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
     at_most: dict[str, float] = {}  # noqa: RUF012

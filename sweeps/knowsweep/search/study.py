@@ -4,6 +4,7 @@ import math
 import os
 import random
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -32,8 +33,8 @@ class NoRepeatSampler(BaseSampler):
     resumed study neither replays its first points nor strays from an uninterrupted one.
     """
 
-    def __init__(self, settings: SearchSettings, space: Space, seed: int) -> None:
-        self._settings, self._seed = settings, seed
+    def __init__(self, settings: SearchSettings, space: Space, seed: int, first: Sequence[Config]) -> None:
+        self._settings, self._seed, self._first = settings, seed, first
         self._space = {key: distribution for key, distribution in space.items() if not distribution.single()}
         self._tried: set[tuple[Any, ...]] = set()
 
@@ -55,6 +56,8 @@ class NoRepeatSampler(BaseSampler):
             kind = TPESampler if self._settings.sampler == "tpe" else GPSampler
             model = kind(seed=seed, n_startup_trials=self._settings.startup_trials)
             params |= model.sample_relative(study, trial, search_space)  # empty during start-up
+        if trial.number < len(self._first):
+            params |= {key: value for key, value in self._first[trial.number].items() if key in search_space}
         while search_space and self._point(params) in self._tried:
             key = generator.choice(list(search_space))
             params[key] = draw(key)
@@ -88,12 +91,19 @@ def trial_budget(settings: SearchSettings, space: Space) -> int:
 
 class Study:
     def __init__(
-        self, storage: BaseStorage, name: str, settings: SearchSettings, space: Space, metric: str, seed: int
+        self,
+        storage: BaseStorage,
+        name: str,
+        settings: SearchSettings,
+        space: Space,
+        metric: str,
+        seed: int,
+        first: Sequence[Config] = (),
     ) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._storage, self._space, self._minutes = storage, space, settings.minutes
         self._objectives = Objectives(settings, metric)
-        self._sampler = NoRepeatSampler(settings, space, seed)
+        self._sampler = NoRepeatSampler(settings, space, seed, first)
         aims: Any = ["maximize" if sign > 0 else "minimize" for sign in self._objectives.signs.values()]
         self._study = optuna.create_study(
             storage=storage, sampler=self._sampler, study_name=name, directions=aims, load_if_exists=True

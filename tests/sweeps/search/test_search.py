@@ -7,6 +7,7 @@ import pytest
 import yaml
 from optuna.trial import TrialState
 
+from knowsweep.errors import InputError
 from knowsweep.report.statistics import chance_of_positive_mean
 from knowsweep.task import cut_into_shards
 from tests.commands import records
@@ -31,6 +32,22 @@ def test_a_search_selects_on_one_split_and_scores_its_winner_once_on_the_other(s
     assert capsys.readouterr().out.count("\nsplit ") == 2
     winner = yaml.safe_load((sweeps.out / "best.yaml").read_text())
     assert (winner["x"], winner["split"], winner["search"]) == (float(best["x"]), "valid", None)
+
+
+def test_a_warm_start_tries_the_best_earlier_settings_first(sweeps, other_sweeps):
+    assert other_sweeps.run("x=-3,2,9,2.5", "model=b")
+    space = ["x=interval(0,2.25)", "model=choice(b,c)", "search.startup_trials=6", "search.trials=4"]
+    assert sweeps.run("search=base", *space, f"search.warm_start={other_sweeps.out}")
+    *warm, drawn = sweeps.rows("x", "model")
+    assert warm == [("2.0", "b"), ("2.25", "b"), ("0.0", "b")] and 0 < float(drawn[0]) < 2.25
+
+
+def test_a_warm_start_never_learns_from_the_test_split(sweeps, other_sweeps):
+    assert other_sweeps.run("x=1,2", "split=test")
+    with pytest.raises(InputError, match="holds no complete trial"):
+        sweeps.run(*SEARCH, f"search.warm_start={other_sweeps.out}")
+    with pytest.raises(InputError, match="is not a run folder"):
+        sweeps.run(*SEARCH, f"search.warm_start=[{other_sweeps.folder}]")
 
 
 def test_a_grid_and_a_search_make_one_study_a_point(sweeps):
