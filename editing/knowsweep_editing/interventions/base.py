@@ -1,6 +1,6 @@
 """The intervention contract, and the hooks that send each row of a pass through its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Self
 
 from torch import nn
@@ -26,6 +26,13 @@ class Intervention:
         """Returns the hooks that apply `rows[i]` to row i of `pack`, and leave the other rows alone."""
         return ()
 
+    def prefix_key(self) -> Hashable:
+        """Rows with equal keys compute their common first tokens once. By default no two are equal.
+
+        The hooks must then change each token in the same way, wherever the row goes on or ends.
+        """
+        return object()
+
     def intervention(self, prompt: Prompt) -> Self:
         """An intervention is also an edit, one that does the same for every input."""
         return self
@@ -38,6 +45,10 @@ def checked(applied: object) -> Intervention | None:
         f"An edit gave a {type(applied).__name__}, which nothing can apply. It must give an Intervention, "
         "such as a WeightUpdate, a Lookup or a Preface, or None."
     )
+
+
+def prefix_key(applied: Intervention | None) -> Hashable:
+    return None if applied is None else applied.prefix_key()
 
 
 def hooks_for(pack: Pack, interventions: Sequence[Intervention | None]) -> list[tuple[nn.Module, Hook]]:

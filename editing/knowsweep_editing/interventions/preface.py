@@ -11,3 +11,6 @@ class Preface(Intervention):
 
     def rewrite(self, prompt: str) -> str:
         return self.text + prompt
+
+    def prefix_key(self) -> None:
+        """The model is the unedited one."""

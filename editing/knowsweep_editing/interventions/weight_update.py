@@ -1,6 +1,6 @@
 """Applies many independent weight updates in one pass, each row through its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -35,6 +35,9 @@ class WeightUpdate(Intervention):
         for row, update in rows.items():
             by_stack.setdefault(update.stack, {})[row] = update
         return [hook for stack, own in by_stack.items() for hook in _stack_hooks(pack, stack, own)]
+
+    def prefix_key(self) -> Hashable:
+        return self.stack, self.slot, None if self.alphas is None else self.alphas.tobytes()
 
     def scales(self) -> dict[str, float]:
         """Returns α / r for each module path."""

@@ -1,6 +1,6 @@
 """Teacher-forced passes over packed examples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -13,11 +13,13 @@ from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.training.losses import row_means, token_losses
 
 
-def forcing_pack(examples: Sequence[Encoded], device: torch.device, **placing: Any) -> tuple[Pack, Tensor]:
+def forcing_pack(
+    examples: Sequence[Encoded], device: torch.device, kinds: Sequence[Hashable] = (), **placing: Any
+) -> tuple[Pack, Tensor]:
     """Returns the pack for teacher forcing, and the tokens in it whose outputs predict the continuations."""
-    pack = Pack([example.inputs for example in examples], device, **placing)
-    ends = pack.ends.tolist()
-    spans = [range(end - len(each.continuation), end) for end, each in zip(ends, examples, strict=True)]
+    rows, counts = [each.inputs for each in examples], [len(each.continuation) for each in examples]
+    pack = Pack.sharing_prefixes(rows, device, kinds, counts) if kinds else Pack(rows, device, **placing)
+    spans = [range(end - count, end) for end, count in zip(pack.ends.tolist(), counts, strict=True)]
     return pack, torch.tensor([token for span in spans for token in span])
 
 

@@ -1,6 +1,6 @@
 """Free generation for packed rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,14 +31,22 @@ def generate(
     top_k: int = TOP_K,
     hooks: Callable[[Pack, list[Any]], Iterable[tuple[nn.Module, Hook]]] = lambda *_: (),
     opening: KeyValues | None = None,
+    kind: Callable[[Any], Hashable] = id,
 ) -> list[list[int]]:
-    """Return each job's new tokens. All prompts follow the cached `opening`. Finished rows leave the pack."""
+    """Return each job's new tokens. All prompts follow the cached `opening`. Finished rows leave the pack.
+
+    Prompts whose interventions are of one `kind` share the work on the tokens that they begin with.
+    """
     outputs: list[list[int]] = [[] for _ in jobs]
     live = [index for index, job in enumerate(jobs) if job.max_new_tokens > 0]
     past = KeyValues(max((len(job.prompt) + job.max_new_tokens for job in jobs), default=0), opening)
-    rows, starts = [jobs[index].prompt for index in live], [0] * len(live)
     while live:
-        pack = Pack(rows, decoder.device, starts, past)
+        if not outputs[live[0]]:
+            prompts, kinds = [jobs[i].prompt for i in live], [kind(jobs[i].intervention) for i in live]
+            pack = Pack.sharing_prefixes(prompts, decoder.device, kinds, [1] * len(live), past)
+        else:
+            starts = [len(jobs[i].prompt) + len(outputs[i]) - 1 for i in live]
+            pack = Pack([outputs[i][-1:] for i in live], decoder.device, starts, past)
         logits = decoder.logits(pack, pack.ends - 1, hooks(pack, [jobs[i].intervention for i in live]))
         # A draw of zero takes the top token.
         draws = [draws[len(outputs[i])] if (draws := jobs[i].draws) else 0.0 for i in live]
@@ -52,8 +60,6 @@ def generate(
         if 0 < len(unfinished) < len(live):
             unfinished = past.compact(unfinished)
         live = [live[row] for row in unfinished]
-        rows = [outputs[index][-1:] for index in live]
-        starts = [len(jobs[index].prompt) + len(outputs[index]) - 1 for index in live]
     return outputs
 
 

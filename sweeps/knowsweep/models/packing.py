@@ -5,8 +5,8 @@ transformers' own attention interface, for one that lays the rows side by side. 
 would cost the square of the pack's length, and would spread one row's NaN to all.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -111,7 +111,8 @@ class Pack:
     """Lays rows of tokens end to end.
 
     Row i starts at position `starts[i]` and finds its earlier tokens in row i of `past`, to which it adds
-    its own. With `borrow`, it reads row `borrow[i]` instead and leaves `past` as it was.
+    its own. With `borrow`, it reads row `borrow[i]` instead and leaves `past` as it was. With `sources`,
+    its earlier tokens are in this pack: it names the packed token at each position of each row in turn.
     """
 
     def __init__(
@@ -121,6 +122,7 @@ class Pack:
         starts: Sequence[int] | None = None,
         past: KeyValues | None = None,
         borrow: Sequence[int] | None = None,
+        sources: Sequence[int] | None = None,
     ) -> None:
         lengths = torch.tensor([len(row) for row in rows])
         self.row_of_token = torch.repeat_interleave(lengths)
@@ -130,15 +132,48 @@ class Pack:
         positions = torch.arange(len(self.row_of_token)) - shifts[self.row_of_token]
 
         self.ids = torch.tensor([token for row in rows for token in row], device=device)
-        self._places = positions.to(device)  # counted from the end of the prefix
         self._prefix_length = past.prefix.capacity if past and past.prefix else 0
-        self.positions = self._places + self._prefix_length
+        self.positions = positions.to(device) + self._prefix_length
         self._key_count = int(positions.max()) + 1
-        self._rows = self.row_of_token.to(device)
-        self._grid = Grid(self.row_of_token, len(rows), device)
+        self._grid = self._key_grid = Grid(self.row_of_token, len(rows), device)
+        self._sources = None if sources is None else torch.tensor(sources, device=device)
+        row_of_key = self.row_of_token
+        if sources is not None:
+            row_of_key = torch.repeat_interleave(positions[self.ends - 1] + 1)
+            positions, self._key_grid = positions[list(sources)], Grid(row_of_key, len(rows), device)
+        self._key_cells = row_of_key.to(device), positions.to(device)  # counted from the end of the prefix
         self._past = past
         self._borrow = None if borrow is None else torch.tensor(borrow, device=device)
         self._masks: dict[tuple[int | None, torch.device], Tensor] = {}
+
+    @classmethod
+    def sharing_prefixes(
+        cls,
+        rows: Sequence[Sequence[int]],
+        device: torch.device,
+        kinds: Sequence[Hashable],
+        read: Sequence[int],
+        past: KeyValues | None = None,
+    ) -> Self:
+        """Pack whole rows. What rows of one kind begin with is computed once, as part of the first of them.
+
+        The last `read[i]` tokens of row i stay its own, so that their logits lie at its end.
+        """
+        trie: dict[tuple[Hashable, int], int] = {}
+        starts, sources, count = [], [], 0
+        for row, kind, own in zip(rows, kinds, read, strict=True):
+            node: Hashable = (kind,)
+            start = 0
+            while start < len(row) - own and (node, row[start]) in trie:
+                sources.append(node := trie[node, row[start]])
+                start += 1
+            starts.append(start)
+            for token in row[start:]:
+                node = trie.setdefault((node, token), count)
+                sources.append(count)
+                count += 1
+        tails = [row[start:] for row, start in zip(rows, starts, strict=True)]
+        return cls(tails, device, starts, past, sources=sources if any(starts) else None)
 
     def attend(
         self,
@@ -151,8 +186,10 @@ class Pack:
         cap: float | None,
     ) -> Tensor:
         """Apply causal attention within each row. All tensors are [tokens, heads, head size]."""
+        if self._sources is not None:
+            key, value = (part.index_select(0, self._sources.to(part.device)) for part in (key, value))
         if self._past is None:
-            key, value = self._grid.spread(key), self._grid.spread(value)
+            key, value = self._key_grid.spread(key), self._key_grid.spread(value)
         else:
             key, value = self._with_past(self._past, module, [key, value])
         # Each key head serves several query heads. Passing those as more queries spares copying the keys.
@@ -185,7 +222,7 @@ class Pack:
                 past.stored[module] = [
                     each.transpose(1, 2).contiguous().transpose(1, 2) for each in past.stored[module]
                 ]
-        where = (self._rows.to(device), self._places.to(device))
+        where = tuple(each.to(device) for each in self._key_cells)
         joined = []
         for stored, new in zip(past.stored[module], pair, strict=True):
             if self._borrow is not None:

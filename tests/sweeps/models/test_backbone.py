@@ -26,9 +26,9 @@ def load(folder, **settings):
     return Backbone(locate(BackboneSettings(path=str(folder), **settings)))
 
 
-def stock_logits(folder):
+def stock_logits(folder, rows=ROWS):
     model = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
-    return [model(torch.tensor([row])).logits[0].detach() for row in ROWS]
+    return [model(torch.tensor([row])).logits[0].detach() for row in rows]
 
 
 def own_map(folder, model_type, **changes):
@@ -48,6 +48,20 @@ def test_packed_rows_give_the_stock_logits_and_continue_from_their_past(any_fold
     torch.testing.assert_close(
         logits.cpu(), torch.cat([expected[2][2:], expected[0][11:]]), atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("caches", [False, True])
+def test_rows_of_one_kind_compute_their_common_prefix_once(any_folder, caches):
+    backbone, long, past = load(any_folder), ROWS[0], KeyValues(16) if caches else None
+    rows = [long, [*long[:9], 3, 4], long, long, [*long[:9], 3, 4, 2], ROWS[2]]
+    pack = Pack.sharing_prefixes(rows, backbone.device, "aabaaa", [1, 1, 1, 4, 1, 1], past)
+    assert (pack.ends - pack.firsts).tolist() == [15, 2, 15, 4, 1, 9]
+    logits = backbone.logits(pack, pack.ends - 1)
+    if caches:
+        onward = Pack([[8]] * 6, backbone.device, list(map(len, rows)), past)
+        logits, rows = backbone.logits(onward, torch.arange(6)), [[*row, 8] for row in rows]
+    expected = [each[-1] for each in stock_logits(any_folder, rows)]
+    torch.testing.assert_close(logits.cpu(), torch.stack(expected), atol=1e-4, rtol=0)
 
 
 def test_a_yaml_file_adds_an_architecture(tmp_path):
