@@ -24,6 +24,10 @@ implied:
 # A folder that was begun with one of these at its implied value keeps that value, unless the command gives another.
 kept: [search.prune]  # its shards were cut without rungs
 
+# Defaults that have changed. A folder whose trials all have the former one keeps it, unless the command gives another.
+former_defaults:
+  editor.tracing: exact
+
 # In a folder that was begun under protocol 1, each of these values stands for another.
 protocol_1:
   prompt_format: {auto: plain}

@@ -12,7 +12,7 @@ profile_cases: 32    # validation prompts whose traces set the ranks, or all
 scale_rank: true
 scale_alpha: true
 random_profile: null # a number draws the profiles at random, in place of traces
-tracing: exact       # exact or fast
+tracing: fast        # fast or exact
 isolation: window    # window or sever
 window: 10
 noise: 3.0

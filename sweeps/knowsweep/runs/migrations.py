@@ -29,7 +29,13 @@ class Migration:
         stored = manifest_of(folder) if folder and (folder / "trials").exists() else {}
         self._table, text = conf_table("migrations"), json.dumps(stored)
         self._earlier_names = {new: old for old, new in self._table["moved"].items() if f'"{old}"' in text}
-        self.bound_keys = {*stored.get("settings", ()), *stored.get("presets", ())}
+        bound = stored.get("settings", {}) | stored.get("presets", {})
+        self.bound_keys = set(bound)
+        self._former_defaults = {
+            key: then
+            for key, then in self._table["former_defaults"].items()
+            if {str(value) for name, value in bound.items() if name.partition(" ")[0] == key} == {str(then)}
+        }
         self.is_protocol_1 = bool(stored) and VERSION_KEY not in stored.get("data", ())
 
     def overrides(self, value_of: Callable[[str], object]) -> list[str]:
@@ -41,7 +47,8 @@ class Migration:
         """Give moved classes their present names, and keep what the folder was begun with by default."""
         given = {key.partition(" ")[0] for key in (*self.bound_keys, *typed)}
         kept = [key for key in self._table["kept"] if self.bound_keys and key in settings.keys() - given]
-        return moved_classes(settings) | {key: self._table["implied"][key] for key in kept}
+        former = {key: then for key, then in self._former_defaults.items() if key in settings.keys() - typed}
+        return moved_classes(settings) | former | {key: self._table["implied"][key] for key in kept}
 
     def as_stored(self, settings: Config) -> dict[str, Any]:
         """Put flat settings as the folder's manifest and checksum have them."""

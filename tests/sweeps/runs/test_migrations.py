@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from knowsweep.engine.plan import preflight
+from knowsweep.runs.manifest import open_run
 from tests.commands import ROOT, rows
 from tests.inline import command_line, edit_sweep, run_inline
 
@@ -50,3 +52,15 @@ def test_a_winners_config_names_the_class_where_it_is_now(second_release):
     assert command_line("edit", "--config-dir=search", "--config-name=best", "out=again") == 0
     settings = json.loads((second_release / "again/manifest.json").read_text())["settings"]
     assert settings["editor._target_"] == "knowsweep_editing.editors.memit.Memit"
+
+
+@pytest.mark.parametrize(
+    ("begun_with", "traced"), [(["editor.tracing=exact"], ["exact", "exact"]), ([], ["fast", "exact"])]
+)
+def test_a_folder_keeps_the_tracing_that_it_began_with(tmp_path, llama, begun_with, traced):
+    """With `exact`, the manifest is as the earlier default made it."""
+    grid = [f"backbone.path={llama}", "dataset=sample", "editor=medlasa,medlasa_paper", f"out={tmp_path}"]
+    with preflight(edit_sweep([*grid, *begun_with])) as (_, _, identity), open_run(tmp_path, identity):
+        (tmp_path / "trials").mkdir()
+    with preflight(resumed := edit_sweep(grid)) as (_, _, identity), open_run(tmp_path, identity):
+        assert [point.config()["editor"]["tracing"] for point in resumed] == traced
