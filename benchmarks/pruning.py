@@ -10,9 +10,11 @@ import csv
 import io
 import json
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, median
+
+import optuna
 
 from knowsweep.runs.folder import RunFolder
 from knowsweep.task import Plan, Resident, Summary, cut_into_shards
@@ -88,6 +90,32 @@ def evaluations(path, seed, settings):
     return reached, spent
 
 
+def under_asha(path, seed, factor):
+    """The same for Optuna's TPE with asynchronous successive halving. No case of a point is charged twice."""
+    grid = recorded(path)
+    goal, scored, reached = max(map(fmean, grid.values())) - WITHIN, dict.fromkeys(grid, 0), []
+
+    def objective(trial):
+        axes = zip(KEYS, zip(*grid, strict=True), strict=True)
+        point = tuple(trial.suggest_categorical(key, list(dict.fromkeys(values))) for key, values in axes)
+        for cases in range(1, len(scores := grid[point]) + 1):
+            scored[point] = max(scored[point], cases)
+            trial.report(fmean(scores[:cases]), cases)
+            if cases < len(scores) and trial.should_prune():
+                raise optuna.TrialPruned
+        if fmean(scores) >= goal:
+            reached.append(sum(scored.values()))
+            trial.study.stop()
+        return fmean(scores)
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=4, reduction_factor=factor)
+    sampler = optuna.samplers.TPESampler(seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+    study.optimize(objective, n_trials=4 * len(grid))
+    return next(iter(reached), None), sum(scored.values())
+
+
 def record(folder, path):
     run = RunFolder(folder)
     rows = [
@@ -114,14 +142,17 @@ def main():
     means = sorted(map(fmean, grid.values()), reverse=True)
     near = sum(mean >= means[0] - WITHIN for mean in means)
     print(f"grid: {sum(map(len, grid.values()))} evaluations; best {means[0]:.2f}; {near} within {WITHIN}")
-    for name, settings in ({"given": options.settings} if options.settings else SEARCHES).items():
-        runs = [evaluations(options.recording, seed, settings) for seed in range(options.seeds)]
+    ours = {"given": options.settings} if options.settings else SEARCHES
+    searches = {name: partial(evaluations, settings=settings) for name, settings in ours.items()}
+    searches |= {f"Optuna's TPE with ASHA, keeping 1 in {n}": partial(under_asha, factor=n) for n in (2, 4)}
+    for name, search in searches.items():
+        runs = [search(options.recording, seed) for seed in range(options.seeds)]
         # A search that pruned every good point is charged all that it spent, and counted as a miss.
         costs = [reached or spent for reached, spent in runs]
         print(
             f"{name}: mean {fmean(costs):.0f}, median {median(costs):.0f}, "
             f"{sum(not reached for reached, _ in runs)} misses; "
-            f"{fmean(spent for _, spent in runs):.0f} to try every point",
+            f"{fmean(spent for _, spent in runs):.0f} in all",
             flush=True,
         )
 

@@ -13,14 +13,14 @@ from tests.reference.plain_editing import PlainModel
 from tests.reference.plain_tracing import PlainTracer
 
 
-def every_site_seconds(plain, backbone, spec, sites):
-    """Every site of a prompt costs the same whole pass, so `sites` of them, scaled up, time them all."""
+def plain_seconds(plain, backbone, spec, sites):
+    """The subject's sites, as ours. Each costs one whole pass, so `sites` of them, scaled up, time all."""
     (noised,) = corruptions(backbone, [spec])
     tracer = PlainTracer(plain.model, backbone.architecture, noised.ids, noised.subject, noised.noise)
     everywhere = [
         (part, token, layer)
         for part in ("attention", "mlp")
-        for token in range(len(noised.ids))
+        for token in noised.subject
         for layer in range(backbone.layers)
     ]
     chosen = random.Random(0).sample(everywhere, min(sites, len(everywhere)))
@@ -60,10 +60,8 @@ def main():
 
     backbone = experiment.backbone
     plain = PlainModel(experiment.checkpoint.folder, backbone.dtype, backbone.device)
-    every = [
-        every_site_seconds(plain, backbone, TraceSpec.parse(need.spec), options.sites) for need in artefacts
-    ]
-    print(f"every site: {fmean(every):.1f} s a prompt; {len(every)} prompts, {common.hardware(backbone)}")
+    every = [plain_seconds(plain, backbone, TraceSpec.parse(need.spec), options.sites) for need in artefacts]
+    print(f"plain: {fmean(every):.1f} s a prompt; {len(every)} prompts, {common.hardware(backbone)}")
     for tracing in ("exact", "fast"):
         print(f"{tracing} speed-up over all prompts: {sum(every) / sum(seconds[tracing]):.1f}×")
     ratios = np.divide(every, seconds["exact"])
