@@ -257,6 +257,7 @@ def data(tmp_path):
     return f"data={tmp_path}"
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", [name for name in presets("experiment") if name.startswith("distill_")])
 def test_every_point_of_an_experiment_plans_and_differs(name, small, local, data):
     task, unlimited = DistillTask(), [each for each in small if "train_limit" not in each]

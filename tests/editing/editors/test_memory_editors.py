@@ -99,6 +99,7 @@ def test_ike_says_when_its_examples_do_not_fit(llama):
         Experiment(llama, "ike", dataset={"limit": 1}, config=QUIET).run()
 
 
+@pytest.mark.release
 def test_scoped_answers_rephrases_and_leaves_other_inputs_untouched():
     dataset = {"split": "test", "limit": 4}
     experiment = Experiment(

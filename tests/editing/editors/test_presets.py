@@ -15,6 +15,7 @@ pytestmark = pytest.mark.usefixtures("brief")
 SIZES = {"comparison": 12, "profiles": 7, "ablation": 10, "rank": 6, "alpha": 6, "weights": 9}
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("name", [name for name in presets("experiment") if name.startswith("editing_")])
 def test_every_point_of_an_experiment_plans_and_differs(name, llama):
     task = EditingTask()

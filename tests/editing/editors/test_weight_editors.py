@@ -135,6 +135,7 @@ def within_reach(plain, subject):
     return {"prompt": prompt, "subject": subject, "target_new": target}
 
 
+@pytest.mark.release
 def test_a_subject_that_is_the_first_token_can_be_edited(write_rows):
     path = write_rows([{"prompt": "Google is headquartered in", "subject": "Google", "target_new": "Berlin"}])
     settings = {"layers": [6], "prefixes": 0, "steps": 10, "covariance_tokens": 0, "stop_token": False}

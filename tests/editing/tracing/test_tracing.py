@@ -99,6 +99,7 @@ def test_fast_profiles_follow_exact_ones_on_a_real_model():
     assert np.mean(correlations(Experiment("openai-community/gpt2"), prompts=prompts, window=4)) > 0.85
 
 
+@pytest.mark.release
 def test_subjects_are_guessed_on_a_real_model():
     backbone = Experiment("openai-community/gpt2").backbone
     encoder = Encoder(backbone.tokenizer, TextSettings(instruction="Explain Xylographically:"))

@@ -13,8 +13,9 @@ from knowsweep.errors import InputError
 from tests import chaos
 from tests.commands import ROOT, TOY, knowsweep, rows, until
 
+pytestmark = pytest.mark.release
 
-@pytest.mark.release
+
 def test_random_kills_lose_nothing_and_leave_nothing(tmp_path):
     kills, _ = chaos.survive(tmp_path, seed=0, trials=24, lives=3, workers_each=1)
     assert set(kills) == {"worker", "SIGKILL", "SIGTERM", "SIGINT"}
