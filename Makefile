@@ -8,8 +8,8 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 install: .venv/installed
 
 sweep: install
-	$(BIN)/knowsweep edit -m search=medlasa dataset=sample dataset.limit=4 search.trials=6 \
-		search.startup_trials=4 editor.tracing=fast editor.profile_cases=4 editor.steps=15
+	$(BIN)/knowsweep edit -m editor=ft editor.lr=3e-4,1e-3 editor.steps=5,10,15 dataset=sample dataset.limit=4 \
+		metrics.fluency=false metrics.generation=false drift.passages=4 drift.question_limit=0
 
 # In their own order, the slowest files do not come last.
 test: install
