@@ -1,7 +1,7 @@
 """Case evaluations until a search holds a complete trial within 0.5 Avg of a recorded grid's best.
 
 The real engine runs the searches; only each case's Avg is looked up.
-`--record` takes those from a grid's run folder.
+`--record` takes those from a grid's run folder. The warm start is from the same grid on another backbone.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from knowsweep_editing.evaluation.metrics import summarise
 from tests.inline import run_inline, toy_sweep
 
 RECORDING = Path(__file__).with_name("medlasa_grid.csv")
+EARLIER = RECORDING.with_stem("medlasa_grid_gpt2")
 KEYS = ("rank", "alpha", "weights")
 TOY_KEYS = ("x", "y", "model")  # stand for those in the toy config
 WITHIN = 0.5
@@ -64,25 +65,25 @@ class Replay:
         return Summary({"avg": fmean(scores)}, by_case={"avg": scores})
 
 
+def replay(path, out, axis, settings=()):
+    """Runs a sweep over the recording's points, with each axis written as `axis`, and returns its output."""
+    axes = zip(TOY_KEYS, zip(*recorded(path), strict=True), strict=True)
+    space = [f"{key}={axis.format(','.join(dict.fromkeys(values)))}" for key, values in axes]
+    with contextlib.redirect_stdout(log := io.StringIO()), contextlib.redirect_stderr(log):
+        where = ["task=benchmarks.pruning.Replay", f"data={path}", f"out={out}"]
+        assert run_inline(toy_sweep([*where, *space, *settings]))
+    return log.getvalue()
+
+
 def evaluations(path, seed, settings):
     """Those spent before the goal was reached, or None if it never was, and those of the whole search."""
     grid = recorded(path)
     goal, cases = max(map(fmean, grid.values())) - WITHIN, len(next(iter(grid.values())))
-    space = [
-        f"{key}=choice({','.join(dict.fromkeys(values))})"
-        for key, values in zip(TOY_KEYS, zip(*grid, strict=True), strict=True)
-    ]
-    arguments = ["task=benchmarks.pruning.Replay", "search=base", f"search.trials={len(grid)}", *space]
-    log = io.StringIO()
-    with (
-        tempfile.TemporaryDirectory() as out,
-        contextlib.redirect_stdout(log),
-        contextlib.redirect_stderr(log),
-    ):
-        sweep = toy_sweep([*arguments, f"data={path}", f"seed={seed}", f"out={out}", *settings])
-        assert run_inline(sweep)
+    with tempfile.TemporaryDirectory() as out:
+        search = ["search=base", f"search.trials={len(grid)}", f"seed={seed}", *settings]
+        log = replay(path, out, "choice({})", search)
     spent, reached = 0, None
-    for kind, _, value in (line.partition(" ") for line in log.getvalue().splitlines()):
+    for kind, _, value in (line.partition(" ") for line in log.splitlines()):
         if kind == "evaluated":
             spent += int(value)
         elif kind == "reduced" and json.loads(value)[0] == cases and json.loads(value)[1] >= goal:
@@ -137,12 +138,15 @@ def main():
     parser.add_argument("settings", nargs="*", help="replay only a search with these overrides")
     options = parser.parse_args()
     if options.record:
-        record(options.record, options.recording)
+        return record(options.record, options.recording)
     grid = recorded(options.recording)
     means = sorted(map(fmean, grid.values()), reverse=True)
     near = sum(mean >= means[0] - WITHIN for mean in means)
     print(f"grid: {sum(map(len, grid.values()))} evaluations; best {means[0]:.2f}; {near} within {WITHIN}")
-    ours = {"given": options.settings} if options.settings else SEARCHES
+    earlier = tempfile.TemporaryDirectory()
+    replay(EARLIER, earlier.name, "{}")
+    warm = {"the default, warm-started": [f"search.warm_start={earlier.name}"]}
+    ours = {"given": options.settings} if options.settings else warm | SEARCHES
     searches = {name: partial(evaluations, settings=settings) for name, settings in ours.items()}
     searches |= {f"Optuna's TPE with ASHA, keeping 1 in {n}": partial(under_asha, factor=n) for n in (2, 4)}
     for name, search in searches.items():
@@ -155,6 +159,7 @@ def main():
             f"{fmean(spent for _, spent in runs):.0f} in all",
             flush=True,
         )
+    return earlier.cleanup()
 
 
 if __name__ == "__main__":

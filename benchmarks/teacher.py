@@ -26,7 +26,7 @@ def batched_replies(model, tokenizer, prompt, queries):
     made = model.generate(
         ids.clamp(min=0).to(model.device),
         attention_mask=(ids >= 0).long().to(model.device),
-        past_key_values=cache,
+        cache=cache,
         do_sample=False,
         max_new_tokens=prompt.max_tokens,
         stop_strings=prompt.stop,
