@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.decoder import Hook
-from knowsweep.models.packing import Grid, Pack
+from knowsweep.models.packing import Pack
 from knowsweep.task import Record
 from knowsweep_editing.data.cases import Prompt
 from knowsweep_editing.interventions.base import Intervention
+from knowsweep_editing.interventions.products import Products, products_for
 from knowsweep_editing.interventions.stack import Branch, Stack
 
 BRANCH_PARTS = ("attention", "mlp")
@@ -66,53 +67,26 @@ def _stack_hooks(pack: Pack, stack: Stack, rows: dict[int, WeightUpdate]) -> Ite
     tokens = torch.isin(pack.row_of_token, members).nonzero()[:, 0]
     member_of_token = torch.searchsorted(members, pack.row_of_token[tokens])
     slots = torch.tensor([intervention.slot for intervention in rows.values()])
-    grid = Grid(slots[member_of_token], stack.slots, pack.ids.device)
-    # [part, layer, slot, cell, 1]. Zero in spare cells keeps them out of the gradients.
-    cell_alphas = None
+    products = products_for(slots[member_of_token], stack.slots, pack.ids.device)
+    scales, alphas = products.scales(torch.ones(len(tokens), 1, device=pack.ids.device)), None
     if given := [each.alphas for each in rows.values() if each.alphas is not None]:
-        alphas = torch.tensor(np.stack(given)).float()[member_of_token]
-        cell_alphas = grid.spread(alphas.to(pack.ids.device)).permute(2, 3, 0, 1) * grid.filled
-        cell_alphas = cell_alphas.contiguous()[..., None]
-    cells = _Cells(grid)
+        by_token = torch.tensor(np.stack(given)).float()[member_of_token].to(pack.ids.device)
+        alphas = products.scales(by_token.flatten(1)).movedim(-1, 0).contiguous()[..., None]
+        alphas = torch.unflatten(alphas, 0, given[0].shape)  # [part, layer, …]
 
     def add(branch: Branch, scale: Tensor, source: Tensor, output: Tensor) -> Tensor:
         apply: Callable[..., Tensor] = _AddBranch.apply
         if len(rows) == len(pack.ends):
-            return apply(source, output, branch.b, branch, scale, cells)
+            return apply(source, output, branch.b, branch, scale, products)
         index = tokens.to(output.device)
-        updated = apply(source[index], output[index], branch.b, branch, scale, cells)
+        updated = apply(source[index], output[index], branch.b, branch, scale, products)
         return output.index_copy(0, index, updated)
 
     for branch in stack.branches:
         weight = branch.weight
-        if cell_alphas is None:
-            scale = grid.filled.float()[..., None]
-        else:
-            scale = cell_alphas[BRANCH_PARTS.index(weight.part), weight.layer] / branch.rank
+        part = BRANCH_PARTS.index(weight.part)
+        scale = scales if alphas is None else alphas[part, weight.layer] / branch.rank
         yield weight.module, partial(add, branch, scale.to(weight.device))
-
-
-class _Cells:
-    """Batched products over a grid, through a few reused buffers that stay in the processor's cache."""
-
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._buffers: dict[tuple[int, torch.dtype, torch.device], Tensor] = {}
-
-    def spread(self, packed: Tensor) -> Tensor:
-        """Lays the tokens out in fp32. The result is valid until the next call."""
-        return self._grid.spread_into(packed, self._buffer(packed)).float()
-
-    def product(self, low: Tensor, factor: Tensor) -> Tensor:
-        """[slots, cells, rank] @ [slots, rank, features], as packed tokens."""
-        buffer = None if self._grid.is_view else self._buffer(factor)
-        return self._grid.collect(torch.bmm(low, factor, out=buffer))
-
-    def _buffer(self, like: Tensor) -> Tensor:
-        key = (like.shape[-1], like.dtype, like.device)
-        if key not in self._buffers:
-            self._buffers[key] = like.new_empty(*self._grid.shape, like.shape[-1])
-        return self._buffers[key]
 
 
 class _AddBranch(torch.autograd.Function):
@@ -125,27 +99,33 @@ class _AddBranch(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, output: Tensor, trainable: Tensor, branch: Branch, scale: Tensor, cells: _Cells
+        ctx: Any,
+        x: Tensor,
+        output: Tensor,
+        trainable: Tensor,
+        branch: Branch,
+        scale: Tensor,
+        products: Products,
     ) -> Tensor:
-        spread = cells.spread(x)
-        low = spread * scale if branch.a is None else torch.bmm(spread, branch.a.mT).mul_(scale)
+        inputs = products.arrange(x)
+        low = inputs * scale if branch.a is None else products.down(inputs, branch.a).mul_(scale)
         ctx.save_for_backward(x, low)
-        ctx.branch, ctx.scale, ctx.cells = branch, scale, cells
-        return cells.product(low, branch.b).add_(output).to(output.dtype)
+        ctx.branch, ctx.scale, ctx.products = branch, scale, products
+        return products.up(low, branch.b).add_(output).to(output.dtype)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, low), branch, cells = ctx.saved_tensors, ctx.branch, ctx.cells
-        cell_grad = cells.spread(grad)
-        torch.bmm(low.mT, cell_grad, out=branch.b.grad)
+        (x, low), branch, products = ctx.saved_tensors, ctx.branch, ctx.products
+        arranged = products.arrange(grad)
+        products.outer(low, arranged, branch.b.grad)
         if branch.weight.columns is not None:
             # B starts at zero, so the other parts of a fused weight never move.
             branch.b.grad *= branch.weight.columns
         grad_x = None
         if branch.a is not None:
-            grad_low = torch.bmm(cell_grad, branch.b.mT).mul_(ctx.scale)
-            torch.bmm(grad_low.mT, cells.spread(x), out=branch.a.grad)
-            grad_x = cells.product(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None
+            grad_low = products.down(arranged, branch.b).mul_(ctx.scale)
+            products.outer(grad_low, products.arrange(x), branch.a.grad)
+            grad_x = products.up(grad_low, branch.a).to(x.dtype) if ctx.needs_input_grad[0] else None
         elif ctx.needs_input_grad[0]:
-            grad_x = cells.product(cell_grad * ctx.scale, branch.b.mT).to(x.dtype)
+            grad_x = products.up(arranged * ctx.scale, branch.b.mT).to(x.dtype)
         return grad_x, grad, None, None, None, None

@@ -6,11 +6,19 @@ would cost the square of the pack's length, and would spread one row's NaN to al
 """
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
+
+_LONG_ROW = 48  # tokens
+
+
+def is_faster_by_row(lengths: Tensor, device: torch.device) -> bool:
+    """On a CPU, a call for each long row costs less than padding all to the longest."""
+    return device.type == "cpu" and bool(lengths.float().mean() >= _LONG_ROW)
 
 
 class Grid:
@@ -142,6 +150,8 @@ class Pack:
             row_of_key = torch.repeat_interleave(positions[self.ends - 1] + 1)
             positions, self._key_grid = positions[list(sources)], Grid(row_of_key, len(rows), device)
         self._key_cells = row_of_key.to(device), positions.to(device)  # counted from the end of the prefix
+        stands_alone = past is None and sources is None and starts is None
+        self._by_row = lengths.tolist() if stands_alone and is_faster_by_row(lengths, device) else None
         self._past = past
         self._borrow = None if borrow is None else torch.tensor(borrow, device=device)
         self._masks: dict[tuple[int | None, torch.device], Tensor] = {}
@@ -173,7 +183,9 @@ class Pack:
                 sources.append(count)
                 count += 1
         tails = [row[start:] for row, start in zip(rows, starts, strict=True)]
-        return cls(tails, device, starts, past, sources=sources if any(starts) else None)
+        return (
+            cls(tails, device, starts, past, sources=sources) if any(starts) else cls(rows, device, past=past)
+        )
 
     def attend(
         self,
@@ -186,6 +198,10 @@ class Pack:
         cap: float | None,
     ) -> Tensor:
         """Apply causal attention within each row. All tensors are [tokens, heads, head size]."""
+        if self._by_row and not cap and self._key_count <= (window or self._key_count):
+            rows = (part.unsqueeze(0).transpose(1, 2).split(self._by_row, 2) for part in (query, key, value))
+            attend = partial(scaled_dot_product_attention, is_causal=True, scale=scale, enable_gqa=True)
+            return torch.cat([attend(*row).transpose(1, 2) for row in zip(*rows, strict=True)], 1).squeeze(0)
         if self._sources is not None:
             key, value = (part.index_select(0, self._sources.to(part.device)) for part in (key, value))
         if self._past is None:

@@ -1,5 +1,7 @@
 """The stacked engine, mostly through LoRA."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from knowsweep.models.packing import Pack
 from knowsweep_editing import training
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import WeightUpdate, hooks_for
+from knowsweep_editing.interventions.products import LoopedProducts
 from knowsweep_editing.training import adam
 from knowsweep_editing.training.losses import token_losses
 from knowsweep_editing.training.updates import new_stack
@@ -168,3 +171,24 @@ def test_the_prompt_format_holds_for_editing_and_scoring_alike(llama, write_rows
         return (record["losses"][0], record["before"]) if editor == "lora" else record | {"prompt": ""}
 
     assert run("{}", "qa") == run("Question: {}\nAnswer:", "plain") != run("{}", "plain")
+
+
+@pytest.mark.parametrize(
+    ("editor", "family", "settings"),
+    [("lora", "llama", {}), ("lora", "gemma3", {}), ("ft", "gpt2", {"layers": [0, 2], "stop_loss": 3.5})],
+)
+def test_long_rows_run_one_by_one_to_the_same_result(tiny_folders, monkeypatch, editor, family, settings):
+    experiment = Experiment(tiny_folders[family], editor, dataset={"limit": 4}, **TINY[editor] | settings)
+    monkeypatch.setattr("knowsweep.models.packing._LONG_ROW", 10**6)
+    padded = experiment.run()
+    monkeypatch.setattr("knowsweep.models.packing._LONG_ROW", 1)
+    monkeypatch.setattr(
+        LoopedProducts,
+        "outer",
+        outer := mock.create_autospec(LoopedProducts.outer, side_effect=LoopedProducts.outer),
+    )
+    for found, expected in zip(experiment.run(), padded, strict=True):
+        assert found["losses"] == pytest.approx(expected["losses"], rel=1e-3)
+        assert found["after"] == pytest.approx(expected["after"])
+    assert outer.called
+    assert editor == "lora" or len({len(record["losses"]) for record in padded}) > 1

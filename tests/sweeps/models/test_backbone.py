@@ -37,10 +37,12 @@ def own_map(folder, model_type, **changes):
     return folder / "map.yaml"
 
 
-def test_packed_rows_give_the_stock_logits_and_continue_from_their_past(any_folder):
+def test_packed_rows_give_the_stock_logits_and_continue_from_their_past(any_folder, monkeypatch):
     backbone, past, expected = load(any_folder), KeyValues(15), stock_logits(any_folder)
-    logits = backbone.logits(Pack(ROWS, backbone.device), torch.arange(25))
-    torch.testing.assert_close(logits.cpu(), torch.cat(expected), atol=1e-4, rtol=0)
+    for long_row in (1, 100):  # row by row, then side by side
+        monkeypatch.setattr("knowsweep.models.packing._LONG_ROW", long_row)
+        logits = backbone.logits(Pack(ROWS, backbone.device), torch.arange(25))
+        torch.testing.assert_close(logits.cpu(), torch.cat(expected), atol=1e-4, rtol=0)
 
     backbone.logits(Pack([ROWS[0][:11], ROWS[2][:2]], backbone.device, past=past), torch.tensor([0]))
     pack = Pack([ROWS[2][2:], ROWS[0][11:]], backbone.device, [2, 11], past, borrow=[1, 0])
