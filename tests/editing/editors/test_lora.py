@@ -110,6 +110,7 @@ def test_medlasa_takes_ranks_from_the_dataset_and_alpha_from_each_input(llama, e
         "window": 2,
         "noise_samples": 3,
         "profile_cases": 3,
+        "tracing": "exact",  # as the reference is
     }
     experiment = Experiment(llama, editor, dataset={"limit": 2, "split": "test"}, **settings)
     validation = Experiment(llama, "none", dataset={"limit": 3}).cases

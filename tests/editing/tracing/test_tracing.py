@@ -125,7 +125,7 @@ def test_a_trace_key_covers_its_inputs_and_not_the_training_settings(tiny_folder
     assert key() == key(rank=2, alpha=1, lr=1.0, floor=0.0, backbone={"batch_gb": 1})
     changed = [
         key("qwen2"),
-        key(tracing="fast"),
+        key(tracing="exact"),
         key(isolation="sever"),
         key(backbone={"dtype": "bf16"}),
         key(config={"seed": 1}),
