@@ -24,7 +24,7 @@ implied:
 # A folder that was begun with one of these at its implied value keeps that value, unless the command gives another.
 kept: [search.prune]  # its shards were cut without rungs
 
-# Defaults that have changed. A folder whose trials all have the former one keeps it, unless the command gives another.
+# Defaults that have changed. Trials that were begun with the former one keep it, unless the command gives another.
 former_defaults:
   editor.tracing: exact
 

@@ -17,6 +17,7 @@ from knowsweep.questions.datasets import QuestionLoader
 from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
 from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary, cut_into_shards
+from knowsweep_editing.covariance.specs import COVARIANCE
 from knowsweep_editing.data.datasets import DatasetSettings
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.selection import Selector
@@ -123,7 +124,7 @@ class EditingTask:
             "content": selection.content,
         }
         shards: Sequence[Shard]
-        group = None
+        group = stack = None
         if settings.mode == "single":
             drift = self._drift_set(settings.drift, self._questions)
             shares = [(case.id, drift.share(place, len(cases))) for place, case in enumerate(cases)]
@@ -133,6 +134,9 @@ class EditingTask:
             if (training := editor.training_settings()) is not None:
                 data = dataset.model_dump(mode="json"), [(part.start, part.stop) for part in cuts]
                 group = digest(training, setup.model_dump(), data)
+                if editor.stacks and (room := settings.shard_cases // len(cases)) > 1:
+                    common = {key: value for key, value in training.items() if key not in editor.stacks}
+                    stack = digest(common, setup.model_dump(), data), room
         else:
             sequence = settings.sequence if settings.mode == "sequential" else None
             drift = self._drift_set(settings.drift, self._questions, setup.backbone)
@@ -142,6 +146,8 @@ class EditingTask:
         return Plan(
             stages=stages,
             group=group,
+            stack=stack,
+            batched=[each for each in shared if each.kind == COVARIANCE],
             resident=checkpoint.resident(),
             rungs=rungs,
             shards=shards,

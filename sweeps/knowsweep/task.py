@@ -57,6 +57,10 @@ class Plan:
     stages: int = 0
     # Trials of a grid that have the same group share work. Their shards must be cut alike, with no stages.
     group: str | None = None
+    # A key and a number. Where a shard cannot fill a device, that many groups with the same key share a job.
+    stack: tuple[str, int] | None = None
+    # Artefacts that cost less beside others of their kind, so those of later trials are computed with them.
+    batched: Sequence[Artefact] = ()
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from knowsweep.models.checkpoints import Checkpoint
 from knowsweep.settings import Settings
 from knowsweep_editing.data.setup import Setup
 
+COVARIANCE = "covariance"
 ROW_TOKENS = 64  # of the corpus
 TOKENS_A_FEATURE = 2
 _SAMPLE_ROWS = 256
+_BYTES_A_JOB = 2**31  # of covariances, which all reach the driver at once
 _CHARACTERS_A_TOKEN = 10  # more than any tokenizer takes on prose
 
 
@@ -63,9 +65,9 @@ def covariance_needs(
         CovarianceSpec(backbone=setup.backbone, layer=layer, tokens=tokens, text=text) for layer in layers
     ]
     compute = f"{__package__}.moments.covariances"
+    batch = max(len(layers), _BYTES_A_JOB // (4 * checkpoint.mlp_width**2))
     return [
-        Artefact("covariance", spec.model_dump(mode="json"), samples, len(layers), compute=compute)
-        for spec in specs
+        Artefact(COVARIANCE, spec.model_dump(mode="json"), samples, batch, compute=compute) for spec in specs
     ]
 
 

@@ -4,7 +4,8 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, get_args
+from itertools import product
+from typing import Any, ClassVar, Literal, Self, cast, get_args
 
 from pydantic import model_validator
 
@@ -38,6 +39,8 @@ class Editor(Settings, ABC):
     # The settings that training does not depend on, apart from `steps` and `stop_loss`. A class that names
     # them, even as (), and trains through `trained` shares that work between trials. It is not inherited.
     after_training: ClassVar[tuple[str, ...]]
+    # The settings that may differ between the slots of a stack, for a class that trains by `trained_stack`.
+    by_slot: ClassVar[tuple[str, ...]]
     export_note: ClassVar[str] = ""  # what fixed weights lose of its edits
 
     @abstractmethod
@@ -92,6 +95,28 @@ class Editor(Settings, ABC):
             context.trainings[key] = train(context.stops)
         result: Result = context.trainings[key][context.stops.index(self.stopping_point)]
         return result
+
+    def trained_stack(
+        self,
+        context: EditContext,
+        requests: Sequence[Request],
+        train: Callable[
+            [Sequence[tuple[Self, Request]], Sequence[training.Stop]],
+            Sequence[tuple[interventions.Stack, training.Curves]],
+        ],
+    ) -> tuple[interventions.Stack, training.Curves]:
+        """As `trained`, but `train` also gets each slot's editor and request. Some may be other trials'."""
+        editors = cast(Sequence[Self], context.stacked or [self])
+        slots = list(product(editors, requests))
+        stack, curves = self.trained(context, requests, partial(train, slots))
+        first = len(requests) * [each.training_settings() for each in editors].index(self.training_settings())
+        own = slice(first, first + len(requests))
+        return stack.of_slots(own), curves[own]
+
+    @property
+    def stacks(self) -> tuple[str, ...]:
+        """The class's own `by_slot`, which is not inherited."""
+        return tuple(vars(type(self)).get("by_slot", ()))
 
     def training_settings(self) -> Config | None:
         """Returns all that training depends on, bar its stop, or None if trials must not share it."""

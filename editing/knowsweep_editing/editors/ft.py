@@ -22,6 +22,7 @@ class FineTuning(MlpEditor):
     bound: PositiveFloat | None = None  # on the change of any one element
     modes: ClassVar[tuple[Mode, ...]] = MODES
     after_training: ClassVar[tuple[str, ...]] = ()
+    by_slot: ClassVar[tuple[str, ...]] = ("lr",)
 
     def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
         weights, example = self.down_weights(context.backbone), context.encode(request, self.stop_token)
@@ -32,14 +33,22 @@ class FineTuning(MlpEditor):
     def edit(
         self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
     ) -> list[interventions.WeightUpdate]:
-        def train(stops: Sequence[training.Stop]) -> list[tuple[interventions.Stack, training.Curves]]:
-            stack, alphas = self._zeros(context, len(requests)), [None] * len(requests)
-            examples = [context.encode(request, self.stop_token) for request in requests]
+        def train(
+            slots: Sequence[tuple[FineTuning, Request]], stops: Sequence[training.Stop]
+        ) -> list[tuple[interventions.Stack, training.Curves]]:
+            stack, rates = self._zeros(context, len(slots)), [editor.lr for editor, _ in slots]
+            examples = [context.encode(request, self.stop_token) for _, request in slots]
             return training.train_to_stops(
-                context.backbone, stack, examples, alphas, stops, **self._options(stack)
+                context.backbone,
+                stack,
+                examples,
+                [None] * len(slots),
+                stops,
+                lr=rates,
+                **self._options(stack),
             )
 
-        stack, losses = self.trained(context, requests, train)
+        stack, losses = self.trained_stack(context, requests, train)
         return [interventions.WeightUpdate(stack, slot, losses=curve) for slot, curve in enumerate(losses)]
 
     def extend(
@@ -48,7 +57,7 @@ class FineTuning(MlpEditor):
         stack = so_far.stack if so_far.stack.branches else self._zeros(context, 1)
         examples = [context.encode(request, self.stop_token) for request in requests]
         training.train_together(
-            context.backbone, stack, examples, None, self.stopping_point, **self._options(stack)
+            context.backbone, stack, examples, None, self.stopping_point, lr=self.lr, **self._options(stack)
         )
         return stack
 
@@ -67,4 +76,4 @@ class FineTuning(MlpEditor):
                 for change in stack.factors:
                     change.clamp_(-self.bound, self.bound)
 
-        return {"lr": self.lr, "weight_decay": self.weight_decay, "constrain": constrain}
+        return {"weight_decay": self.weight_decay, "constrain": constrain}

@@ -49,6 +49,7 @@ class Lora(Editor):
     stop_token: bool = True
     modes: ClassVar[tuple[Mode, ...]] = MODES
     after_training: ClassVar[tuple[str, ...]] = ()
+    by_slot: ClassVar[tuple[str, ...]] = ("lr", "alpha")
 
     @field_validator("weights")
     @classmethod
@@ -79,14 +80,17 @@ class Lora(Editor):
     def edit(
         self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
     ) -> list[LoraEdit]:
-        def train(stops: Sequence[training.Stop]) -> list[tuple[Stack, training.Curves]]:
-            seeds = [initial_seed(context.setup.seed, request) for request in requests]
+        def train(
+            slots: Sequence[tuple[Lora, Request]], stops: Sequence[training.Stop]
+        ) -> list[tuple[Stack, training.Curves]]:
+            seeds = [initial_seed(context.setup.seed, request) for _, request in slots]
             stack = training.new_stack(self._ranks(context, shared), seeds)
-            examples = [context.encode(request, self.stop_token) for request in requests]
-            alphas = [self.alphas(context, request, request.prompt) for request in requests]
-            return training.train_to_stops(context.backbone, stack, examples, alphas, stops, lr=self.lr)
+            examples = [context.encode(request, self.stop_token) for _, request in slots]
+            alphas = [editor.alphas(context, request, request.prompt) for editor, request in slots]
+            rates = [editor.lr for editor, _ in slots]
+            return training.train_to_stops(context.backbone, stack, examples, alphas, stops, lr=rates)
 
-        stack, losses = self.trained(context, requests, train)
+        stack, losses = self.trained_stack(context, requests, train)
         return [
             LoraEdit(self, context, request, stack, slot, losses[slot])
             for slot, request in enumerate(requests)

@@ -27,6 +27,7 @@ class MedLasa(Lora, TraceSettings):
     random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
     after_training: ClassVar[tuple[str, ...]] = ()
+    by_slot: ClassVar[tuple[str, ...]] = Lora.by_slot
     why_not: ClassVar[str] = "its α is traced around the subject of one edit"
     export_note: ClassVar[str] = (
         "MedLaSA sets α for each input. This export fixes α at that of the edit's own prompt."

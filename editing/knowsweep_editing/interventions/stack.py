@@ -42,6 +42,11 @@ class Stack:
         ]
         return Stack(branches, self.slots)
 
+    def of_slots(self, slots: slice) -> Stack:
+        """Returns a view of some slots."""
+        factors = [each[slots] for each in self.factors]
+        return Stack(self.with_factors(factors).branches, len(factors[0]))
+
     def tensors(self, slot: int) -> dict[str, Tensor]:
         """Returns one slot's factors, named `<module path>.a` and `<module path>.b`."""
         return {

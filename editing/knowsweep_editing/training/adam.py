@@ -1,7 +1,8 @@
 """Adam for a stack of independent cases: the one loop behind every editor that optimises."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import compress, groupby
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ def run_adam(
     losses_of: Callable[[tuple[int, ...]], Tensor],
     stops: Sequence[Stop],
     *,
-    lr: float,
+    lr: float | Sequence[float],
     fp16: bool,
     converged: Callable[[], Tensor | None] = lambda: None,
     weight_decay: float = 0,
@@ -28,6 +29,7 @@ def run_adam(
     """Trains `parameters`, each [slots, rows, columns], and returns their values and curves at each stop.
 
     All stops are points on one trajectory, which runs once. With only one, the values are `parameters`.
+    `lr` may give a rate for each slot.
 
     `losses_of` gives the losses of the slots that are still training. Their backward pass must leave the
     gradients in the parameters' existing `grad`. Adam works element by element, so one optimiser over the
@@ -36,7 +38,7 @@ def run_adam(
     slots = len(parameters[0])
     for parameter in parameters:
         parameter.requires_grad_().grad = torch.empty_like(parameter)
-    optimiser = torch.optim.Adam(parameters, lr=lr, weight_decay=weight_decay, fused=True)
+    optimiser = torch.optim.Adam(_by_rate(parameters, lr), weight_decay=weight_decay, fused=True)
     scaler, snapshots = _RowScaler(slots) if fp16 else None, _Snapshots(parameters, stops)
 
     def by_slot(live: tuple[int, ...], losses: Tensor) -> Tensor:
@@ -65,6 +67,20 @@ def run_adam(
         parameter.requires_grad_(False).grad = None
     curves: Curves = torch.stack(history).T.tolist()
     return [snapshots.at(stop, curves) for stop in stops]
+
+
+def _by_rate(parameters: Sequence[Tensor], lr: float | Sequence[float]) -> list[dict[str, Any]]:
+    """Makes a parameter group, of views, for each run of slots that have the same rate."""
+    if not isinstance(lr, Sequence):
+        return [{"params": parameters, "lr": lr}]
+    groups, start = [], 0
+    for rate, run in groupby(lr):
+        slots = slice(start, start := start + len(list(run)))
+        views = [parameter.detach()[slots] for parameter in parameters]
+        for view, parameter in zip(views, parameters, strict=True):
+            view.grad = cast(Tensor, parameter.grad)[slots]
+        groups.append({"params": views, "lr": rate})
+    return groups
 
 
 class _Snapshots:

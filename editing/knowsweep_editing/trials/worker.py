@@ -33,14 +33,16 @@ def run(backbone: Backbone, shard: EditShard | Stage | FinalShard, items: Items)
 def run_group(backbone: Backbone, shards: Sequence[EditShard], items: Items) -> list[list[Record]]:
     """Edits and scores each case by itself, in batches that fit memory.
 
-    The shards are of trials that share their cases and their training, which runs once for each batch.
+    The shards are of trials that share their cases, and their training or its stack. It runs once a batch.
     """
     stops = list(dict.fromkeys(shard.editor.stopping_point for shard in shards)) if len(shards) > 1 else []
-    context, first = EditContext(backbone, shards[0].setup, items, stops), shards[0]
+    stacked = list({str(shard.editor.training_settings()): shard.editor for shard in shards}.values())
+    context, first = EditContext(backbone, shards[0].setup, items, stops, stacked), shards[0]
     scorers = [Scorer(context, metrics) for metrics in dict.fromkeys(shard.metrics for shard in shards)]
 
     def cost(case: Case) -> int:
         edit = first.editor.request_bytes(context, [items[each.key] for each in first.shared], case.request)
+        edit *= len(stacked)
         # Each stop keeps a copy of what is trained, which is at most a quarter of that memory.
         return max(edit, *(scorer.case_bytes(case) for scorer in scorers)) + len(stops) * edit // 4
 

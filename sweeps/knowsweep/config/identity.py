@@ -9,7 +9,7 @@ from knowsweep.config.composition import resolved
 from knowsweep.config.sweep import Composition, Sweep
 from knowsweep.presets import conf_table
 from knowsweep.runs.manifest import CHECKSUM
-from knowsweep.runs.migrations import names_a_class
+from knowsweep.runs.migrations import key_with, names_a_class
 from knowsweep.search.space import Space, bounds_of
 from knowsweep.secrets import refuse_secrets
 from knowsweep.settings import Config, flatten, is_within
@@ -39,9 +39,9 @@ def identity_of(sweep: Sweep) -> tuple[dict[str, Config], set[str]]:
     first = bound(sweep[0].config(), sweep[0].composition)
     swept = {key: list(dict.fromkeys(label for label, _ in axis)) for key, axis in sweep.axes.items()}
     presets = {
-        f"{key} (with {name})": value
+        key_with(key, each.presets): value
         for each in sweep.compositions.values()
-        if (name := " ".join(f"{key}={label}" for key, label in each.presets.items()))
+        if each.presets
         for key, value in bound(resolved(each.config), each).items()
         if key not in swept and value != first.get(key)
     }

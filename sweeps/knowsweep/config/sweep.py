@@ -103,7 +103,7 @@ class Sweep:
             if not self.migration.is_protocol_1 and (dropped := drop_tuned_settings(lines, self.axes)):
                 with suppress(ConfigCompositionException):  # a user's own config may have no such groups
                     composed, lines = optional.compose(*lines, *dropped), lines + dropped
-            for key, value in self.migration.changes(unresolved(composed), self.typed).items():
+            for key, value in self.migration.changes(unresolved(composed), self.typed, presets).items():
                 OmegaConf.update(composed, key, value)
             held = pinned + [each.key_or_group for each in own]
             space = space_of(resolved(composed), searched, held) if composed.get("search") else None

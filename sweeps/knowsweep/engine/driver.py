@@ -116,6 +116,9 @@ class _Driver:
             queue.popleft()
         return None
 
+    def batched(self, resident: Resident) -> Sequence[Artefact]:
+        return list(self._plan.batched[self._plan.residents.index(resident)].values())
+
     def fetch(self, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]:
         task: Any = self._plan.task
         return list(task.fetch(artefacts, items, self._run.folder))

@@ -13,7 +13,7 @@ from knowsweep.config.sweep import Sweep
 from knowsweep.engine.search import SearchSource
 from knowsweep.engine.sources import GridSource, TrialSource, shared_settings
 from knowsweep.errors import InputError
-from knowsweep.io.artefacts import ArtefactCache, cache_namespace
+from knowsweep.io.artefacts import Artefact, ArtefactCache, cache_namespace
 from knowsweep.io.files import digest
 from knowsweep.io.own_code import code_digests
 from knowsweep.report.results import FINAL
@@ -42,6 +42,7 @@ class SweepPlan:
         self.shards = 0
         self.shards_a_trial = 1  # at most
         self.artefacts = 0  # still to compute, for the first trial on each resident
+        self.batched: dict[int, dict[str, Artefact]] = {}  # of all trials, by the resident's place
         self.searches: list[SearchSource] = []
         self.grids: list[GridSource] = []
         journal, firsts = cache(open_journal), dict[object, int]()  # all studies share one storage
@@ -72,11 +73,13 @@ class SweepPlan:
         grid = next((grid for grid in self.grids if grid.resident == plan.resident), None)
         if grid is None:
             self.grids.append(grid := GridSource(self.task, sweep, plan.resident))
-        self._note(plan, trials=int(grid.add(index, plan.group)))
+        self._note(plan, trials=int(grid.add(index, plan)))
 
     def _add_search(self, search: SearchSource) -> None:
         for example in search.examples():  # the last is the winner's, whose shards are not cut for rungs
             self._note(example.plan, trials=search.budget if example.name == FINAL else 0)
+        for plan in search.plans_between() if example.plan.batched else ():
+            self._note(plan, trials=0)
         search.resident = example.plan.resident
         self.searches.append(search)
 
@@ -94,6 +97,7 @@ class SweepPlan:
         known = self.residents[place := self.residents.index(plan.resident)]
         sizes = {name: max(getattr(known, name), getattr(plan.resident, name)) for name in names}
         self.residents[place] = replace(known, **sizes)
+        self.batched.setdefault(place, {}).update((each.key, each) for each in plan.batched)
 
 
 @contextmanager

@@ -29,6 +29,9 @@ class WorkQueue(Protocol):
 
     def checkpoint(self, trial: Trial, stage: int) -> Item: ...
 
+    def batched(self, resident: Resident) -> Sequence[Artefact]:
+        """List `Plan.batched` of all the sweep's trials on this resident."""
+
     def fetch(self, artefacts: Sequence[Artefact], items: Items) -> Sequence[Item]: ...
 
 
@@ -149,6 +152,7 @@ class Scheduler:
         active.waiting = [shard for shard in range(rung.end) if shard not in done and shard not in skipped]
         needs = (need for index in active.waiting for need in rung.trial.plan.shards[index].needs)
         active.missing = {artefact.key: artefact for artefact in self._cache.missing(needs, set())}
+        self._fill_batch(active)
         active.kinds = list(dict.fromkeys(artefact.kind for artefact in active.missing.values()))
         for key, artefact in active.missing.items():
             if key not in self._announced:
@@ -157,6 +161,14 @@ class Scheduler:
         self._progress.expect("shard", len(active.waiting))
         self._active.append(active)
         return active
+
+    def _fill_batch(self, active: ActiveRung) -> None:
+        """Add what later trials will need to the rung's missing `Plan.batched`, up to one job's worth."""
+        if own := [each for each in active.rung.trial.plan.batched if each.key in active.missing]:
+            first, foreseen = own[0], self._queue.batched(active.resident)
+            alike = (each for each in foreseen if (each.kind, each.needs) == (first.kind, first.needs))
+            later = [each for each in alike if each.key not in active.missing and each not in self._cache]
+            active.missing |= {each.key: each for each in later[: max(0, first.batch_size - len(own))]}
 
     def _dispatch(self, worker: WorkerHandle, active: ActiveRung) -> bool:
         """Give the worker one job of this rung, if it has one ready."""

@@ -1,6 +1,7 @@
 """A search as a source of trials: it races trials on growing rungs of one split, then scores the winner."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from knowsweep.runs.folder import JOURNAL, RunFolder
 from knowsweep.runs.trial import Trial
 from knowsweep.search.objectives import Objectives, Scores
 from knowsweep.search.settings import SearchSettings
-from knowsweep.search.space import extremes
+from knowsweep.search.space import extremes, point_at
 from knowsweep.search.study import Study, trial_budget
 from knowsweep.settings import Config, flatten
 from knowsweep.task import Plan, Resident, Summary, Task
+
+_MOST_FORESEEN = 24
 
 
 class SearchSource:
@@ -78,6 +81,12 @@ class SearchSource:
                 )
             yield trial
         yield self._trial(FINAL, params)
+
+    def plans_between(self) -> Iterator[Plan]:
+        """Yield plans from across the space, which show what the search's trials are likely to need."""
+        for place in range(count := min(self.budget, _MOST_FORESEEN)):
+            with suppress(InputError):
+                yield self._trial("", point_at(self._space, (place + 0.5) / count)).plan
 
     def open(self, run: RunFolder) -> int:
         self._run = run

@@ -1,7 +1,7 @@
 """The contract for a source of trials, and the simplest source: grid points that run once."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import batched
 from typing import Protocol
@@ -11,7 +11,7 @@ from knowsweep.report.results import Result
 from knowsweep.runs.folder import RunFolder
 from knowsweep.runs.trial import Trial
 from knowsweep.settings import Config
-from knowsweep.task import Resident, Summary, Task
+from knowsweep.task import Plan, Resident, Summary, Task
 
 _LARGEST_GROUP = 64  # all its plans are in memory at once, and an interruption loses a shard of each
 
@@ -63,13 +63,19 @@ class GridSource:
 
     def __init__(self, task: Task, sweep: Sweep, resident: Resident) -> None:
         self._task, self._sweep, self.resident = task, sweep, resident
-        self.groups: dict[str | int, list[int]] = {}  # a point of no group is its own
+        self.groups: dict[Hashable, list[int]] = {}  # a point of no group is its own
+        self._stacks: dict[str, dict[Hashable, int]] = {}  # each group's place among those that can stack
         self._due: deque[tuple[int, bool]] = deque()
 
-    def add(self, index: int, group: str | None) -> bool:
+    def add(self, index: int, plan: Plan) -> bool:
         """Take a point, and tell whether it needs jobs of its own."""
-        self.groups.setdefault(group or index, []).append(index)
-        return (len(self.groups[group or index]) - 1) % _LARGEST_GROUP == 0
+        group: Hashable = plan.group or index
+        if plan.stack:
+            key, size = plan.stack
+            places = self._stacks.setdefault(key, {})
+            group = key, places.setdefault(group, len(places)) // size
+        self.groups.setdefault(group, []).append(index)
+        return (len(self.groups[group]) - 1) % _LARGEST_GROUP == 0
 
     def open(self, run: RunFolder) -> int:
         # Failed points go last, or a few that always fail would stop every attempt at the others.

@@ -16,6 +16,11 @@ def names_a_class(key: str) -> bool:
     return key == "task" or key.endswith("_target_")
 
 
+def key_with(key: str, presets: Config) -> str:
+    """Name, in a manifest, a setting's value under one combination of the presets that a grid varies."""
+    return f"{key} (with {' '.join(f'{group}={label}' for group, label in presets.items())})"
+
+
 def moved_classes(settings: Config) -> dict[str, str]:
     """Find the settings that name a class where it once was, and give each the present name."""
     moved = conf_table("migrations")["moved"]
@@ -29,13 +34,8 @@ class Migration:
         stored = manifest_of(folder) if folder and (folder / "trials").exists() else {}
         self._table, text = conf_table("migrations"), json.dumps(stored)
         self._earlier_names = {new: old for old, new in self._table["moved"].items() if f'"{old}"' in text}
-        bound = stored.get("settings", {}) | stored.get("presets", {})
-        self.bound_keys = set(bound)
-        self._former_defaults = {
-            key: then
-            for key, then in self._table["former_defaults"].items()
-            if {str(value) for name, value in bound.items() if name.partition(" ")[0] == key} == {str(then)}
-        }
+        self._bound = stored.get("settings", {}) | stored.get("presets", {})
+        self.bound_keys = set(self._bound)
         self.is_protocol_1 = bool(stored) and VERSION_KEY not in stored.get("data", ())
 
     def overrides(self, value_of: Callable[[str], object]) -> list[str]:
@@ -43,11 +43,16 @@ class Migration:
         table = self._table["protocol_1"].items() if self.is_protocol_1 else ()
         return [f"{key}={then}" for key, each in table for now, then in each.items() if value_of(key) == now]
 
-    def changes(self, settings: Config, typed: Collection[str]) -> dict[str, Any]:
+    def changes(self, settings: Config, typed: Collection[str], presets: Config) -> dict[str, Any]:
         """Give moved classes their present names, and keep what the folder was begun with by default."""
         given = {key.partition(" ")[0] for key in (*self.bound_keys, *typed)}
         kept = [key for key in self._table["kept"] if self.bound_keys and key in settings.keys() - given]
-        former = {key: then for key, then in self._former_defaults.items() if key in settings.keys() - typed}
+        former = {
+            key: then
+            for key, then in self._table["former_defaults"].items()
+            if key in settings.keys() - typed
+            and self._bound.get(key_with(key, presets), self._bound.get(key)) == then
+        }
         return moved_classes(settings) | former | {key: self._table["implied"][key] for key in kept}
 
     def as_stored(self, settings: Config) -> dict[str, Any]:

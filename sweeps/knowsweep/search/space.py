@@ -33,6 +33,17 @@ def size(space: Space) -> float:
     return math.prod(map(count, space.values()))
 
 
+def point_at(space: Space, share: float) -> dict[str, object]:
+    """Go that share of the way through every distribution. A share lies in [0, 1)."""
+
+    def value(facts: dict[str, Any]) -> object:
+        if "choices" in facts:
+            return facts["choices"][int(share * len(facts["choices"]))]
+        return type(facts["low"])(facts["low"] + share * (facts["high"] - facts["low"]))
+
+    return {key: value(vars(distribution)) for key, distribution in space.items()}
+
+
 def extremes(distribution: BaseDistribution) -> list[object]:
     """List every choice, or both ends of an interval."""
     facts = vars(distribution)

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 import torch
 
+from knowsweep_editing.covariance import moments
 from knowsweep_editing.editors.lora import Lora
 from knowsweep_editing.task import EditingTask
 from knowsweep_editing.testing import InlineTrial
@@ -47,6 +48,37 @@ def test_a_group_trains_once_and_gives_each_trials_own_records(llama, bert, trai
         first.task.run_group(first.backbone, [each.shards[0] for each in trials], first.items), alone
     )
     assert trainings.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("editor", "axis"), [("medlasa", "editor.alpha=4,64"), ("ft", "editor.stop_loss=0,6.2")]
+)
+def test_small_trials_fill_a_stack_and_give_their_own_records(llama, bert, tmp_path, trainings, editor, axis):
+    settings = [f"editor.{key}={value}" for key, value in tiny_settings(editor, bert).items() if key != "lr"]
+    settings += [f"backbone.path={llama}", "dataset=sample", "dataset.limit=2", "wandb.mode=disabled"]
+    settings += ["metrics.fluency=false", "metrics.generation=false", "drift.question_limit=0"]
+    settings += [f"editor={editor}", "editor.lr=0.001,0.01,0.03", axis]
+    assert run_inline(edit_sweep([*settings, "shard_cases=8", f"out={tmp_path}/stacked"]))
+    slots = [len(call.args[0][0]) for call in trainings.call_args_list]
+    assert slots == {"medlasa": [8, 4], "ft": [6]}[editor]
+    assert run_inline(edit_sweep([*settings, "shard_cases=2", f"out={tmp_path}/alone"]))
+    stacked, alone = ([records(tmp_path / name, i) for i in range(6)] for name in ("stacked", "alone"))
+    assert_close(stacked, alone)
+    assert len({str(each[0]["losses"]) for each in alone}) >= 3
+
+
+@pytest.mark.parametrize(
+    "varied", [["editor.depth=0,0.4,0.9"], ["search=custom", "editor.depth=interval(0,1)", "search.trials=4"]]
+)
+def test_the_covariances_of_all_trials_come_from_one_pass(llama, tmp_path, monkeypatch, varied):
+    monkeypatch.setenv("KNOWSWEEP_CACHE", str(tmp_path / "cache"))
+    settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=1", "wandb.mode=disabled"]
+    settings += ["metrics.fluency=false", "drift.passages=0", "drift.question_limit=0"]
+    settings += ["editor=rome", "editor.prefixes=0", "editor.steps=1", "editor.covariance_tokens=600"]
+    with mock.patch.object(moments, "_second_moments", wraps=moments._second_moments) as passes:
+        assert run_inline(edit_sweep([*settings, *varied, f"out={tmp_path}/run"]))
+    (only,) = passes.call_args_list
+    assert len({weight.layer for weight in only.args[2]}) >= 3
 
 
 @pytest.mark.parametrize("fp16", [False, True])
