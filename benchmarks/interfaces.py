@@ -35,7 +35,27 @@ requests = [case.request for case in read_cases(Path('{data}/zsre.json'))[:{n}]]
 rows = [dict(prompt=each.prompt.text, target=each.target) for each in requests]
 model = load('gpt2')
 """
-# A command, and its small size. The large one is ten times that.
+FEW_QUESTIONS = "explain.questions=0 " + QUESTIONS.replace("{n}", "8")
+ASK = """
+from pathlib import Path
+from knowsweep.questions.reader import read_questions
+from knowsweep_{package}.api import {kind}
+model = {kind}(next(Path('run').glob('trials/0/*.safetensors')))
+for each in read_questions(Path('{{data}}/headqa/dev_HEAD_EN.json'))[:{{n}}]:
+    model.ask(each.text, each.options)
+"""
+SAVED_EDIT = API.replace("{n}", "40") + (
+    "model.edit(**rows[0], steps=1).save('edit.safetensors')\n"
+    "lines = ['prompt', *(row['prompt'].replace(',', '') for row in rows[:{n}])]\n"
+    "Path('questions.csv').write_text('\\n'.join(lines))"
+)
+# What must be there first, and is not timed.
+BEFORE = {
+    **dict.fromkeys(["ask", "export", "export merged"], SAVED_EDIT),
+    "api fusion": f"fuse graph=ddb fusion=names {FEW_QUESTIONS} out=run",
+    "api distill": "distill student=sft training.epochs=1 out=run",
+}
+# A command, and its small size. The large one is ten times that, if it has a size.
 WORK = {
     "edit": (f"edit {FT} out=run", 16),
     "edit -m": (f"edit -m {FT} out=run", 16),
@@ -50,6 +70,13 @@ WORK = {
     "fuse": (f"fuse graph=ddb fusion=names explain.questions=8 {QUESTIONS} out=run", 32),
     "distill": (f"distill student=sft {QUESTIONS} out=run", 32),
     "distill -m": (f"distill -m student=sft {QUESTIONS} out=run", 32),
+    "teacher": (f"distill teacher.max_tokens=40 bits.questions=2 {QUESTIONS} out=run", 4),
+    "graph": (f"fuse graph=ddb graph_encoder.steps={{n}} {FEW_QUESTIONS} out=run", 10),
+    "ask": ("ask edit=edit.safetensors questions=questions.csv max_tokens=16", 4),
+    "export": ("export edit=edit.safetensors out=made", 1),
+    "export merged": ("export edit=edit.safetensors format=merged out=made", 1),
+    "api fusion": (ASK.format(package="fusion", kind="Model"), 10),
+    "api distill": (ASK.format(package="distill", kind="Student"), 10),
     "build": ("build graph=hetionet data={data} cases={n} out=made", 100),
     "grid": (shlex.join(TOY) + " x=range({n}) out=run", 100),
 }
@@ -71,21 +98,22 @@ def measure(command, folder):
                 return f"{time.perf_counter() - start:.1f} s, {peak / 1e9:.1f} GB"
 
 
+def command_of(template, data, size):
+    text = template.format(data=Path(data).resolve(), n=size, words="so " * size)
+    return [sys.executable, "-c", text] if "import" in text else [BIN / "knowsweep", *shlex.split(text)]
+
+
 def main(data, *names):
     for name in names or WORK:
         template, small = WORK[name]
-        for size in (small, 10 * small):
-            text = template.format(data=Path(data).resolve(), n=size, words="so " * size)
-            is_python = name.startswith("api")
+        for size in (small, 10 * small) if small > 1 else (small,):
             with tempfile.TemporaryDirectory() as folder:
-                command = (
-                    [sys.executable, "-c", text] if is_python else [BIN / "knowsweep", *shlex.split(text)]
-                )
-                print(f"{name}, {size}: {measure(command, folder)}", flush=True)
+                if name in BEFORE:
+                    measure(command_of(BEFORE[name], data, size), folder)
+                print(f"{name}, {size}: {measure(command_of(template, data, size), folder)}", flush=True)
                 for after in ("report", "status") if name == "grid" else ():
-                    print(
-                        f"{after}, {size}: {measure([BIN / 'knowsweep', after, 'run'], folder)}", flush=True
-                    )
+                    taken = measure([BIN / "knowsweep", after, "run"], folder)
+                    print(f"{after}, {size}: {taken}", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from knowsweep.report.panels import Panel
 from knowsweep.settings import Config, Settings
 from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Resident, Shard
 
+_WARMUP_STEPS = 200
 _BYTES_PER_TRAINED_PARAMETER = 16  # in fp32: itself, its gradient and Adam's two moments
 
 
@@ -28,11 +29,16 @@ class TrainingSettings(Settings):
     patience: PositiveInt = 5
     batch: PositiveInt  # questions in one update, over all processes and passes
     accumulate: PositiveInt = 1
-    warmup_steps: NonNegativeInt = 0
+    warmup_steps: NonNegativeInt | None = 0
     weight_decay: NonNegativeFloat = 0
     clip: PositiveFloat = 1
     precision: Precision = "fp32"
     processes: PositiveInt = 1
+
+    def warmup(self, steps_an_epoch: int) -> int:
+        if self.warmup_steps is None:
+            return min(_WARMUP_STEPS, self.epochs * steps_an_epoch // 10)
+        return self.warmup_steps
 
 
 class MultipleChoiceSettings(Settings):

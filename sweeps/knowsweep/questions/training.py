@@ -107,7 +107,8 @@ def run_epoch[Example](
     else:
         arrays = prefixed(_BEST, best_weights(checkpoint or Item({})))
     # With few questions, warm-up lasts for many epochs, in which a lack of progress says nothing.
-    warm_since = settings.warmup_steps // math.ceil(len(train) / settings.batch)
+    steps = math.ceil(len(train) / settings.batch)
+    warm_since = settings.warmup(steps) // steps
     last = epoch.number >= min(settings.epochs, max(facts["epoch"], warm_since) + settings.patience)
     if not last:
         arrays |= {} if facts["epoch"] == epoch.number else prefixed(_LATEST, model.weights())
@@ -158,7 +159,9 @@ def _optimise[Example](
     batches = batches_of(len(examples), settings, epoch.seed, epoch.number)
     steps, done = len(batches) * settings.epochs, len(batches) * (epoch.number - 1)
     # Accelerate would step a prepared schedule once for each process, so this one is left unprepared.
-    schedule = get_linear_schedule_with_warmup(optimiser, settings.warmup_steps, steps, last_epoch=done - 1)
+    schedule = get_linear_schedule_with_warmup(
+        optimiser, settings.warmup(len(batches)), steps, last_epoch=done - 1
+    )
     prepared, optimiser = accelerator.prepare(model.train(), optimiser)
     total = torch.zeros((), device=accelerator.device)
     for batch in batches:
