@@ -21,15 +21,14 @@ from knowsweep.task import Plan, Resident, Summary, cut_into_shards
 from knowsweep_editing.evaluation.metrics import summarise
 from tests.inline import run_inline, toy_sweep
 
-RECORDING = Path(__file__).with_name("medlasa_grid.csv")
-EARLIER = RECORDING.with_stem("medlasa_grid_gpt2")
-KEYS = ("rank", "alpha", "weights")
+GRIDS = Path(__file__).with_name("grids")
+EARLIER = {"medlasa_smollm2": "medlasa_gpt2", "ft_gpt2": "ft_distilgpt2"}
 TOY_KEYS = ("x", "y", "model")  # stand for those in the toy config
 WITHIN = 0.5
 SEARCHES = {
     "TPE with pruning (the default)": [],
+    "the same at search.prune=0.3": ["search.prune=0.3"],
     "random with pruning": ["search.sampler=random"],
-    "TPE": ["search.prune=0"],
     "random": ["search.sampler=random", "search.prune=0"],
 }
 
@@ -91,13 +90,16 @@ def evaluations(path, seed, settings):
     return reached, spent
 
 
-def under_asha(path, seed, factor):
+def under_asha(path, seed, within=WITHIN, cost=lambda point: 1):
     """The same for Optuna's TPE with asynchronous successive halving. No case of a point is charged twice."""
     grid = recorded(path)
-    goal, scored, reached = max(map(fmean, grid.values())) - WITHIN, dict.fromkeys(grid, 0), []
+    goal, scored, reached = max(map(fmean, grid.values())) - within, dict.fromkeys(grid, 0), []
+
+    def spent():
+        return sum(cost(point) * cases for point, cases in scored.items())
 
     def objective(trial):
-        axes = zip(KEYS, zip(*grid, strict=True), strict=True)
+        axes = zip(TOY_KEYS, zip(*grid, strict=True), strict=True)
         point = tuple(trial.suggest_categorical(key, list(dict.fromkeys(values))) for key, values in axes)
         for cases in range(1, len(scores := grid[point]) + 1):
             scored[point] = max(scored[point], cases)
@@ -105,52 +107,56 @@ def under_asha(path, seed, factor):
             if cases < len(scores) and trial.should_prune():
                 raise optuna.TrialPruned
         if fmean(scores) >= goal:
-            reached.append(sum(scored.values()))
+            reached.append(spent())
             trial.study.stop()
         return fmean(scores)
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=4, reduction_factor=factor)
+    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=4, reduction_factor=4)
     sampler = optuna.samplers.TPESampler(seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
     study.optimize(objective, n_trials=4 * len(grid))
-    return next(iter(reached), None), sum(scored.values())
+    return next(iter(reached), None), spent()
 
 
 def record(folder, path):
     run = RunFolder(folder)
+    keys = list(next(iter(run)).swept)
     rows = [
         [
-            *(result.swept[f"editor.{key}"] for key in KEYS),
+            *result.swept.values(),
             *(round(avg, 2) for avg in summarise(run.records(result.trial)).by_case["avg"]),
         ]
         for result in run
     ]
     with path.open("w") as stream:
-        csv.writer(stream, lineterminator="\n").writerows([[*KEYS, *range(len(rows[0]) - 3)], *rows])
+        csv.writer(stream, lineterminator="\n").writerows([[*keys, *range(len(rows[0]) - 3)], *rows])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--record", type=Path, metavar="RUN")
-    parser.add_argument("--recording", type=Path, default=RECORDING)
+    parser.add_argument("--grid", default="medlasa_smollm2", help="a file in benchmarks/grids, of three axes")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("settings", nargs="*", help="replay only a search with these overrides")
     options = parser.parse_args()
+    path = GRIDS / f"{options.grid}.csv"
     if options.record:
-        return record(options.record, options.recording)
-    grid = recorded(options.recording)
+        return record(options.record, path)
+    grid = recorded(path)
     means = sorted(map(fmean, grid.values()), reverse=True)
     near = sum(mean >= means[0] - WITHIN for mean in means)
     print(f"grid: {sum(map(len, grid.values()))} evaluations; best {means[0]:.2f}; {near} within {WITHIN}")
     earlier = tempfile.TemporaryDirectory()
-    replay(EARLIER, earlier.name, "{}")
-    warm = {"the default, warm-started": [f"search.warm_start={earlier.name}"]}
+    warm = {}
+    if options.grid in EARLIER:
+        replay(path.with_stem(EARLIER[options.grid]), earlier.name, "{}")
+        warm = {"the default, warm-started": [f"search.warm_start={earlier.name}"]}
     ours = {"given": options.settings} if options.settings else warm | SEARCHES
     searches = {name: partial(evaluations, settings=settings) for name, settings in ours.items()}
-    searches |= {f"Optuna's TPE with ASHA, keeping 1 in {n}": partial(under_asha, factor=n) for n in (2, 4)}
+    searches["Optuna's TPE with ASHA"] = under_asha
     for name, search in searches.items():
-        runs = [search(options.recording, seed) for seed in range(options.seeds)]
+        runs = [search(path, seed) for seed in range(options.seeds)]
         # A search that pruned every good point is charged all that it spent, and counted as a miss.
         costs = [reached or spent for reached, spent in runs]
         print(
