@@ -9,6 +9,7 @@ import contextlib
 import csv
 import io
 import json
+import random
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -34,9 +35,12 @@ SEARCHES = {
 
 
 @cache
-def recorded(path):
+def recorded(path, seed=0):
+    """Each seed meets the cases in another order, since a setting may be lucky in the first few."""
     with Path(path).open() as stream:
-        return {tuple(row[:3]): list(map(float, row[3:])) for row in list(csv.reader(stream))[1:]}
+        rows = list(csv.reader(stream))[1:]
+    order = random.Random(seed).sample(range(3, len(rows[0])), len(rows[0]) - 3)
+    return {tuple(row[:3]): [float(row[place]) for place in order] for row in rows}
 
 
 class Scores(list):
@@ -47,7 +51,7 @@ class Replay:
     headline = ("avg",)
 
     def plan(self, config):
-        scores = recorded(config["data"])[tuple(str(config[key]) for key in TOY_KEYS)]
+        scores = recorded(config["data"], config["seed"])[tuple(str(config[key]) for key in TOY_KEYS)]
         cuts, rungs = cut_into_shards(len(scores), 32, config)
         return Plan(Resident(None), [Scores(scores[cut]) for cut in cuts], {}, {}, rungs=rungs)
 
@@ -92,7 +96,7 @@ def evaluations(path, seed, settings):
 
 def under_asha(path, seed, within=WITHIN, cost=lambda point: 1):
     """The same for Optuna's TPE with asynchronous successive halving. No case of a point is charged twice."""
-    grid = recorded(path)
+    grid = recorded(path, seed)
     goal, scored, reached = max(map(fmean, grid.values())) - within, dict.fromkeys(grid, 0), []
 
     def spent():

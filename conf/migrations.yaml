@@ -27,6 +27,7 @@ kept: [search.prune]  # its shards were cut without rungs
 # Defaults that have changed. Trials that were begun with the former one keep it, unless the command gives another.
 former_defaults:
   editor.tracing: exact
+  editor.covariance_tokens: 32000
   training.warmup_steps: 200
 
 # In a folder that was begun under protocol 1, each of these values stands for another.
