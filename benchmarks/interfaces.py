@@ -70,7 +70,7 @@ WORK = {
     "fuse": (f"fuse graph=ddb fusion=names explain.questions=8 {QUESTIONS} out=run", 32),
     "distill": (f"distill student=sft {QUESTIONS} out=run", 32),
     "distill -m": (f"distill -m student=sft {QUESTIONS} out=run", 32),
-    "teacher": (f"distill teacher.max_tokens=40 bits.questions=2 {QUESTIONS} out=run", 4),
+    "teacher": (f"distill teacher.max_tokens=40 bits.questions=2 {QUESTIONS} out=run", 2),
     "graph": (f"fuse graph=ddb graph_encoder.steps={{n}} {FEW_QUESTIONS} out=run", 10),
     "ask": ("ask edit=edit.safetensors questions=questions.csv max_tokens=16", 4),
     "export": ("export edit=edit.safetensors out=made", 1),

@@ -14,7 +14,7 @@ defaults:
 training:
   epochs: 100
   batch: 8
-  warmup_steps: null # 200, or a tenth of all steps if that is fewer
+  warmup_steps: null # 200, or 3% of all steps if that is fewer
   weight_decay: 0.0
 dry_run: false       # show what the teacher would be sent, and stop there
 demonstrations: medical  # medical, general or a JSON file

@@ -8,7 +8,7 @@ lr: 0.1              # as a share of the last hidden state's size
 steps: 10
 stop_loss: 0.01
 covariance_weight: 30
-covariance_tokens: 4000   # at least: a wide backbone gets more. 0 takes the identity
+covariance_tokens: 0 # the identity, or at least this many tokens for a covariance
 stop_token: true
 search_space:
   threshold: interval(0.1, 0.9)

@@ -37,7 +37,7 @@ class TrainingSettings(Settings):
 
     def warmup(self, steps_an_epoch: int) -> int:
         if self.warmup_steps is None:
-            return min(_WARMUP_STEPS, self.epochs * steps_an_epoch // 10)
+            return min(_WARMUP_STEPS, 3 * self.epochs * steps_an_epoch // 100)
         return self.warmup_steps
 
 
