@@ -8,6 +8,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AutoModelForCausalLM
+from transformers.activations import NewGELUActivation
 
 from knowsweep.errors import InputError
 from knowsweep.models.batching import Budget
@@ -32,6 +33,7 @@ class Decoder:
         self.dtype = DTYPES[settings.dtype]
         self.tokenizer = tokenizer_of(checkpoint)
         self.model: Any = _load_frozen(checkpoint, device_for(checkpoint))
+        _fuse_activations(self.model)
         self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
         self.device = self.embeddings.weight.device
         self.config = self.model.config.get_text_config()
@@ -121,6 +123,13 @@ def _load_frozen(checkpoint: ModelFiles, device: torch.device) -> Any:
         f"{settings.path} does not fit backbone.gpus={settings.gpus:g}, and offloaded layers cannot train. "
         "Raise backbone.gpus or use a 16-bit backbone.dtype."
     )
+
+
+def _fuse_activations(model: nn.Module) -> None:
+    """GPT-2 and GPT-J spell GELU out in eight operations, most of which keep a tensor for backward."""
+    for name, module in list(model.named_modules()):
+        if type(module) is NewGELUActivation:
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
 
 
 def _as_torch_hook(hook: Hook) -> Callable[..., Any]:
