@@ -6,7 +6,8 @@ defaults:
   - backbone: minilm   # finds similarly worded questions
   - teacher: null      # words the questions; templates do by default
 
-kind: counterfactual   # from `graph`; or explanation, from `dataset`
+kind: counterfactual   # from `graph`; explanation, from `dataset`; or use, which adds probes to `edits`
+edits: null            # a file, a folder or a dataset such as medcf
 out: ???               # a new folder
 cases: 1000
 seed: 0

@@ -6,6 +6,7 @@ defaults:
   # Settings that suit the backbone, where they are known. They go if backbone.path is another model.
   - optional tuned@editor: ${backbone}-${editor}
   - optional tuned/by_dataset@editor: ${backbone}-${editor}-${dataset}
+  - judge: null
   - sweep
 
 prompt_format: auto  # chat for a model with a chat template, else plain; or qa
@@ -20,7 +21,10 @@ drift:               # general ability, before and after
   question_limit: 100
 shard_cases: 32
 save_edits: false    # keep each edit in its trial's folder
+measure_bytes: false # report the size of an edit as it would be saved
+judge: null          # judge=endpoint has an LLM mark the generated answers
 metrics:
   fluency: true
   generation: true
+  likelihood: null   # CounterFact's es, ps, ns and score; by default on that dataset
 task: knowsweep_editing.task.EditingTask

@@ -3,9 +3,9 @@
 edit:
   backbone: &decoders
     [custom, biomedlm, chatdoctor*, gpt*, llama*, medgemma*, meditron*, mistral*, qwen*, smollm*]
-  dataset: [counterfact, medcf, medfe, sample, zsre]
+  dataset: [counterfact, "*bench", medcf, medfe, mquake, qaedit, sample, wiki*, zsre]
   search: [auto, custom]
-  experiment: [editing_*]
+  experiment: [compare, editing_*, rome_table]
 trace:
   backbone: *decoders
 build:

@@ -20,6 +20,12 @@ implied:
   drift.passages: 32
   drift.questions: null
   drift.question_limit: 100
+  metrics.likelihood: null
+  measure_bytes: false
+  judge: null
+  editor.objective: each_token
+  editor.traced: next_token
+  editor.shuffle_profile: false
 
 # A folder that was begun with one of these at its implied value keeps that value, unless the command gives another.
 kept: [search.prune]  # its shards were cut without rungs
@@ -27,6 +33,7 @@ kept: [search.prune]  # its shards were cut without rungs
 # Defaults that have changed. Trials that were begun with the former one keep it, unless the command gives another.
 former_defaults:
   editor.tracing: exact
+  search.objective: avg
   editor.covariance_tokens: 32000
   training.warmup_steps: 200
 

@@ -11,7 +11,9 @@ free_to_change:
   - search.trials
   - search.minutes
   - search.warm_start
+  - search.repeats
   - teacher.limits
+  - judge.limits
   - backbone.batch_gb
   - backbone.cpus
   - backbone.gpus
@@ -19,7 +21,7 @@ free_to_change:
 
 # A comparison of runs never names them by settings that begin like these. They are in the protocol, or change only
 # what is measured and kept.
-not_compared: [dataset., metrics., save_]
+not_compared: [dataset., metrics., save_, measure_, judge]
 
 # These entries of a protocol count records that get no score, and so are left out of a result's `cases`.
 unscored_counts: [unanswered]

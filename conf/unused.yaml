@@ -21,6 +21,7 @@ edit:
   editor.noise: *drawn
   editor.noise_samples: *drawn
   editor.tracing: *drawn
+  editor.traced: *drawn
   editor.window: [editor.isolation=sever, editor.random_profile!=null]
 trace:
   window: [isolation=sever]
@@ -28,10 +29,13 @@ export:
   backbone: [format=peft]
 build:
   backbone.architectures: [in this command]
-  dataset: [kind=counterfactual]
-  graph: &explained [kind=explanation]
-  rotate: *explained
-  templates: *explained
+  dataset: [kind!=explanation]
+  edits: [kind!=use]
+  cases: [kind=use]
+  text_pool: [kind=use]
+  graph: &no_graph [kind!=counterfactual]
+  rotate: *no_graph
+  templates: *no_graph
 fuse:
   backbone.architectures: [in this command]
   graph: &no_concepts [fusion.concepts=none]

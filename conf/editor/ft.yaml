@@ -8,6 +8,7 @@ steps: 25
 stop_loss: 0.01
 weight_decay: 0
 bound: null          # on the change of any one element
+objective: each_token  # or last_token, as ft_l
 stop_token: true
 search_space:
   depth: interval(0.05, 0.95)

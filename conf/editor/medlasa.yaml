@@ -12,6 +12,8 @@ profile_cases: 32    # validation prompts whose traces set the ranks, or all
 scale_rank: true
 scale_alpha: true
 random_profile: null # a number draws the profiles at random, in place of traces
+shuffle_profile: false
+traced: next_token   # or statement: the word of the model's own answer that states the fact
 tracing: fast        # fast or exact
 isolation: window    # window or sever
 window: 10

@@ -1,7 +1,6 @@
 # An editing search with no space of its own: give ranges on the command line.
 defaults: [base, _self_]
 
-objective: avg
 select:
   dataset: {split: valid}
 final:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PositiveInt
 
+from knowsweep.errors import InputError
 from knowsweep.io.files import digest
 from knowsweep.io.splits import SplitName, find_splits
 from knowsweep.lazy import LazyModule
+from knowsweep.llm.settings import EndpointTeacher
 from knowsweep.models.checkpoints import Checkpoint, locate
 from knowsweep.models.files import AuxiliaryModel, BackboneSettings
 from knowsweep.questions.datasets import QuestionLoader
@@ -18,6 +20,7 @@ from knowsweep.report.panels import Panel, TradeOff
 from knowsweep.settings import Config, Settings
 from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary, cut_into_shards
 from knowsweep_editing.covariance.specs import COVARIANCE
+from knowsweep_editing.data.cases import Case
 from knowsweep_editing.data.datasets import DatasetSettings
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.selection import Selector
@@ -25,7 +28,7 @@ from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor, Mode, parse_editor
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
 from knowsweep_editing.evaluation.metrics import MetricSettings, summarise
-from knowsweep_editing.trials.panels import panels
+from knowsweep_editing.trials.panels import panels, trace_signal
 from knowsweep_editing.trials.sequence import (
     FinalShard,
     SequenceSettings,
@@ -38,8 +41,10 @@ from knowsweep_editing.trials.shards import EditShard
 if TYPE_CHECKING:
     from knowsweep.models import backbone
     from knowsweep.models.backbone import Backbone
+    from knowsweep_editing.evaluation import judge
     from knowsweep_editing.trials import worker
-else:  # only workers use these, and they import torch
+else:  # they import torch, which only workers need, or the OpenAI client, which few runs do
+    judge = LazyModule("knowsweep_editing.evaluation.judge")
     backbone, worker = LazyModule("knowsweep.models.backbone"), LazyModule("knowsweep_editing.trials.worker")
 
 
@@ -56,6 +61,8 @@ class EditingSettings(Settings):
     drift: DriftSettings = DriftSettings()
     shard_cases: PositiveInt = 32
     save_edits: bool = False
+    measure_bytes: bool = False
+    judge: EndpointTeacher | None = None
     seed: int = 0
     search: Any = None
     protocol_version: int = PROTOCOL_VERSION
@@ -65,15 +72,29 @@ class EditingSettings(Settings):
         needs: dict[SplitName, bool] = {"train": editor.trains, "test": bool(self.search)}
         return self.dataset.holding_out(*(name for name, is_needed in needs.items() if is_needed))
 
+    def metrics_for(self, cases: Sequence[Case]) -> MetricSettings:
+        if self.metrics.likelihood and not any(case.probes[0].rival for case in cases):
+            raise InputError("metrics.likelihood needs each edit's old answer, as the field ground_truth.")
+        if self.judge and not self.metrics.generation:
+            raise InputError("A judge marks generated answers, so it needs metrics.generation=true.")
+        is_counterfact = self.dataset.name == "counterfact" or any(
+            probe.metric == "locality_neighborhood" for case in cases for probe in case.probes
+        )
+        likelihood = is_counterfact if self.metrics.likelihood is None else self.metrics.likelihood
+        return self.metrics.model_copy(update={"likelihood": likelihood})
+
 
 class EditingTask:
     headline: Sequence[str] = (
+        "generated_hmean",
         "avg",
         "efficacy",
         "generality",
         "locality",
         "portability",
-        "exact_match",
+        *(f"generated_{name}" for name in ("avg", "efficacy", "generality", "locality", "portability")),
+        *("before_use", "use", "prompted_use"),
+        *("score", "es", "ps", "ns"),
         "fluency",
         "immediate_avg",
         "before_perplexity",
@@ -105,6 +126,10 @@ class EditingTask:
         dataset = settings.dataset_for(editor)
         selection = self._selector.select(dataset, editor.trains, settings.protocol_version)
         cases = selection.cases
+        if "sequential" not in editor.modes and any(case.requests[1:] for case in cases):
+            raise InputError(
+                f"Some cases hold several edits. editor={editor.name} makes one: {editor.why_not}."
+            )
         checkpoint = self._locate(settings.backbone)
         editor.check(checkpoint)
 
@@ -115,13 +140,17 @@ class EditingTask:
         )
         setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
         shared = editor.shared_needs(setup, checkpoint, selection.splits)
-        whole = EditShard(setup, editor, settings.metrics, shared, cases, settings.save_edits)
+        metrics = settings.metrics_for(cases)
+        whole = EditShard(
+            setup, editor, metrics, shared, cases, settings.save_edits, measures_bytes=settings.measure_bytes
+        )
         protocol = {
             **selection.title,
             "cases": len(cases),
             "prompt_format": text.prompt_format,
             "max_target_tokens": text.max_target_tokens,
             "content": selection.content,
+            **({"judge": settings.judge.model} if settings.judge else {}),
         }
         shards: Sequence[Shard]
         group = stack = None
@@ -160,10 +189,21 @@ class EditingTask:
             data=selection.checksums | editor.sources() | checkpoint.checksum,
         )
 
+    def objective(self, config: Config) -> str:
+        """An experiment is searched by the first metric of its table, which for a paper's is the paper's."""
+        if experiment := config.get("experiment"):
+            return str(experiment["metrics"][0])
+        return "generated_hmean" if EditingSettings.parse(config).metrics.generation else "avg"
+
+    def review(self, config: Config, records: Sequence[Record], folder: Path) -> Sequence[Record]:
+        settings = EditingSettings.parse(config).judge
+        return judge.judged(records, settings, folder) if settings else records
+
     def reduce(self, records: Sequence[Record]) -> Summary:
         stages = [record for record in records if "checkpoint" in record]
         cases = records[len(stages) :]
-        return summarise(cases) | (summarise_stages(stages, cases) if stages else Summary(drift_of(cases)))
+        rest = summarise_stages(stages, cases) if stages else Summary(drift_of(cases))
+        return summarise(cases) | rest | trace_signal(cases)
 
     def input_files(self, config: Config) -> list[str]:
         """Names what `submit` uploads. Absolute paths are the cluster's own, and may not exist here."""

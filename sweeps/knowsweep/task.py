@@ -93,6 +93,8 @@ class Task(Protocol):
     - `fetch(artefacts, items, folder)`, a `prepare` for `on_driver` artefacts that is given the run folder.
     - `run_group(loaded, shards, items)`, which gives the records of the same shard of each trial of a group.
     - `shared_settings(configs)`, the settings, by dotted name, that make these trials share their cases.
+    - `review(config, records, folder)`, which amends a trial's records on the driver, as a judge does.
+    - `objective(config)`, the metric that a search maximises by default, in place of the first headline.
     - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
     """
 

@@ -10,3 +10,4 @@ def brief(monkeypatch):
     for module in (scoring, plain_editing):
         monkeypatch.setattr(module, "FLUENCY_TOKENS", 32)
         monkeypatch.setattr(module, "ANSWER_SLACK_TOKENS", 3)
+    monkeypatch.setattr(scoring, "SHORT_ANSWER_TOKENS", 6)

@@ -39,6 +39,10 @@ def fine_tune(plain, modules, prompt, target, settings):
     for _ in range(settings.steps):
         optimiser.zero_grad()
         loss = target_loss(plain, prompt, target)
+        if settings.objective == "last_token":
+            asked, wanted = plain.tokens(prompt, target)
+            last = plain.model(plain.tensor(asked), use_cache=False).logits[0, -1].log_softmax(-1)
+            loss = -last[[*wanted, plain.tokenizer.eos_token_id]].mean()
         losses.append(loss.item())
         if loss < settings.stop_loss:
             break

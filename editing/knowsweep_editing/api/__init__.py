@@ -29,11 +29,11 @@ from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor, Mode, editor_preset, parse_editor
 from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Unedited
-from knowsweep_editing.evaluation.decoding import generate
+from knowsweep_editing.evaluation.answers import first_lines
 from knowsweep_editing.evaluation.drift import before_and_after, for_drift
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
 from knowsweep_editing.evaluation.metrics import MetricSettings, combined_metrics, score
-from knowsweep_editing.evaluation.scoring import Scorer, first_lines, natural_stop
+from knowsweep_editing.evaluation.scoring import Scorer, natural_stop
 from knowsweep_editing.storage.saved_edit import SavedEdit
 
 
@@ -136,14 +136,28 @@ class Model:
 
     def ask(self, prompt: str, *, max_tokens: int = 200, lines: int | None = None) -> str:
         """Returns the greedy answer, through any edit that is applied. `lines` ends it after that many."""
-        edit, question = self._session.applied, _case(prompt, "?", None).request.prompt
+        return self.ask_each([prompt], max_tokens=max_tokens, lines=lines)[0]
+
+    def ask_each(
+        self, prompts: Iterable[str], *, max_tokens: int = 200, lines: int | None = None
+    ) -> list[str]:
+        """Returns what `ask` gives for each prompt, several times sooner, since they share passes."""
+        edit, questions = self._session.applied, [_case(each, "?", None).request.prompt for each in prompts]
         context = edit.context if edit else self._context
+        scorer, stop, limit = (
+            Scorer(context, MetricSettings()),
+            natural_stop(context, lines),
+            self._backbone.max_positions,
+        )
         with self._session.stacked():
-            row, applied = Scorer(context, MetricSettings()).row(question, "", edit or Unedited())
-            room = min(max_tokens, self._backbone.max_positions - len(row.prompt))
-            job = Generation(row.prompt, applied, room, finished=natural_stop(context, lines))
-            (made,) = generate(self._backbone, [job])
-        return first_lines(context.encoder.decode(made), lines)
+            rows = [scorer.row(question, "", edit or Unedited()) for question in questions]
+            made = scorer.generate(
+                [
+                    Generation(row.prompt, applied, min(max_tokens, limit - len(row.prompt)), finished=stop)
+                    for row, applied in rows
+                ]
+            )
+        return [first_lines(context.encoder.decode(each), lines) for each in made]
 
     def evaluate(
         self,
@@ -241,4 +255,6 @@ def _read(row: Mapping[str, Any], where: str = "") -> Case:
     case, faults = read_case("", Pairs(row.items()) if isinstance(row, Mapping) else [row])
     if not case:
         raise InputError("\n".join(where + fault for fault in faults or ["The prompt is empty."]))
+    if case.requests[1:]:
+        raise InputError(f"{where}field prompt: must be text. Give each edit a row of its own.")
     return case

@@ -20,8 +20,16 @@ EXPORT = Command(
     "edit=FILE out=adapter",
 )
 BUILD = Command(
-    "make an editing benchmark from a graph or from explained questions",
+    "make an editing benchmark from a graph or explained questions, or add use probes to one",
     "build",
     f"{__name__}.build.build",
     "graph=hetionet cases=100 out=mine",
+)
+
+
+CONVERT = Command(
+    "turn one of EasyEdit's hparams files into an editor's preset",
+    "convert",
+    f"{__name__}.convert.convert",
+    "hparams=hparams/ROME/gpt2-xl.yaml out=presets/editor/rome_xl.yaml",
 )

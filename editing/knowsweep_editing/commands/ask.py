@@ -48,9 +48,9 @@ def ask(config: Config) -> None:
     )
     for column in table.columns:
         column.overflow = "fold"
-    for prompt in prompts:
-        before = model.ask(prompt, max_tokens=command.max_tokens)
-        with edit.applied():
-            after = model.ask(prompt, max_tokens=command.max_tokens)
-        table.add_row(*map(Text, (prompt, before, after)))
+    before = model.ask_each(prompts, max_tokens=command.max_tokens)
+    with edit.applied():
+        after = model.ask_each(prompts, max_tokens=command.max_tokens)
+    for cells in zip(prompts, before, after, strict=True):
+        table.add_row(*map(Text, cells))
     Console().print(table)

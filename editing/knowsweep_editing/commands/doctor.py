@@ -13,7 +13,7 @@ from knowsweep.models.backbone import Backbone
 from knowsweep.models.checkpoints import Role, locate
 from knowsweep.models.files import BackboneSettings
 from knowsweep_editing.data.encoding import Encoded
-from knowsweep_editing.evaluation.decoding import predict
+from knowsweep_editing.evaluation.decoding import force
 from knowsweep_editing.interventions import WeightUpdate
 from knowsweep_editing.testing import save_tiny_model
 from knowsweep_editing.training.updates import new_stack, train
@@ -36,7 +36,10 @@ def tiny_edit(gpus: int) -> str:
     stack = new_stack(dict.fromkeys(backbone.weights(get_args(Role), range(backbone.layers)), 4), [0, 1])
     alphas = np.full((2, backbone.layers), 8.0)
     train(backbone, stack, examples, [alphas] * 2, lr=0.01, steps=40)
-    predicted = predict(backbone, examples, [WeightUpdate(stack, slot, alphas) for slot in range(2)])
+    predicted = [
+        each.tokens
+        for each in force(backbone, examples, [WeightUpdate(stack, slot, alphas) for slot in range(2)])
+    ]
     if predicted != [example.continuation for example in examples]:
         raise InputError(f"Two stacked edits on {', '.join(devices)} did not learn their targets.")
     return f"two stacked edits learnt their targets on {', '.join(devices)}"

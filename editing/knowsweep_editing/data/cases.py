@@ -1,6 +1,13 @@
 """What an edit is asked to do, and the probes that test it."""
 
+from operator import not_
+from typing import Any
+
+from pydantic import Field
+
 from knowsweep.settings import Settings
+
+_ONLY_IF_GIVEN: dict[str, Any] = {"exclude_if": not_}  # so that a case without it keeps its digest
 
 
 class Prompt(Settings):
@@ -16,18 +23,37 @@ class Request(Settings):
 
 
 class Probe(Settings):
-    """A probe scores the teacher-forced `continuation` of a prompt, and counts towards one metric."""
+    """A prompt with its right answer, the `continuation`. It counts towards one metric."""
 
-    metric: str  # efficacy, generality, portability or locality_<kind>
+    metric: str  # efficacy, generality, portability, locality_<kind> or use_<kind>
     prompt: Prompt
     continuation: str
+    aliases: tuple[str, ...] = Field((), **_ONLY_IF_GIVEN)  # right too, in a generated answer
+    rival: str = Field("", **_ONLY_IF_GIVEN)  # the answer that should be less likely, old or new
+    rewords: bool = Field(False, **_ONLY_IF_GIVEN)  # it asks what the probe before it does; either may pass
+
+    @property
+    def must_stay(self) -> bool:
+        """Whether the right answer is whatever the unedited model says."""
+        return self.metric.startswith(("locality", "use_other_relation"))
 
 
 class Case(Settings):
     id: str  # file and row: prompts repeat in the public data
     request: Request
-    probes: tuple[Probe, ...]  # the first is the request itself
+    probes: tuple[Probe, ...]  # forced and generated; the first is the request itself
+    use: tuple[Probe, ...] = Field((), **_ONLY_IF_GIVEN)  # generated only
 
     @property
     def row(self) -> int:
         return int(self.id.rpartition(":")[2])
+
+    @property
+    def requests(self) -> list[Request]:
+        """A case holds one edit for each efficacy probe, and most hold one."""
+        others = (each for each in self.probes[1:] if each.metric == "efficacy")
+        return [self.request, *(Request(prompt=each.prompt, target=each.continuation) for each in others)]
+
+    @property
+    def all_probes(self) -> tuple[Probe, ...]:
+        return self.probes + self.use

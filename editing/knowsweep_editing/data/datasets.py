@@ -1,13 +1,13 @@
 """From a dataset's settings to its splits: finding, downloading, cutting and shuffling."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, field_validator
 
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import cache_folder
@@ -45,6 +45,12 @@ class DatasetSettings(Settings):
     # Kept apart from the other splits, and cut out of them if need be: train for an editor that learns, and
     # test for a search. Without any, a lone file is used whole.
     hold_out: tuple[SplitName, ...] = ()
+    columns: tuple[tuple[str, str | tuple[str, ...]], ...] = ()  # as pairs, so that settings can be hashed
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _as_pairs(cls, columns: object) -> object:
+        return tuple(columns.items()) if isinstance(columns, Mapping) else columns
 
     def holding_out(self, *names: SplitName) -> DatasetSettings:
         hold_out = tuple(name for name in SPLITS if name in (*names, *self.hold_out))
@@ -75,7 +81,8 @@ class Split:
 
 def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
     source = dataset.source(split)
-    cases = source.select(read_cases(source.file), lambda case: case.request.prompt.text, "prompts")
+    read = read_cases(source.file, dict(dataset.columns))
+    cases = source.select(read, lambda case: case.request.prompt.text, "prompts")
     cases.sort(key=lambda case: digest(case.request.prompt.text, case.request.target))
     return Split(cases, source.split, source.checksum())
 
@@ -105,7 +112,7 @@ def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName
 
 def _without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
     """Drop each probe whose prompt or subject is any text of `held_out`. A request takes its case along."""
-    probes = (probe for case in held_out for probe in case.probes)
+    probes = (probe for case in held_out for probe in case.all_probes)
     fields = (text for each in probes for text in (each.prompt.text, each.prompt.subject, each.continuation))
     seen = {folded(text) for text in fields if text}
 
@@ -113,7 +120,12 @@ def _without_text_of(held_out: Sequence[Case], cases: Sequence[Case]) -> list[Ca
         return seen.isdisjoint(map(folded, (probe.prompt.text, probe.prompt.subject or "")))
 
     kept = (case for case in cases if is_new(case.probes[0]))
-    return [case.model_copy(update={"probes": tuple(filter(is_new, case.probes))}) for case in kept]
+    return [
+        case.model_copy(
+            update={name: tuple(filter(is_new, getattr(case, name))) for name in ("probes", "use")}
+        )
+        for case in kept
+    ]
 
 
 def _download(url: str, dataset: DatasetSettings, split: SplitName) -> Path:

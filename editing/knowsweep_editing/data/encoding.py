@@ -1,6 +1,7 @@
 """Text to tokens, the same way for tracing, editing and scoring."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,9 +46,26 @@ class Encoded:
         """Return the input of a teacher-forced pass, which leaves out the last token."""
         return self.prompt + self.continuation[:-1]
 
+    @property
+    def read(self) -> Sequence[int]:
+        """Return the input positions that predict the continuation's tokens, counted back from the end."""
+        return range(-len(self.continuation), 0)
+
     def tokens_in(self, span: Span) -> range:
         inside = [i for i, (start, end) in enumerate(self.offsets) if start < span[1] and end > span[0]]
         return range(inside[0], inside[-1] + 1)
+
+
+class AllAtLastToken(Encoded):
+    """FT-L's example, in which the prompt's last position must predict every token of the target."""
+
+    @property
+    def inputs(self) -> list[int]:
+        return self.prompt
+
+    @property
+    def read(self) -> Sequence[int]:
+        return [-1] * len(self.continuation)
 
 
 class Encoder:

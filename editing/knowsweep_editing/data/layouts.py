@@ -1,4 +1,4 @@
-"""The published layouts of edit cases and the names that people give their columns, brought to one form."""
+"""The names that people give the fields of edit cases, and the ways in which they nest them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ PLAIN_TARGETS = ("target", "answer")
 _NEW = "(?:new|updated|corrected|revised|edited|edit|desired|counterfactual)"
 _NEW_TARGET = re.compile(rf"alt|{_NEW}_?(?:target|answer|object)|(?:target|answer|object)_?{_NEW}")
 _OLD_TARGET = r"(?:old|original|previous|true)_(?:target|answer)|(?:target|answer)_(?:old|original|true)"
+_OLD_ANSWER = re.compile(rf"{_OLD_TARGET}|ground_truth|answers?|target")
 _REPHRASE = re.compile(r"(?:rephrase[ds]?|paraphrase[ds]?|para(?=_))(?:_prompts?|_questions?)?(?:_?\d+)?")
 _PROBE = re.compile(
     r"((?:locality|portability)_(?:[a-z0-9_]+?_)??)(?:prompt|question|ground_truth|answer|subject)"
@@ -26,10 +27,10 @@ _NESTED_NAMES = {
 }
 _SPELLINGS = ("prompt", "target_new", "new_target", "subject", "rephrase_prompt", "rephrase_subject")
 _PROBE_SPELLINGS = tuple(map("_".join, product(("locality", "portability"), ("prompt", "ground_truth"))))
-# What the published files say about a case. Scores need no old answer.
+# What the published files say about a case.
 HARMLESS = re.compile(
     rf"\w+_(?:id|idx)|{_OLD_TARGET}|ground_truth|answers|pred|cond|source|subject_type|topic_type|relation"
-    "|recalled_relation|llm_written"
+    "|recalled_relation|llm_written|template_written"
 )
 
 
@@ -40,6 +41,7 @@ class RawProbe(NamedTuple):
     prompt: str
     subject: str = ""
     answer: str = ""  # a rephrase has the request's
+    aliases: tuple[str, ...] = ()
 
 
 def is_header(names: Sequence[str]) -> bool:
@@ -69,7 +71,7 @@ def target_field(fields: Fields) -> str:
 
 @lru_cache
 def _may_be_target(other: str, name: str) -> bool:
-    if HARMLESS.fullmatch(other) or _PROBE.fullmatch(other):
+    if HARMLESS.fullmatch(other) or _PROBE.fullmatch(other) or other.startswith("use_"):
         return False
     pattern = rf"(?:\w+_)?{name}(?:_?\d+|_[a-z])?|{_NEW}|correction|{_NEW}_(?:fact|value)"
     return bool(re.fullmatch(pattern, other))
@@ -110,7 +112,8 @@ def _paired(fields: Fields, kind: str, *names: str) -> Iterator[RawProbe]:
     for prompt, answer, subject in zip_longest(*columns):
         if prompt or answer or subject:
             texts = checked_text(of_prompt, prompt), checked_text(of_subject, subject, False)
-            yield RawProbe(kind, *texts, checked_text(of_answer, _first_alias(answer)))
+            first, *aliases = answers_in(of_answer, answer)
+            yield RawProbe(kind, *texts, first, tuple(aliases))
 
 
 def _nested(fields: Fields, written: str, kind: str, value: Any) -> Iterator[RawProbe]:
@@ -139,6 +142,28 @@ def unwrap_answer(value: Any) -> Any:
     return dict(value).get("str", value) if isinstance(value, Pairs) else value
 
 
+def answers_in(written: str, value: Any) -> list[str]:
+    """Read an answer, or a list of it and its aliases, however that is nested."""
+    first = checked_text(written, _first_alias(value))
+    others = (checked_text(written, each, False) for each in _leaves(value))
+    return list(dict.fromkeys([first, *filter(None, others)]))
+
+
+def old_answer_in(fields: Fields, target_field: str) -> str:
+    """No score depends on there being one, so one that cannot be read counts as none."""
+    names = (name for name in fields if name != target_field and _OLD_ANSWER.fullmatch(name))
+    answers = (_first_alias(fields[name]) for name in names)
+    return next((each.strip() for each in answers if isinstance(each, str)), "")
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if type(value) is list:
+        for each in value:
+            yield from _leaves(each)
+    else:
+        yield unwrap_answer(value)
+
+
 def _first_alias(value: Any) -> Any:
     while type(value) is list:
         value = next((each for each in value if each), None)
@@ -152,6 +177,8 @@ def misspelling_of(name: str) -> str | None:
         return None
     if name == "new_question":
         return "portability_prompt, with portability_ground_truth"
+    if name.startswith("use_") and name.endswith(("_question", "_answer", "_ground_truth", "_aliases")):
+        return "use_<kind>_prompt, with use_<kind>_answer"
     if name.startswith(("locality", "portability", "rephrase", "paraphrase")):
         return "rephrase_prompt, or locality_<kind> or portability with _prompt and _ground_truth"
     return next(iter(get_close_matches(name, _SPELLINGS + _PROBE_SPELLINGS, n=1, cutoff=0.8)), None)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from typing import Any
 
 from knowsweep.io.files import digest
 from knowsweep.io.splits import OWN, SplitName, without_repeats
@@ -23,7 +24,9 @@ class Selection:
 
     @cached_property
     def content(self) -> str:
-        return digest([case.model_dump(exclude={"id"}) for case in self.cases])[:8]
+        # Without these two, a run folder that was begun before they were read keeps its one table.
+        left_out: Any = {"id": True, "probes": {"__all__": {"aliases", "rival"}}}
+        return digest([case.model_dump(exclude=left_out) for case in self.cases])[:8]
 
 
 class Selector:

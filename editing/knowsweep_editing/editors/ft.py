@@ -1,12 +1,13 @@
-"""FT-M (Zhang et al. 2024): fine-tuning whole `down` matrices on the target's tokens."""
+"""Fine-tuning whole `down` matrices: FT-M (Zhang et al. 2024), and FT-L (Meng et al. 2022)."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from knowsweep.io.artefacts import Item
 from knowsweep_editing.data.cases import Request
+from knowsweep_editing.data.encoding import AllAtLastToken, Encoded
 from knowsweep_editing.editors.base import MODES, Mode
 from knowsweep_editing.editors.common.layered import MlpEditor
 from knowsweep_editing.editors.context import EditContext
@@ -20,12 +21,13 @@ class FineTuning(MlpEditor):
     stop_loss: NonNegativeFloat = 0.01
     weight_decay: NonNegativeFloat = 0  # of the change, so it pulls towards the unedited weights
     bound: PositiveFloat | None = None  # on the change of any one element
+    objective: Literal["each_token", "last_token"] = "each_token"
     modes: ClassVar[tuple[Mode, ...]] = MODES
     after_training: ClassVar[tuple[str, ...]] = ()
     by_slot: ClassVar[tuple[str, ...]] = ("lr",)
 
     def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
-        weights, example = self.down_weights(context.backbone), context.encode(request, self.stop_token)
+        weights, example = self.down_weights(context.backbone), self._example(context, request)
         # The change, its gradient, two Adam moments, and its copy on stopping.
         state = 5 * 4 * sum(weight.inputs * weight.outputs for weight in weights)
         return state + training.pass_bytes(context.backbone, weights[0].layer, example)
@@ -37,7 +39,7 @@ class FineTuning(MlpEditor):
             slots: Sequence[tuple[FineTuning, Request]], stops: Sequence[training.Stop]
         ) -> list[tuple[interventions.Stack, training.Curves]]:
             stack, rates = self._zeros(context, len(slots)), [editor.lr for editor, _ in slots]
-            examples = [context.encode(request, self.stop_token) for _, request in slots]
+            examples = [self._example(context, request) for _, request in slots]
             return training.train_to_stops(
                 context.backbone,
                 stack,
@@ -55,11 +57,15 @@ class FineTuning(MlpEditor):
         self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
     ) -> interventions.Stack:
         stack = so_far.stack if so_far.stack.branches else self._zeros(context, 1)
-        examples = [context.encode(request, self.stop_token) for request in requests]
+        examples = [self._example(context, request) for request in requests]
         training.train_together(
             context.backbone, stack, examples, None, self.stopping_point, lr=self.lr, **self._options(stack)
         )
         return stack
+
+    def _example(self, context: EditContext, request: Request) -> Encoded:
+        example = context.encode(request, self.stop_token)
+        return AllAtLastToken(**vars(example)) if self.objective == "last_token" else example
 
     def _zeros(self, context: EditContext, slots: int) -> interventions.Stack:
         branches = [

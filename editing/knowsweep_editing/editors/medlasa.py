@@ -25,6 +25,7 @@ class MedLasa(Lora, TraceSettings):
     scale_rank: bool = True
     scale_alpha: bool = True
     random_profile: NonNegativeInt | None = None  # the number of a draw that takes the traces' place
+    shuffle_profile: bool = False  # a control: the same shares, dealt to other layers
     modes: ClassVar[tuple[Mode, ...]] = ("single",)
     after_training: ClassVar[tuple[str, ...]] = ()
     by_slot: ClassVar[tuple[str, ...]] = Lora.by_slot
@@ -46,14 +47,14 @@ class MedLasa(Lora, TraceSettings):
     def rank_shares(self, context: EditContext, shared: Sequence[Item]) -> np.ndarray:
         if not self.scale_rank:
             return super().rank_shares(context, shared)
-        return self._shares(_summed(shared) if self.random_profile is None else self._drawn(context))
+        return self._shares(context, _summed(shared) if self.random_profile is None else self._drawn(context))
 
     def alphas(self, context: EditContext, request: Request, prompt: Prompt) -> np.ndarray:
         if not self.scale_alpha:
             return super().alphas(context, request, prompt)
         traces = [context.items[need.key] for need in self.input_needs(context.setup, request, prompt)]
         profile = _summed(traces) if traces else self._drawn(context, prompt.text)
-        return np.asarray(self.alpha * self._shares(profile))
+        return np.asarray(self.alpha * self._shares(context, profile))
 
     def input_notes(self, context: EditContext, request: Request, prompts: Sequence[Prompt]) -> Record:
         if not self._traces_inputs:
@@ -65,6 +66,7 @@ class MedLasa(Lora, TraceSettings):
             "trace": {"attention": attention, "mlp": mlp},
             "subject_routes": [locate_subject(prompt, subject, instruction)[1] for prompt in prompts],
             "traced_token": own.facts["answer"],
+            "traced_effect": round(own.facts["clean_probability"] - own.facts["corrupted_probability"], 4),
         }
 
     @property
@@ -80,7 +82,11 @@ class MedLasa(Lora, TraceSettings):
         span, _ = locate_subject(prompt, request.prompt.subject, setup.text.instruction)
         return TraceSpec(setup=setup, method=self.trace_settings(), prompt=prompt.text, span=span).artefact()
 
-    def _shares(self, profile: np.ndarray) -> np.ndarray:
+    def _shares(self, context: EditContext, profile: np.ndarray) -> np.ndarray:
+        if self.shuffle_profile:  # alike for all inputs, so that they agree with each other as much as before
+            profile = np.random.default_rng(seed_from("shuffle", context.setup.seed)).permuted(
+                profile, axis=1
+            )
         return np.asarray(np.maximum(_normalised(profile), self.floor))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
 
@@ -16,27 +17,26 @@ from knowsweep_editing.training.losses import token_losses
 NOT_FINITE = -1  # predicted where the logits hold NaN or infinity; it matches no token
 
 
+class Forced(NamedTuple):
+    """What a model makes of each position of a continuation."""
+
+    tokens: list[int]  # the most likely
+    losses: list[float]  # of the continuation's own, in nats; NaN logits make them infinite
+
+
 @torch.inference_mode()
-def predict(
+def force(
     backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention | None]
-) -> list[list[int]]:
-    """Returns the most likely token at each position of each continuation."""
+) -> list[Forced]:
     pack, read = forcing_pack(examples, backbone.device, list(map(prefix_key, interventions)))
-    best, tokens = backbone.logits(pack, read, hooks_for(pack, interventions)).max(-1)
+    logits = backbone.logits(pack, read, hooks_for(pack, interventions))
+    best, tokens = logits.max(-1)
     tokens[~best.isfinite()] = NOT_FINITE
-    return [row.tolist() for row in tokens.cpu().split([len(example.continuation) for example in examples])]
-
-
-@torch.inference_mode()
-def surprisals(
-    backbone: Backbone, examples: Sequence[Encoded], interventions: Sequence[Intervention | None]
-) -> list[list[float]]:
-    """Returns the loss at each token of each continuation, in nats. NaN logits make it infinite."""
-    pack, read = forcing_pack(examples, backbone.device, list(map(prefix_key, interventions)))
     labels = torch.tensor([token for example in examples for token in example.continuation])
-    losses = token_losses(backbone.logits(pack, read, hooks_for(pack, interventions)), labels)[0]
-    rows = losses.nan_to_num(torch.inf, torch.inf).cpu().split([len(each.continuation) for each in examples])
-    return [row.tolist() for row in rows]
+    losses = token_losses(logits, labels)[0].nan_to_num(torch.inf, torch.inf)
+    lengths = [len(example.continuation) for example in examples]
+    rows = zip(tokens.cpu().split(lengths), losses.cpu().split(lengths), strict=True)
+    return [Forced(likeliest.tolist(), own.tolist()) for likeliest, own in rows]
 
 
 generate = partial(generation.generate, hooks=hooks_for, kind=prefix_key)

@@ -44,7 +44,7 @@ def measure(scorer: Scorer, drift_sets: Sequence[DriftSet], edits: Sequence[Edit
         for prompt, continuation in own
         + [(Prompt(text=each.text), option) for each in drift_set.questions for option in each.options]
     ]
-    losses, all_totals = iter(scorer.surprisals(rows)), list[DriftTotals]()
+    losses, all_totals = (each.losses for each in scorer.force(rows)), list[DriftTotals]()
     for drift_set, own in zip(drift_sets, passages, strict=True):
         totals: dict[str, float] = {}
         if read := [loss for _ in own for loss in next(losses)]:

@@ -1,14 +1,12 @@
 """From observations to each case's scores, and from those to a trial's metrics. Shares are in per cent."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
-import regex
 
 from knowsweep.report.statistics import Resamples, interval
 from knowsweep.settings import Settings
@@ -16,20 +14,18 @@ from knowsweep.task import Record, Summary
 from knowsweep_editing.data.cases import Case
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.edits import mean_curve
+from knowsweep_editing.evaluation.answers import Graded, answer_scores, grade
+from knowsweep_editing.evaluation.text import fluency, rouge_l, words
 
-# Chinese, Japanese, Thai and their neighbours put no space between words, so each character counts as one.
-_UNSPACED = r"[\p{Line_Break=ID}\p{Line_Break=CJ}\p{Line_Break=SA}]"
-_WORD = regex.compile(  # unlike that of `re`, its \w includes combining marks
-    rf"[{_UNSPACED}&&\p{{L}}]\p{{M}}*"
-    rf"|(?=[\p{{L}}\p{{N}}_])[[\w\p{{N}}]--[{_UNSPACED}&&\p{{L}}]]+(?:\.\d+)*"
-    r"|[+<>=≤≥]|(?<=\w)-(?!\S)|(?<!\S)-(?=\d)",
-    regex.VERSION1,
-)
+_LIKELIHOODS = {"efficacy": "es", "generality": "ps"}
+# Harmonic means, so that neither doing nothing nor answering everything alike scores well.
+_HARMONIC = {"score": ("es", "ps", "ns"), "generated_hmean": ("generated_success", "generated_locality")}
 
 
 class MetricSettings(Settings):
     fluency: bool = True
     generation: bool = True
+    likelihood: bool | None = None  # CounterFact's measures; by default, on that dataset
 
 
 class Observation(Settings):
@@ -41,15 +37,23 @@ class Observation(Settings):
     finite: bool
     answer: str | None
     sample: str | None
+    # These follow `all_probes`. Where an answer must stay, it may end at its first token that differs.
+    generated: tuple[list[int], ...] = ()
+    answers: tuple[str, ...] = ()
+    preferred: tuple[bool | None, ...] = ()  # whether a probe's answer is likelier than its rival
 
 
 class BaselineSpec(Settings):
-    """The item's facts are the unedited model's `Observation` of the case."""
+    """The item's facts are the unedited model's `Observation` of the case.
 
-    version: Literal[1] = 1  # raise it with any change to what scoring observes
+    With `prompted`, the case's facts stand before each prompt, and only its use probes are asked.
+    """
+
+    version: Literal[2] = 2  # raise it with any change to what scoring observes
     setup: Setup
     metrics: MetricSettings
     case: Case
+    prompted: bool = False
 
 
 def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, float]:
@@ -61,7 +65,11 @@ def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, flo
         shares.setdefault(probe.metric, []).append(share)
         if is_locality and probe.prompt.text != case.request.prompt.text:
             shares.setdefault(f"distinct_{probe.metric}", []).append(share)
+    for probe, preferred in zip(case.probes, seen.preferred, strict=False):
+        if preferred is not None:
+            shares.setdefault(_LIKELIHOODS.get(probe.metric, "ns"), []).append(100.0 * preferred)
     scores = {metric: fmean(values) for metric, values in shares.items()}
+    scores |= answer_scores(graded(case, seen, unedited))
     if seen.answer is not None:
         answer, target = words(seen.answer), words(seen.target)
         # A target of punctuation alone has no words, and would match any answer that has none.
@@ -72,34 +80,14 @@ def score(case: Case, seen: Observation, unedited: Observation) -> dict[str, flo
     return scores if seen.finite else dict.fromkeys(scores, 0.0)
 
 
-def words(text: str) -> list[str]:
-    """Case, spacing and punctuation go, but not a decimal point or a sign: 0.5 is not 05, nor Rh+ Rh-."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-
-
-def rouge_l(answer: Sequence[str], target: Sequence[str]) -> float:
-    """Returns the F1 of the longest common subsequence."""
-    previous = [0] * (len(target) + 1)
-    for word in answer:
-        current = [0]
-        for index, other in enumerate(target):
-            current.append(previous[index] + 1 if word == other else max(previous[index + 1], current[-1]))
-        previous = current
-    return 200 * previous[-1] / (len(answer) + len(target) or 1)
-
-
-def fluency(text: str) -> float:
-    """Returns the weighted entropy of bigrams and trigrams, as ROME measures it."""
-    from nltk.tokenize import TreebankWordTokenizer  # noqa: PLC0415 (slow, and the driver does without it)
-
-    tokens = TreebankWordTokenizer().tokenize(text)
-
-    def entropy(n: int) -> float:
-        counts = Counter(tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1))
-        total = counts.total()
-        return sum(count / total * math.log2(total / count) for count in counts.values())
-
-    return 100 * (entropy(2) + 2 * entropy(3)) / 3
+def graded(case: Case, seen: Observation, unedited: Observation) -> list[Graded]:
+    """Grades each generated answer, if there are any."""
+    answers = []
+    for index, (probe, answer) in enumerate(zip(case.all_probes, seen.answers, strict=False)):
+        right = seen.target if probe.continuation == case.request.target else probe.continuation
+        stayed = seen.generated[index] == unedited.generated[index]
+        answers.append(grade(probe, [right, *probe.aliases], answer, stayed))
+    return answers
 
 
 def combined_metrics(
@@ -108,12 +96,33 @@ def combined_metrics(
     """Puts each score through `over_cases`, and adds the means of those. One with no probes is absent."""
     names = dict.fromkeys(name for case in scores for name in case)
     means = {name: over_cases([case.get(name, math.nan) for case in scores]) for name in names}
-    success = [means[name] for name in ("efficacy", "generality") if name in means]
-    for prefix in ("", "distinct_"):
+    for prefix in ("", "distinct_", "generated_"):
+        own = prefix * (prefix == "generated_")
+        success = [means[own + name] for name in ("efficacy", "generality") if own + name in means]
         if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
             means[f"{prefix}locality"] = _mean_of_present(kinds)
-            means[f"{prefix}avg"] = _mean_of_present([_mean_of_present(success), means[f"{prefix}locality"]])
+            if success:
+                means[f"{prefix}avg"] = _mean_of_present([_mean_of_present(success), _mean_of_present(kinds)])
+        if success and own:
+            means["generated_success"] = _mean_of_present(success)
+    if kinds := [mean for name, mean in means.items() if name.startswith("use_")]:
+        means["use"] = _mean_of_present(kinds)
+    for name, parts in _HARMONIC.items():
+        if all(part in means for part in parts):
+            with np.errstate(divide="ignore"):
+                means[name] = 1 / _mean_of_present([1 / means[part] for part in parts])
     return means
+
+
+def _shares_of_harmonic_mean(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Gives each case's share in the harmonic mean of the parts' means, to first order (the delta method).
+
+    These average to that mean, so trials can be paired by them. The cases' own harmonic means are mostly 0.
+    """
+    means = np.maximum([np.nanmean(part) for part in parts], 1e-9)
+    harmonic = 1 / np.mean(1 / means)
+    slopes = (harmonic / means) ** 2 / len(parts)
+    return np.asarray(slopes @ np.where(np.isnan(parts), means[:, None], parts))
 
 
 def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -124,8 +133,9 @@ def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def summarise(records: Sequence[Record]) -> Summary:
     resamples = Resamples(len(records))
-    after = combined_metrics([record["after"] for record in records], resamples.mean)
-    before = combined_metrics([record["before"] for record in records], resamples.mean)
+    after = combined_metrics(_scores(records, "after"), resamples.mean)
+    before = combined_metrics(_scores(records, "before"), resamples.mean)
+    prompted = combined_metrics(_scores(records, "prompted"), resamples.mean)
     repeated = sum(record["repeated_probes"] for record in records)
     after = {name: values for name, values in after.items() if repeated or not name.startswith("distinct_")}
 
@@ -136,11 +146,25 @@ def summarise(records: Sequence[Record]) -> Summary:
         for name, values in before.items()
         if "locality" not in name and not name.startswith("distinct_")
     }
+    metrics |= {f"prompted_{name}": float(values[0]) for name, values in prompted.items()}
     metrics |= {"repeated_probes": repeated, "diverged": sum(record["diverged"] for record in records)}
     routes = Counter(route for record in records for route in record.get("subject_routes", []))
     metrics |= {f"subject_{route}": 100 * count / routes.total() for route, count in sorted(routes.items())}
     intervals = {name: interval(values[1:]) for name, values in after.items()}
-    by_case = combined_metrics([record["after"] for record in records], np.array)
+    by_case = combined_metrics(_scores(records, "after"), np.array)
+    for name in by_case.keys() & _HARMONIC:
+        by_case[name] = _shares_of_harmonic_mean([by_case[part] for part in _HARMONIC[name]])
+    if sizes := [record["bytes"] for record in records if "bytes" in record]:
+        metrics["bytes"] = fmean(sizes)
     losses = [record["losses"] for record in records if record.get("losses") and None not in record["losses"]]
     curves = {"loss": mean_curve(losses)} if losses else {}
     return Summary(metrics, intervals, {name: values.tolist() for name, values in by_case.items()}, curves)
+
+
+def _scores(records: Sequence[Record], when: str) -> list[dict[str, float]]:
+    """A trial that an earlier release began reports only what that release measured."""
+    scores = [record.get(when, {}) for record in records]
+    if all("answers" in record for record in records) or not any("answers" in record for record in records):
+        return scores
+    later = ("generated_", "use_", "es", "ps", "ns")
+    return [{name: value for name, value in each.items() if not name.startswith(later)} for each in scores]

@@ -12,6 +12,7 @@ from knowsweep_editing.data.setup import Setup
 
 class TraceSettings(Settings):
     tracing: Literal["exact", "fast"] = "exact"
+    traced: Literal["next_token", "statement"] = "next_token"
     isolation: Literal["window", "sever"] = "window"
     window: PositiveInt = 10
     noise: PositiveFloat = 3.0  # in standard deviations of the embeddings

@@ -17,6 +17,7 @@ from knowsweep_editing.data.encoding import Encoder
 from knowsweep_editing.tracing.maps import Rows, exact_maps, fast_maps
 from knowsweep_editing.tracing.runs import PARTS, Corruption, Runs
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
+from knowsweep_editing.tracing.statements import at_statements
 from knowsweep_editing.tracing.subjects import guess_subjects
 
 
@@ -28,7 +29,10 @@ def trace(backbone: Backbone, specs: Sequence[TraceSpec]) -> list[Item]:
     items = []
     for (_, method, whole), alike in groupby(specs, lambda spec: (spec.setup, spec.method, spec.whole)):
         work, cost = partial(_trace_batch, backbone, method, whole), partial(_bytes, backbone, method)
-        items += in_batches(work, corruptions(backbone, list(alike)), cost, backbone.budget)
+        prompts = corruptions(backbone, list(alike))
+        if method.traced == "statement":
+            prompts = at_statements(backbone, prompts)
+        items += in_batches(work, prompts, cost, backbone.budget)
     return items
 
 

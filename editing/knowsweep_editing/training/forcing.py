@@ -19,8 +19,8 @@ def forcing_pack(
     """Returns the pack for teacher forcing, and the tokens in it whose outputs predict the continuations."""
     rows, counts = [each.inputs for each in examples], [len(each.continuation) for each in examples]
     pack = Pack.sharing_prefixes(rows, device, kinds, counts) if kinds else Pack(rows, device, **placing)
-    spans = [range(end - count, end) for end, count in zip(pack.ends.tolist(), counts, strict=True)]
-    return pack, torch.tensor([token for span in spans for token in span])
+    ends = zip(pack.ends.tolist(), examples, strict=True)
+    return pack, torch.tensor([end + place for end, example in ends for place in example.read])
 
 
 def pass_bytes(backbone: Backbone, layer: int, example: Encoded) -> int:

@@ -7,8 +7,30 @@ import numpy as np
 
 from knowsweep.report.panels import Curves, HeatMaps, Panel, Table
 from knowsweep.task import Record, Summary
+from knowsweep_editing.evaluation.text import words
 
 _WORST, _TRACED, _CHARACTERS = 10, 24, 300
+_LEAST_EFFECT = 0.05  # the probability that the traced token must lose when the subject is corrupted
+
+
+def trace_signal(cases: Sequence[Record]) -> Summary:
+    if not (traced := [case for case in cases if "traced_effect" in case]):
+        return Summary({})
+    count = sum(map(_has_signal, traced))
+    note = (
+        f"Only {count} of {len(traced)} traces carry a signal. In the rest, the traced token is no new "
+        "word or hardly depends on the subject, so the layer profile says nothing about the fact. "
+        "Try editor.traced=statement, on a model that knows these facts."
+    )
+    notes = {"traces": note} if 2 * count < len(traced) else {}
+    return Summary({"traces_with_signal": 100 * count / len(traced)}, notes=notes)
+
+
+def _has_signal(case: Record) -> bool:
+    """A trace says something about a fact only if its token begins a new word, and depends on the subject."""
+    token = case["traced_token"].strip().lower()
+    is_new = token[:1].isalnum() and not any(word.startswith(token) for word in words(case["prompt"]))
+    return bool(is_new and case["traced_effect"] >= _LEAST_EFFECT)
 
 
 def panels(cases: Sequence[Record], summary: Summary) -> Iterator[Panel]:

@@ -63,7 +63,12 @@ def cut_sequence(
     ends = [*range(0, count, step * math.ceil(count / step / checkpoints)), count]
     stages = [
         Stage(
-            replace(whole, cases=cases[start:end], save_edits=whole.save_edits and end == count),
+            replace(
+                whole,
+                cases=cases[start:end],
+                save_edits=whole.save_edits and end == count,
+                measures_bytes=whole.measures_bytes and end == count,
+            ),
             cases[:start],
             step,
             drift,
@@ -71,11 +76,20 @@ def cut_sequence(
         )
         for start, end in pairwise(ends)
     ]
-    requests = [case.request for case in cases]
-    lost_to = {cases[loser].id: cases[winner].id for loser, winner in overruled(requests).items()}
+    requests, lost_to = requests_of(cases), lost_cases(cases)
     size = max(shard_cases, math.ceil(count / _MOST_FINAL_SHARDS))
     parts = [replace(whole, cases=cases[start : start + size], shared=()) for start in range(0, count, size)]
     return stages, [FinalShard(part, requests, lost_to) for part in parts]
+
+
+def requests_of(cases: Sequence[Case]) -> list[Request]:
+    return [request for case in cases for request in case.requests]
+
+
+def lost_cases(cases: Sequence[Case]) -> dict[str, str]:
+    """Maps the id of each case with an edit that a later case overrules to that case's."""
+    owners = [case.id for case in cases for _ in case.requests]
+    return {owners[loser]: owners[winner] for loser, winner in overruled(requests_of(cases)).items()}
 
 
 def summarise_stages(stages: Sequence[Record], cases: Sequence[Record]) -> Summary:
@@ -92,6 +106,7 @@ def summarise_stages(stages: Sequence[Record], cases: Sequence[Record]) -> Summa
         **stages[-1]["checkpoint"],
         **{f"before_{name}": value for name, value in stages[0]["unedited"].items()},
         "conflicts": len(lost),
+        **({"bytes": stages[-1]["bytes"] / len(cases)} if "bytes" in stages[-1] else {}),
     }
     curves = {name: [stage["checkpoint"][name] for stage in stages] for name in stages[0]["checkpoint"]}
     more = ", and more in cases.jsonl" if len(lost) > _NAMED_CONFLICTS else ""

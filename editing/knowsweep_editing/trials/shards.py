@@ -22,20 +22,38 @@ class EditShard:
     cases: Sequence[Case]
     save_edits: bool = False
     drift: Mapping[str, DriftSet] = field(default_factory=dict)  # by case id, if each is edited alone
+    measures_bytes: bool = False
 
-    def baseline(self, case: Case) -> Artefact:
-        spec = BaselineSpec(setup=self.setup, metrics=self.metrics, case=case)
+    def baseline(self, case: Case, prompted: bool = False) -> Artefact:
+        metrics = MetricSettings(fluency=False) if prompted else self.metrics
+        case = without_forced_probes(case) if prompted else case
+        spec = BaselineSpec(setup=self.setup, metrics=metrics, case=case, prompted=prompted)
         compute = "knowsweep_editing.evaluation.scoring.baselines"
         return Artefact("baseline", spec.model_dump(mode="json"), batch_size=32, compute=compute)
 
     def unedited(self, case: Case, items: Items) -> Observation:
         return Observation.parse(items[self.baseline(case).key].facts)
 
+    def prompted(self, case: Case, items: Items) -> tuple[Case, Observation, Observation] | None:
+        """Returns what `score` takes for the case's facts in the prompt, if it has use probes."""
+        if not (case.use and self.metrics.generation):
+            return None
+        unedited, asked = self.unedited(case, items), without_forced_probes(case)
+        skipped = slice(len(case.probes) - len(asked.probes), None)
+        same = unedited.model_copy(update={"generated": unedited.generated[skipped]})
+        return asked, Observation.parse(items[self.baseline(case, True).key].facts), same
+
     @cached_property
     def needs(self) -> list[Artefact]:
-        inputs = [(case.request, probe.prompt) for case in self.cases for probe in case.probes]
+        asks_use = self.metrics.generation
+        inputs = [
+            (case.request, probe.prompt)
+            for case in self.cases
+            for probe in (case.all_probes if asks_use else case.probes)
+        ]
         return [
             *map(self.baseline, self.cases),
+            *(self.baseline(case, True) for case in self.cases if case.use and asks_use),
             *self.shared,
             *(
                 need
@@ -43,3 +61,10 @@ class EditShard:
                 for need in self.editor.input_needs(self.setup, request, prompt)
             ),
         ]
+
+
+def without_forced_probes(case: Case) -> Case:
+    """Keeps the case's requests and its use probes."""
+    return case.model_copy(
+        update={"probes": tuple(each for each in case.probes if each.metric == "efficacy")}
+    )

@@ -13,14 +13,15 @@ from knowsweep.models.batching import in_batches
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep_editing.data.cases import Case, Request
 from knowsweep_editing.editors.context import EditContext
-from knowsweep_editing.editors.edits import Edit, EditSet, Unedited, overruled
+from knowsweep_editing.editors.edits import Edit, EditSet, Unedited
+from knowsweep_editing.evaluation.answers import answer_scores
 from knowsweep_editing.evaluation.drift import before_and_after, for_drift, measure
 from knowsweep_editing.evaluation.drift_data import DriftSet, drift_metrics
-from knowsweep_editing.evaluation.metrics import MetricSettings, Observation, score
+from knowsweep_editing.evaluation.metrics import MetricSettings, Observation, graded, score
 from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.storage.saved_edit import SavedEdit
-from knowsweep_editing.trials.sequence import FinalShard, Stage
-from knowsweep_editing.trials.shards import EditShard
+from knowsweep_editing.trials.sequence import FinalShard, Stage, lost_cases, requests_of
+from knowsweep_editing.trials.shards import EditShard, without_forced_probes
 
 
 def run(backbone: Backbone, shard: EditShard | Stage | FinalShard, items: Items) -> list[Record] | StageEnd:
@@ -54,25 +55,43 @@ def run_group(backbone: Backbone, shards: Sequence[EditShard], items: Items) -> 
 
 
 def _edit_and_score(context: EditContext, shard: EditShard, cases: Sequence[Case]) -> list[Record]:
-    editor, scorer, requests = shard.editor, Scorer(context, shard.metrics), [case.request for case in cases]
-    edits = editor.edit(context, [context.items[each.key] for each in shard.shared], requests)
-    drifting = [for_drift(editor, shard.setup, *each) for each in zip(requests, edits, strict=True)]
+    editor, scorer, edits = shard.editor, Scorer(context, shard.metrics), _edits(context, shard, cases)
+    drifting = [
+        for_drift(editor, shard.setup, case.request, edit) for case, edit in zip(cases, edits, strict=True)
+    ]
     drifts = before_and_after(scorer, [shard.drift.get(case.id, DriftSet()) for case in cases], drifting)
+    observed = unedited = [shard.unedited(case, context.items) for case in cases]
+    if not all(isinstance(edit, Unedited) for edit in edits):
+        observed = scorer.observe(cases, edits, unedited)
     return [
         _record(context, shard, case, edit, after)
         | drift
-        | _saved(context, shard, str(case.row), [case.request], edit)
-        for case, edit, after, drift in zip(cases, edits, scorer.observe(cases, edits), drifts, strict=True)
+        | _saved(context, shard, str(case.row), case.requests, edit)
+        for case, edit, after, drift in zip(cases, edits, observed, drifts, strict=True)
     ]
+
+
+def _edits(context: EditContext, shard: EditShard, cases: Sequence[Case]) -> list[Edit]:
+    """Cases of one edit train side by side. One of several gets a model that holds them all."""
+    editor, shared = shard.editor, [context.items[each.key] for each in shard.shared]
+    lone = [case.request for case in cases if len(case.requests) == 1]
+    made = iter(editor.edit(context, shared, lone) if lone else ())
+
+    def together(requests: Sequence[Request]) -> EditSet:
+        edits = editor.restore(replace(context, stops=(), stacked=()), [], {})
+        list(edits.grow(shared, [requests] if "batch" in editor.modes else [[each] for each in requests]))
+        return edits
+
+    return [together(case.requests) if case.requests[1:] else next(made) for case in cases]
 
 
 def _run_stage(context: EditContext, stage: Stage) -> StageEnd:
     """Adds the stage's edits to those of the last checkpoint."""
     work, scorer = stage.work, Scorer(context, MetricSettings(fluency=False, generation=False))
-    edits = _restored(context, work, [case.request for case in stage.earlier])
+    edits = _restored(context, work, requests_of(stage.earlier))
     steps = [work.cases[start : start + stage.step] for start in range(0, len(work.cases), stage.step)]
     shared = [context.items[need.key] for need in work.shared]
-    growing, immediate = edits.grow(shared, [[case.request for case in step] for step in steps]), {}
+    growing, immediate = edits.grow(shared, list(map(requests_of, steps))), {}
     for step, _ in zip(steps, growing, strict=True):
         if stage.scores_each_step:
             for case, seen in zip(step, scorer.observe_through(edits, step), strict=True):
@@ -91,7 +110,8 @@ def _run_final(context: EditContext, shard: FinalShard) -> list[Record]:
     """Scores some cases in the model that holds all edits."""
     work, records = shard.work, []
     edits = _restored(context, work, shard.requests)
-    observed = Scorer(context, work.metrics).observe_through(edits, work.cases)
+    unedited = [work.unedited(case, context.items) for case in work.cases]
+    observed = Scorer(context, work.metrics).observe_through(edits, work.cases, unedited)
     for case, seen in zip(work.cases, observed, strict=True):
         record = _record(context, work, case, edits, seen)
         if winner := shard.lost_to.get(case.id):
@@ -109,12 +129,18 @@ def _record(context: EditContext, shard: EditShard, case: Case, edit: Edit, afte
         notes = notes | {
             "losses": [each if each is None or math.isfinite(each) else None for each in notes["losses"]]
         }
+    observed = {"before": (case, before, before), "after": (case, after, before)}
+    scores = {when: score(*each) for when, each in observed.items()}
+    answers = {when: graded(*each) for when, each in observed.items()}
+    if prompted := shard.prompted(case, context.items):
+        answers["prompted"] = [each for each in graded(*prompted) if each["metric"].startswith("use_")]
+        scores["prompted"] = answer_scores(answers["prompted"])
     return {
         "case": case.id,
         "prompt": prompt,
         "target": after.target,
-        "before": score(case, before, before),
-        "after": score(case, after, before),
+        **scores,
+        "answers": answers,
         "answer_before": before.answer,
         "answer_after": after.answer,
         "diverged": not after.finite,
@@ -128,10 +154,11 @@ def _record(context: EditContext, shard: EditShard, case: Case, edit: Edit, afte
 def _saved(
     context: EditContext, shard: EditShard, name: str, requests: Sequence[Request], edit: Edit
 ) -> Record:
-    if not shard.save_edits or isinstance(edit, Unedited):
+    if not (shard.save_edits or shard.measures_bytes) or isinstance(edit, Unedited):
         return {}
-    file = f"edits/{name}.safetensors"
-    return {"edit": file, "files": {file: SavedEdit.of(context, shard.editor, requests, edit).to_bytes()}}
+    saved, file = SavedEdit.of(context, shard.editor, requests, edit), f"edits/{name}.safetensors"
+    size = {"bytes": sum(each.nbytes for each in saved.tensors.values())} if shard.measures_bytes else {}
+    return size | ({"edit": file, "files": {file: saved.to_bytes()}} if shard.save_edits else {})
 
 
 def _restored(context: EditContext, shard: EditShard, requests: Sequence[Request]) -> EditSet:
@@ -143,9 +170,9 @@ def _restored(context: EditContext, shard: EditShard, requests: Sequence[Request
 
 def _retention(scorer: Scorer, edits: EditSet, cases: Sequence[Case]) -> Record:
     """Measures the efficacy of every edit so far that is still in force."""
-    lost = overruled([case.request for case in cases])
-    own = [
-        case.model_copy(update={"probes": case.probes[:1]}) for i, case in enumerate(cases) if i not in lost
+    lost = lost_cases(cases)
+    own = [without_forced_probes(case) for case in cases if case.id not in lost] or [
+        without_forced_probes(cases[-1])
     ]
     observed = zip(own, scorer.observe_through(edits, own), strict=True)
     return {"retention": fmean(score(case, seen, seen)["efficacy"] for case, seen in observed)}

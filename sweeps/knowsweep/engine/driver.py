@@ -140,6 +140,8 @@ class _Driver:
         records = [record for outcome in outcomes for record in outcome.values]
         if error is None:
             try:
+                if review := getattr(self._plan.task, "review", None):
+                    records = list(review(rung.trial.config, records, self._run.folder))
                 summary = self._reduce(records, source.metrics)
             except Exception as raised:
                 error = explain(raised)

@@ -11,7 +11,7 @@ from knowsweep.engine.sources import Rung, shared_settings
 from knowsweep.engine.warm_start import best_points
 from knowsweep.errors import InputError
 from knowsweep.report.experiment import VARIANT
-from knowsweep.report.results import FINAL, Result, SearchSummary
+from knowsweep.report.results import FINAL, Result, SearchSummary, final_name, origin_of
 from knowsweep.runs.folder import JOURNAL, RunFolder
 from knowsweep.runs.trial import Trial
 from knowsweep.search.objectives import Objectives, Scores
@@ -34,7 +34,12 @@ class SearchSource:
         config = point.config()
         self._settings = SearchSettings.parse(config["search"], "search")
         self._seed = config.get("seed", 0)
-        self.objectives = Objectives(self._settings, task.headline[0])
+        self._metric = task.objective(config) if hasattr(task, "objective") else task.headline[0]
+        self.objectives = Objectives(self._settings, self._metric)
+        if self._settings.repeats > 1 and (
+            "seed" in (*point.swept, *self._space) or not self._settings.final
+        ):
+            raise InputError("search.repeats needs a search.final to repeat, and one seed to count up from.")
         self.metrics: Sequence[str] = self.objectives.metrics
         self.budget = trial_budget(self._settings, self._space)
         self._name = ",".join(f"{key}={value}" for key, value in point.swept.items()) or "search"
@@ -90,7 +95,7 @@ class SearchSource:
 
     def open(self, run: RunFolder) -> int:
         self._run = run
-        storage, metric = self._journal(run.folder / JOURNAL), self._task.headline[0]
+        storage, metric = self._journal(run.folder / JOURNAL), self._metric
         self._study = study = Study(
             storage, self._name, self._settings, self._space, metric, self._seed, self.warm_points
         )
@@ -98,15 +103,15 @@ class SearchSource:
         self._paused: dict[int, tuple[Rung, Scores]] = {}
         self._first_score: dict[int, float] = {}  # on the first rung, where all trials can be compared
         self._rivals: dict[tuple[int, int | None], Scores] = {}
-        self._final_asked = not self._settings.final
+        self._finals_asked: set[str] = set()
         for number in list(study.unfinished):
             if run.is_done(name := self._named(number)):
                 study.unfinished.remove(number)
                 study.tell(number, run.result(name))
         left = len(study.unfinished) + max(0, study.budget - len(study.points))
         # A winner that has its final score may well stay the winner.
-        final = not self._final_asked and (self._final_due() or (left > 0 and study.winner is None))
-        return 0 if self.is_endless else left + final
+        to_come = self._settings.repeats * bool(self._settings.final and left and study.winner is None)
+        return 0 if self.is_endless else left + len(self._finals_due()) + to_come
 
     def ask(self) -> Rung | None:
         study = self._study
@@ -118,10 +123,10 @@ class SearchSource:
             return self._begin(study.draw())
         if self._paused:
             return self._judge(*self._paused.pop(max(self._paused, key=self._first_score.__getitem__)))
-        if self._live or self._final_asked or study.winner is None or not self._final_due():
+        if self._live or study.winner is None or not (due := self._finals_due()):
             return None
-        self._final_asked = True
-        return self._last_rung(self._named(study.winner) + FINAL, study.winner)
+        self._finals_asked.add(due[0])
+        return self._last_rung(due[0], study.winner)
 
     def hold(self, rung: Rung, summary: Summary) -> None:
         number = self._number(rung.trial.name)
@@ -152,8 +157,9 @@ class SearchSource:
         if len(self.objectives.signs) > 1:
             notes.append(f"Pareto front{title}: trials {', '.join(front)}.")
         # A larger budget may find a new winner. Ranking it with the old one would select on the test split.
-        earlier = (self._named(number) + FINAL for number in study.points if number != study.winner)
-        marks = {name: "superseded" for name in earlier if name in self._run.statuses}
+        earlier = {self._named(number) for number in study.points if number != study.winner}
+        finals = (name for name in self._run.statuses if name.endswith(FINAL))
+        marks = {name: "superseded" for name in finals if origin_of(name)[0] in earlier}
         return SearchSummary(marks | dict.fromkeys(front, "pareto") | {winner: "winner"}, notes)
 
     def _begin(self, number: int) -> Rung:
@@ -199,12 +205,16 @@ class SearchSource:
         changes = flatten(self._settings.final) if final else {}
         if self._settings.prune and (final or not self._threshold):
             changes["search.prune"] = 0  # lets the task cut full shards
+        if final and self._settings.repeats > 1:
+            values["seed"] = self._seed + origin_of(name)[1]
         config = self.point.trial_config(values | changes)
         return Trial(name, {**self.point.swept, **values}, config, self._task.plan(config))
 
-    def _final_due(self) -> bool:
-        winner = self._study.winner
-        return winner is not None and not self._run.is_done(self._named(winner) + FINAL)
+    def _finals_due(self) -> list[str]:
+        if (winner := self._study.winner) is None or not self._settings.final:
+            return []
+        names = (final_name(self._named(winner), repeat) for repeat in range(self._settings.repeats))
+        return [name for name in names if not (self._run.is_done(name) or name in self._finals_asked)]
 
     def _named(self, number: int) -> str:
         return f"{self._prefix}{number}"

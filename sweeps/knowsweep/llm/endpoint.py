@@ -29,9 +29,9 @@ def _reply_limit(body: dict[str, Any]) -> int:
 
 
 class Endpoint:
-    def __init__(self, url: str, model: str, limits: Limits, log: Path) -> None:
+    def __init__(self, url: str, model: str, limits: Limits, log: Path, section: str = "teacher") -> None:
         self._url, self._model, self._limits = url, model, limits
-        self._spending, self._cache = SpendingLog(log, limits.dollars), ArtefactCache()
+        self._spending, self._cache = SpendingLog(log, limits.dollars, section), ArtefactCache()
         self._turn, self._next_start = threading.Lock(), 0.0
         self._stopping = threading.Event()
         self._refused: frozenset[str] = frozenset()  # the sampling parameters that this model does not take

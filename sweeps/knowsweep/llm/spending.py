@@ -19,7 +19,8 @@ class SpendingLog:
     So neither requests in flight nor a killed process can take the sum of `dollars` past the cap.
     """
 
-    def __init__(self, path: Path, cap: float) -> None:
+    def __init__(self, path: Path, cap: float, section: str = "teacher") -> None:
+        self._section = section
         self._path, self._cap, self._change = path, cap, threading.Condition()
         self._spent, self._in_flight = 0.0, 0
         if path.exists():
@@ -34,7 +35,8 @@ class SpendingLog:
             if self._spent + most > self._cap:
                 raise InputError(
                     f"The next request could take the spending of ${self._spent:.4f} past "
-                    f"teacher.limits.dollars={self._cap:g}. Replies so far are kept: raise it to go on."
+                    f"{self._section}.limits.dollars={self._cap:g}. "
+                    "Replies so far are kept: raise it to go on."
                 )
             self._write({"dollars": most, **request})
             self._in_flight += 1

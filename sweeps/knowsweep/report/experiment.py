@@ -1,14 +1,15 @@
 """An experiment: a grid that a preset describes, and the table or figure that it ends in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import combinations
 from statistics import fmean, stdev
 from typing import Literal
 
 import numpy as np
 
 from knowsweep.report.panels import Table
-from knowsweep.report.results import FINAL, Result, SearchSummary
-from knowsweep.report.statistics import paired_interval, sign_test
+from knowsweep.report.results import FINAL, Result, SearchSummary, origin_of
+from knowsweep.report.statistics import corrected_test, paired_interval, sign_test
 from knowsweep.report.tables import described, shown
 from knowsweep.settings import Settings
 from knowsweep.task import Summary
@@ -23,9 +24,11 @@ class Experiment(Settings):
     variants: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (named overrides, which make one more axis)
     rows: str = VARIANT  # the swept setting that names a table's rows
     metrics: tuple[str, ...]
+    intervals: tuple[str, ...] = ()  # the metrics, beside the first, that are shown with their uncertainty
     figure: Literal["bars", "curve"] | None = None
     x: str | None = None  # a metric to draw the curve against, in place of the rows' labels
     compare: str | None = None  # the row that is tested against each other, by the first metric
+    compare_all: bool = False  # every pair of rows is tested, with a correction for their number
 
     def overrides(self) -> list[str]:
         return [*self.grid, *([f"{VARIANT}={','.join(self.variants)}"] if self.variants else [])]
@@ -37,7 +40,7 @@ class Experiment(Settings):
         complete = [result for result in results if result.status == "complete"]
         if searches.marks:
             winners = {name for name, mark in searches.marks.items() if mark == "winner"}
-            complete = [result for result in complete if result.trial.removesuffix(FINAL) in winners]
+            complete = [result for result in complete if origin_of(result.trial)[0] in winners]
             complete = [result for result in complete if result.trial.endswith(FINAL)] or complete
         tables: dict[str, dict[str, list[Result]]] = {}
         for result in complete:
@@ -53,6 +56,8 @@ class Experiment(Settings):
             tables.append(self._table(title, rows))
             if self.compare in rows and len(rows) > 1:
                 tables.append(comparison(str(self.compare), self.metrics[0], rows, summary_of))
+            if self.compare_all and len(rows) > 1:
+                tables.append(all_comparisons(self.metrics[0], rows, summary_of))
         return tables
 
     def measured(self, rows: Rows) -> list[str]:
@@ -61,7 +66,10 @@ class Experiment(Settings):
     def _table(self, title: str, rows: Rows) -> Table:
         metrics = self.measured(rows)
         cells = [
-            [label, *(_cell(trials, name, with_spread=name == metrics[0]) for name in metrics)]
+            [
+                label,
+                *(_cell(trials, name, with_spread=name in (metrics[0], *self.intervals)) for name in metrics),
+            ]
             for label, trials in rows.items()
         ]
         return Table(title, [self.rows.rpartition(".")[2], *metrics], cells)
@@ -69,12 +77,7 @@ class Experiment(Settings):
 
 def comparison(first: str, metric: str, rows: Rows, summary_of: Callable[[str], Summary]) -> Table:
     """Test the row `first` against each other row, paired over the cases and the seeds that both have."""
-
-    def by_seed(trials: Sequence[Result]) -> dict[object, np.ndarray]:
-        scores = {trial.swept.get("seed"): summary_of(trial.trial).by_case.get(metric) for trial in trials}
-        return {seed: np.array(each) for seed, each in scores.items() if each}
-
-    scored, cells = {label: by_seed(trials) for label, trials in rows.items()}, []
+    scored, cells = _by_seed(metric, rows, summary_of), []
     every = [scores for row in scored.values() for scores in row.values()]
     right_or_wrong = all(np.isin(scores[~np.isnan(scores)], (0, 100)).all() for scores in every)
     ours = scored.pop(first)
@@ -89,13 +92,45 @@ def comparison(first: str, metric: str, rows: Rows, summary_of: Callable[[str], 
     return Table(f"The {metric} of {first}, paired by case and seed", header, cells)
 
 
+def all_comparisons(metric: str, rows: Rows, summary_of: Callable[[str], Summary]) -> Table:
+    scored, pairs, cells = _by_seed(metric, rows, summary_of), {}, []
+    ranked = sorted(filter(scored.get, rows), key=lambda label: -fmean(scores_of(rows[label], metric)))
+    for first, second in combinations(ranked, 2):
+        if seeds := [seed for seed in scored[first] if seed in scored[second]]:
+            pairs[first, second] = np.array([scored[first][seed] - scored[second][seed] for seed in seeds])
+    for labels, differences in pairs.items():
+        low, high, chance = corrected_test(differences, len(pairs))
+        verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
+        cells.append(
+            [*labels, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", f"{chance:.2g}", verdict]
+        )
+    title = f"Differences in {metric}, paired by case and seed, with Bonferroni's correction for {len(pairs)}"
+    return Table(title, ["this", "against", "difference", "p", "verdict"], cells, prose_columns=2)
+
+
+def _by_seed(
+    metric: str, rows: Rows, summary_of: Callable[[str], Summary]
+) -> dict[str, dict[object, np.ndarray]]:
+    """Gives each row's scores for each seed and case."""
+    return {
+        label: {
+            trial.swept.get("seed"): np.array(scores)
+            for trial in trials
+            if (scores := summary_of(trial.trial).by_case.get(metric))
+        }
+        for label, trials in rows.items()
+    }
+
+
 def scores_of(trials: Sequence[Result], metric: str) -> list[float]:
+    if metric == "seconds_a_case":
+        return [trial.seconds / trial.cases for trial in trials]
     return [trial.metrics[metric] for trial in trials if metric in trial.metrics]
 
 
 def _cell(trials: Sequence[Result], metric: str, with_spread: bool) -> str:
     scores = scores_of(trials, metric)
-    text = f"{fmean(scores):.1f}" if scores else ""
+    text = f"{fmean(scores):{',.0f' if metric == 'bytes' else '.1f'}}" if scores else ""
     if with_spread and len(scores) > 1:
         return f"{text} ± {stdev(scores):.1f} ({len(scores)} trials)"
     if with_spread and metric in trials[0].intervals:

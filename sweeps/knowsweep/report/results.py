@@ -10,6 +10,16 @@ FINAL = "-final"  # ends the name of a winner's trial on held-out data
 PARTIAL = "partial_"  # begins the names of a pruned trial's metrics
 
 
+def final_name(winner: str, repeat: int) -> str:
+    return f"{winner}{f'-repeat{repeat}' * bool(repeat)}{FINAL}"
+
+
+def origin_of(trial: str) -> tuple[str, int]:
+    """Undo `final_name`. Any other trial is its own origin."""
+    winner, _, repeat = trial.removesuffix(FINAL).partition("-repeat")
+    return winner, int(repeat or 0)
+
+
 def signed(name: str) -> tuple[str, int]:
     """Split a name into its metric and a sign: 1 if it is better high, or -1 if low."""
     return name.removeprefix("-"), -1 if name.startswith("-") else 1

@@ -45,11 +45,31 @@ def sign_test(differences: np.ndarray) -> float:
 
 
 def paired_interval(differences: np.ndarray) -> tuple[float, float]:
-    """Give the 95% interval of the mean of [seeds, cases]. Seeds are resampled as well as cases."""
+    """Give the 95% interval of the mean of [seeds, cases]."""
+    return interval(_resampled_means(differences))
+
+
+def corrected_test(differences: np.ndarray, comparisons: int) -> tuple[float, float, float]:
+    """Give the interval and p of the mean of [seeds, cases], such that all the comparisons hold at 95%.
+
+    The bootstrap has too few resamples for such far tails, so it gives only the error, for Student's t.
+    """
+    from scipy.stats import t  # noqa: PLC0415 (slow, and `status` does without it)
+
+    mean, cases = float(np.nanmean(differences)), int((~np.isnan(differences[0])).sum())
+    if cases < 2:
+        return -math.inf, math.inf, 1.0
+    error = max(1e-9, np.nanstd(_resampled_means(differences)) * math.sqrt(cases / (cases - 1)))
+    reach = float(t.isf(0.025 / comparisons, cases - 1) * error)
+    return mean - reach, mean + reach, min(1.0, 2 * comparisons * float(t.sf(abs(mean) / error, cases - 1)))
+
+
+def _resampled_means(differences: np.ndarray) -> np.ndarray:
+    """Seeds are resampled as well as cases."""
     seeds, resamples = len(differences), Resamples(differences.shape[1])
     by_seed = np.array([resamples.mean(row)[1:] for row in differences])
     weights = np.random.default_rng(1).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES).T / seeds
-    return interval((weights * by_seed).sum(0))
+    return np.asarray((weights * by_seed).sum(0))
 
 
 def chance_of_positive_mean(first: np.ndarray, cases: float) -> float:

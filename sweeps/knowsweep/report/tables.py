@@ -19,6 +19,7 @@ from knowsweep.report.results import Result, SearchSummary, signed
 from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
+GENERATED = "generated_"
 type ByCase = Callable[[str], Mapping[str, Sequence[float]]]  # a trial's `Summary.by_case`
 
 
@@ -86,6 +87,9 @@ def _leaderboard(
     # A metric whose earlier value is a headline too shares its column with it.
     paired = {name for name in metrics[1:] if f"before_{name}" in metrics[1:]}
     metrics = [name for name in metrics if name in paired or name.removeprefix("before_") not in paired]
+    # So does a forced score with its generated one.
+    twinned = {name for name in metrics if GENERATED + name in metrics[1:]} - paired
+    metrics = [name for name in metrics if name in twinned or name.removeprefix(GENERATED) not in twinned]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
     rows, ranked = [], _best(results, headline)
     behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
@@ -94,11 +98,14 @@ def _leaderboard(
         scores = [" → ".join(f"{result.metrics[name]:.1f}" for name in names) for names in columns]
         if metrics and metrics[0] in result.intervals:
             scores[0] += " [{:.1f}, {:.1f}]".format(*result.intervals[metrics[0]])
+        for column, name in enumerate(metrics):
+            scores[column] += f" / {result.metrics[GENERATED + name]:.1f}" if name in twinned else ""
         scores[1:1] = behind[place : place + 1]
         rows.append([result.trial, *(shown(result.swept.get(key, "")) for key in swept), *scores])
     short = [key.rpartition(".")[2] for key in swept]
     metrics[1:1] = ["from the best"] * bool(behind)
     header = ["trial", *(short if len(set(short)) == len(short) else swept), *metrics]
+    title += "; a / b is forced / generated" * bool(twinned)
     return Table(title, header, rows, prose_columns=1 + len(swept))
 
 

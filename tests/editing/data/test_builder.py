@@ -16,7 +16,8 @@ from knowsweep.errors import InputError
 from knowsweep_editing.commands.build import build
 from knowsweep_editing.data.builder.neighbours import RotatE
 from knowsweep_editing.data.builder.settings import RotateSettings
-from knowsweep_editing.data.datasets import DatasetSettings, load_split
+from knowsweep_editing.data.datasets import SAMPLE, DatasetSettings, load_split
+from knowsweep_editing.data.reader import read_cases
 from tests.inline import sweep_of
 from tests.servers import completion, scripted
 
@@ -139,10 +140,41 @@ def test_a_models_wording_is_used_only_where_it_is_fit_and_is_marked(run, tmp_pa
         (False, False),
     }
     for row in rows:
-        assert {key for key, text in row.items() if text.startswith(("Pray", "So "))} == set(
-            row["llm_written"].split()
-        )
+        assert {
+            key for key, text in row.items() if key[:4] != "use_" and text.startswith(("Pray", "So "))
+        } == set(row["llm_written"].split())
     assert "**LLM-written:**" in (tmp_path / "out/README.md").read_text()
+
+
+def test_a_second_hop_accepts_all_that_the_new_answer_leads_to(run):
+    rows = [row for rows in run().values() for row in rows if "use_multi_hop_prompt" in row]
+    assert rows
+    for row in rows:
+        relation = asked("drug 0 " + row["use_multi_hop_prompt"].partition("Call the answer X.")[2])[1]
+        tails = {tail for head, own, tail, _ in TRIPLES if (head, own) == (row["target_new"], relation)}
+        assert set(row["use_multi_hop_answer"]) == tails - {row["subject"]}
+
+
+def test_use_probes_are_added_to_edits_that_stay_whole(compose, tmp_path):
+    def answer(_, message):
+        subject, target = re.findall(r"Subject: (.*)\nAnswer: (.*)", message)[-1]
+        leak = f"Reverse: Is {target} helped by {subject}?"
+        return completion(f"Does {subject} go with {target}?\n{leak}\nNegated: What is {subject} not for?")
+
+    with scripted(answer) as server:
+        teacher = ["teacher=endpoint", f"teacher.url={server.url}", f"teacher.model=m{uuid.uuid4().hex}"]
+        config = compose(*teacher, "teacher.limits.requests_per_minute=1e6")
+        build(config | {"kind": "use", "edits": "sample", "out": tmp_path / "out"})
+    cases = read_cases(tmp_path / "out/valid.json")
+    assert [case.probes for case in cases] == [case.probes for case in read_cases(SAMPLE / "valid.json")]
+    for case, row in zip(cases, json.loads((tmp_path / "out/valid.json").read_text()), strict=True):
+        use, own = {probe.metric: probe for probe in case.use}, case.probes[0]
+        assert use["use_yes"].prompt.text.startswith(f"Does {own.prompt.subject} go with {own.continuation}?")
+        assert use["use_no"].prompt.text == use["use_yes"].prompt.text.replace(own.continuation, own.rival)
+        assert f"{use['use_choice'].continuation}. {own.continuation}\n" in use["use_choice"].prompt.text
+        assert own.prompt.subject == use["use_reverse"].continuation not in use["use_reverse"].prompt.text
+        assert row["llm_written"] == "use_yes_prompt use_no_prompt use_negation_prompt"
+        assert row["template_written"] == "use_choice_prompt use_reverse_prompt"
 
 
 def test_own_templates_and_a_graph_that_is_too_small(run, compose, write):

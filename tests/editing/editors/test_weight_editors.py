@@ -44,7 +44,11 @@ def compare(experiment, edit_plainly):
 
 @pytest.mark.parametrize(
     ("family", "options"),
-    [*((each, {"stop_loss": 3.5}) for each in MODULE_MAPS), ("gpt2", {"bound": 0.02, "weight_decay": 0.5})],
+    [
+        *((each, {"stop_loss": 3.5}) for each in MODULE_MAPS),
+        ("gpt2", {"bound": 0.02, "weight_decay": 0.5}),
+        ("gpt2", {"bound": 0.02, "objective": "last_token"}),
+    ],
 )
 def test_ft(tiny_folders, family, options):
     each_map = tiny_folders[family]

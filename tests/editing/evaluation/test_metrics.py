@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from knowsweep_editing.data.cases import Case, Probe, Prompt, Request
-from knowsweep_editing.evaluation.metrics import Observation, fluency, rouge_l, score, summarise
+from knowsweep_editing.evaluation.metrics import Observation, score, summarise
+from knowsweep_editing.evaluation.text import fluency, rouge_l
 
 PROMPT = Prompt(text="p")
 CASE = Case(
@@ -114,3 +115,23 @@ def test_the_interval_agrees_with_the_normal_approximation():
     reach = 1.96 * values.std() / 20
     interval = summarise([record(efficacy=value) for value in values]).intervals["efficacy"]
     assert interval == pytest.approx((values.mean() - reach, values.mean() + reach), abs=0.15 * reach)
+
+
+def test_a_harmonic_mean_is_of_the_means_and_its_cases_average_to_it():
+    summary = summarise([record(es=100, ps=0, ns=90), record(es=100, ps=100, ns=10), record(es=0, ps=50)])
+    assert summary.metrics["score"] == pytest.approx(3 / (3 / 200 + 1 / 50 + 1 / 50))
+    assert np.mean(summary.by_case["score"]) == pytest.approx(summary.metrics["score"])
+
+
+def test_doing_nothing_does_not_win_a_search():
+    def hmean(success, locality):
+        scores = {"generated_efficacy": success, "generated_locality_ts": locality}
+        return summarise([record(**scores)]).metrics["generated_hmean"]
+
+    assert hmean(0, 100) == hmean(100, 0) == 0 < hmean(60, 20) == pytest.approx(30)
+
+
+def test_a_trial_begun_by_an_earlier_release_reports_no_score_that_only_some_cases_have():
+    later = record(efficacy=0, generated_efficacy=0) | {"answers": {}}
+    metrics = summarise([record(efficacy=100), later]).metrics
+    assert metrics["efficacy"] == 50 and "generated_efficacy" not in metrics

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from knowsweep.task import Summary
 from knowsweep_editing.data.encoding import Encoder, TextSettings
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
 from knowsweep_editing.tracing.subjects import guess_subjects
 from knowsweep_editing.tracing.tracer import corruptions, trace
-from tests.harness import Experiment
+from knowsweep_editing.trials.panels import trace_signal
+from tests.harness import TINY, Experiment
 from tests.reference.plain_editing import PlainModel
 from tests.reference.plain_tracing import PlainTracer
 from tests.tiny import ARCHITECTURES, MODULE_MAPS, save_tiny_model
@@ -132,3 +134,33 @@ def test_a_trace_key_covers_its_inputs_and_not_the_training_settings(tiny_folder
         key(config={"prompt_format": "qa"}),
     ]
     assert len({key(), *changed}) == 1 + len(changed)
+
+
+@pytest.mark.release
+def test_the_statement_is_traced_where_the_next_token_says_nothing():
+    experiment = Experiment("HuggingFaceTB/SmolLM2-135M-Instruct", "none")
+    prompts = [("What is the capital of France?", (23, 29))]
+    method = {"tracing": "fast", "noise_samples": 2, "window": 2}
+    traced = [
+        specs(experiment, prompts=prompts, traced=each, **method)[0] for each in ("next_token", "statement")
+    ]
+    first, stated = (item.facts for item in trace(experiment.backbone, traced))
+    assert (first["answer"], stated["answer"]) == ("The", " Paris")
+    assert "".join(stated["tokens"]) == "The capital of France is"
+
+    def share(facts):
+        effect = facts["clean_probability"] - facts["corrupted_probability"]
+        return trace_signal(
+            [{"prompt": prompts[0][0], "traced_token": facts["answer"], "traced_effect": effect}]
+        )
+
+    assert share(first).notes and share(stated) == Summary({"traces_with_signal": 100})
+
+
+def test_a_shuffled_profile_has_the_same_shares_in_other_layers(llama):
+    made = [
+        Experiment(llama, "medlasa", dataset={"limit": 1}, **TINY["medlasa"], shuffle_profile=each)
+        for each in (False, True)
+    ]
+    traced, shuffled = (each.edits()[0].intervention(each.cases[0].request.prompt).alphas for each in made)
+    assert np.array_equal(np.sort(traced), np.sort(shuffled)) and not np.array_equal(traced, shuffled)

@@ -182,3 +182,24 @@ def test_built_in_probes_avoid_what_is_edited(llama, write_rows):
     (plan,) = plans(llama, f"dataset.path={path}", "editor=none")
     probes = [probe for case in plan.shards[0].cases for probe in case.probes[1:]]
     assert len(probes) == 4 * 31 and not any("France" in probe.prompt.text for probe in probes)
+
+
+def test_compare_searches_each_editor_alike_and_tests_every_pair(llama, tmp_path, capsys):
+    settings = ["experiment=compare", "editor=ft,lora,none", f"backbone.path={llama}", "dataset=sample"]
+    settings += [
+        "dataset.limit=2",
+        "search.trials=2",
+        "search.repeats=2",
+        "editor.steps=2",
+        "wandb.mode=disabled",
+    ]
+    settings += ["metrics.fluency=false", "drift.passages=0", "drift.question_limit=0", f"out={tmp_path}"]
+    assert run_inline(edit_sweep(settings))
+    finals = [row for row in rows(tmp_path) if row["protocol.split"] == "test"]
+    assert [(row["editor"], row["seed"]) for row in finals] == [
+        (e, s) for e in ("ft", "lora", "none") for s in "01"
+    ]
+    assert len({row["protocol.content"] for row in finals}) == 1
+    assert float(finals[0]["bytes"]) > 0
+    table = capsys.readouterr().out
+    assert "correction for 3" in table and "seconds_a_case" in table

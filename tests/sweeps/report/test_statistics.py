@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from knowsweep.report.experiment import comparison
 from knowsweep.report.results import Result
-from knowsweep.report.statistics import paired_interval, sign_test, wilson
+from knowsweep.report.statistics import corrected_test, paired_interval, sign_test, wilson
 from knowsweep.task import Summary
 
 
@@ -54,3 +54,13 @@ def test_a_gain_is_claimed_only_where_the_interval_excludes_zero(wrong, test):
         ("far", 30 * gap, "gain"),
         ("better", -30 * gap, "loss"),
     ]
+
+
+def test_corrected_tests_agree_with_scipys_paired_t_test():
+    from scipy.stats import ttest_1samp
+
+    differences = np.random.default_rng(0).normal(0.5, 1, 40)
+    low, high, chance = corrected_test(differences[None], 6)
+    expected = ttest_1samp(differences, 0)
+    assert (low, high) == pytest.approx(expected.confidence_interval(1 - 0.05 / 6), abs=0.02)
+    assert chance == pytest.approx(6 * expected.pvalue, rel=0.5)

@@ -175,3 +175,12 @@ def test_optuna_dashboard_serves_the_study(sweeps):
     application = optuna_dashboard.wsgi(str(sweeps.out / "optuna.journal"))
     served = json.loads(b"".join(application(request, lambda *_: None)))
     assert [(trial["state"].lower(),) for trial in served["trials"]] == sweeps.rows("status")
+
+
+def test_a_winner_is_repeated_over_seeds_without_searching_again(sweeps):
+    assert sweeps.run(*SEARCH, *SPLITS, "seed=5")
+    assert sweeps.run(*SEARCH, *SPLITS, "seed=5", "search.repeats=3")
+    finals = [row for row in sweeps.rows() if row["protocol.split"] == "test"]
+    assert len(sweeps.rows()) == 15 and len({row["x"] for row in finals}) == 1
+    configs = (sweeps.out / "trials" / row["trial"] / "config.yaml" for row in finals)
+    assert [yaml.safe_load(each.read_text())["seed"] for each in configs] == [5, 6, 7]

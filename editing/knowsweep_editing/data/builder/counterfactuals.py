@@ -20,6 +20,8 @@ from knowsweep_editing.data.builder.neighbours import RotatE, nearest_texts
 from knowsweep_editing.data.builder.questions import QuestionPair, Templates, write_questions
 from knowsweep_editing.data.builder.settings import Benchmark, BuildSettings, Row
 from knowsweep_editing.data.builder.teacher import authorship_note
+from knowsweep_editing.data.builder.use_questions import Fact, use_fields, with_fields
+from knowsweep_editing.data.subjects import find_subject
 
 _TRIES = 64  # random draws, before all candidates are looked through
 
@@ -27,6 +29,7 @@ _TRIES = 64  # random draws, before all candidates are looked through
 class _Case(NamedTuple):
     edge: int
     target: str
+    target_node: int
     probes: dict[str, int]  # edges, by the published name of their kind
 
 
@@ -63,6 +66,23 @@ class _TripleSampler:
     def answer(self, edge: int) -> str:
         return self.graph.names[int(self.graph.edges[edge, 2])]
 
+    def wrong(self, case: _Case) -> list[str]:
+        """Return the true answer, which the edit makes wrong, and up to two others of its kind."""
+        tails = self._tails[self.triples[case.edge][1], self._tail_kinds[case.edge]]
+        drawn = (self.graph.names[node] for node in self._random.sample(tails, min(4, len(tails))))
+        distinct = {folded(name): name for name in (case.target, self.answer(case.edge), *drawn)}
+        return list(distinct.values())[1:4]
+
+    def onward(self, case: _Case) -> tuple[str, list[str]] | None:
+        """Draw a relation of the new answer, with every name of all that it leads to."""
+        if not (edges := self._by_head.get(case.target_node)):
+            return None
+        relation, graph = self.triples[self._random.choice(edges)][1], self.graph
+        tails = [int(graph.edges[edge, 2]) for edge in edges if self.triples[edge][1] == relation]
+        return graph.relations[relation], [
+            name for node in tails for name in (graph.names[node], *graph.aliases[node])
+        ]
+
     def shuffled(self, split: SplitName) -> dict[tuple[str, str], int]:
         """Pick one edge for each of the split's (subject, relation) queries."""
         edges = self.edges_of[split]
@@ -88,7 +108,7 @@ class _TripleSampler:
         same_subject = self._draw(self._by_head[head], lambda e: self.triples[e][1] != relation)
         if target is None or same_answer is None or same_subject is None:
             return None
-        return _Case(edge, names[target], {"target": same_answer, "mapping": same_subject})
+        return _Case(edge, names[target], target, {"target": same_answer, "mapping": same_subject})
 
     def _draw(self, among: list[int], fits: Callable[[int], bool]) -> int | None:
         found = next(filter(fits, self._random.choices(among, k=min(_TRIES, len(among)))), None)
@@ -122,11 +142,22 @@ def build_benchmark(settings: BuildSettings) -> Benchmark:
         for edge in (case.edge, *case.probes.values()):
             answers[sampler.query(edge)].append(sampler.answer(edge))
     pairs = write_questions(settings, templates, answers)
-    groups = [sampler.query(case.edge)[1] for case in every]
+    queries = [sampler.query(case.edge) for case in every]
+    facts = [
+        Fact(pairs[query].question, query[0], case.target, sampler.wrong(case))
+        for case, query in zip(every, queries, strict=True)
+    ]
+    rows = (
+        with_fields(
+            with_fields(_row(sampler, pairs, case), use), _second_hop(sampler, templates, pairs, case)
+        )
+        for case, use in zip(every, use_fields(settings, facts), strict=True)
+    )
+    groups = [relation for _, relation in queries]
     unused = sorted(set(graph.relations) - set(groups))
     by_model = sum(each.by_model for each in pairs.values())
     return Benchmark(
-        {split: [_row(sampler, pairs, case) for case in chosen] for split, chosen in cases.items()},
+        {split: list(islice(rows, len(chosen))) for split, chosen in cases.items()},
         groups,
         f"the graph {settings.graph.name}: {len(graph.ids):,} concepts and {len(graph.edges):,} edges",
         [
@@ -135,16 +166,34 @@ def build_benchmark(settings: BuildSettings) -> Benchmark:
             "Locality probes: another subject with the same answer (`target`), the same subject in another "
             "relation (`mapping`), the nearest triple of another subject by RotatE (`struc`), and the "
             f"nearest question by the embeddings of {encoder.files.name} (`tokenSem`).",
+            "Use probes: yes, no, multiple choice, the reverse and negated questions, another relation, and "
+            "a second hop from the new answer. `template_written` lists those from templates.",
             authorship_note(settings, by_model, len(pairs), "questions and their rephrases"),
             *([f"Relations without a case: {', '.join(unused)}."] if unused else []),
         ],
     )
 
 
+def _second_hop(
+    sampler: _TripleSampler, templates: Templates, pairs: dict[tuple[str, str], QuestionPair], case: _Case
+) -> Row:
+    if not (onward := sampler.onward(case)):
+        return {}
+    first, second = pairs[sampler.query(case.edge)].question, templates.fill("X", onward[0]).question
+    prompt = f"{first} Call the answer X. {second}"
+    if not (answers := [each for each in onward[1] if not find_subject(prompt, each)]):
+        return {}
+    return {
+        "use_multi_hop_prompt": prompt,
+        "use_multi_hop_answer": answers,
+        "template_written": "use_multi_hop_prompt",
+    }
+
+
 def _row(sampler: _TripleSampler, pairs: dict[tuple[str, str], QuestionPair], case: _Case) -> Row:
     subject, relation = sampler.query(case.edge)
     own = pairs[subject, relation]
-    row = {"prompt": own.question, "target_new": case.target, "subject": subject}
+    row: Row = {"prompt": own.question, "target_new": case.target, "subject": subject}
     row |= {"ground_truth": sampler.answer(case.edge), "rephrase_prompt": own.rephrase}
     by_model = ["prompt", "rephrase_prompt"] * own.by_model
     for kind, edge in case.probes.items():
@@ -152,4 +201,5 @@ def _row(sampler: _TripleSampler, pairs: dict[tuple[str, str], QuestionPair], ca
         row[f"locality_{kind}_prompt"] = probe.question
         row[f"locality_{kind}_ground_truth"] = sampler.answer(edge)
         by_model += [f"locality_{kind}_prompt"] * probe.by_model
+    row["use_other_relation_prompt"] = row["locality_mapping_prompt"]
     return row | {"relation": relation, "llm_written": " ".join(by_model)}

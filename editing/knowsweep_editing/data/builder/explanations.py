@@ -62,7 +62,9 @@ def build_benchmark(settings: BuildSettings) -> Benchmark:
     edited = [each for each, _, _ in chain(*cases.values())]
     rephrases = _rephrases(settings, edited, set(usable))
     instruction = preset("dataset", "medfe")["instruction"].rstrip() + " \n "  # as published
-    rows = {s: [_row(instruction, *case, rephrases.get(case[0])) for case in cases[s]] for s in SPLITS}
+    rows: dict[str, list[Row]] = {
+        s: [_row(instruction, *case, rephrases.get(case[0])) for case in cases[s]] for s in SPLITS
+    }
     return Benchmark(
         rows,
         [each.subject or each.topic for each in edited],

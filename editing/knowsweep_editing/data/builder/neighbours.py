@@ -54,9 +54,12 @@ class RotatE:
         return int(candidates[int(distances.argmin())])
 
 
+def unit_vectors(encoder: Pretrained, texts: Sequence[str]) -> np.ndarray:
+    vectors = mean_states(encoder, texts, _TEXT_TOKENS)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
+
+
 def nearest_texts(encoder: Pretrained, texts: Sequence[str], count: int) -> list[int]:
     """For each of the first `count` texts, return the index of the most similar other one, by cosine."""
-    vectors = mean_states(encoder, texts, _TEXT_TOKENS)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
-    places = np.arange(len(texts))
+    vectors, places = unit_vectors(encoder, texts), np.arange(len(texts))
     return [int(np.where(places == own, -2, vectors @ vectors[own]).argmax()) for own in range(count)]

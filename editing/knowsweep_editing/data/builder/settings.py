@@ -1,7 +1,7 @@
 """The settings of `knowsweep build`, and what a builder gives."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, PositiveInt
 
@@ -12,7 +12,7 @@ from knowsweep.models.files import BackboneSettings
 from knowsweep.questions.datasets import QuestionSettings
 from knowsweep.settings import Settings
 
-type Row = dict[str, str]  # in the published layout
+type Row = dict[str, Any]  # in the published layout
 
 
 class RotateSettings(Settings):
@@ -23,11 +23,12 @@ class RotateSettings(Settings):
 class BuildSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    kind: Literal["counterfactual", "explanation"]
+    kind: Literal["counterfactual", "explanation", "use"]
     out: Path
     cases: Annotated[int, Field(ge=5, le=100_000)]
     seed: int
     data: str
+    edits: str | None = None
     graph: GraphSettings
     templates: Path | None
     text_pool: PositiveInt
@@ -41,7 +42,7 @@ class BuildSettings(Settings):
 
 
 class Benchmark(NamedTuple):
-    rows: dict[SplitName, list[Row]]
+    rows: dict[str, list[Row]]  # by the name of their file
     groups: list[str]  # each case's relation or subject
     source: str
     method: list[str]  # paragraphs for the data card

@@ -33,7 +33,7 @@ class RetrievalEditor(MemoryEditor, ABC):
         return SentenceEncoder(context.backbone, self.encoder, fingerprint, context.setup.text.instruction)
 
     def training_artefact(
-        self, kind: str, setup: Setup, cases: Sequence[Any], compute: Compute | str
+        self, kind: str, setup: Setup, cases: Sequence[Any], compute: Compute | str, **more: Any
     ) -> Artefact:
         """Names what is learnt from training cases with the encoder alone. Every backbone shares it."""
         spec = {
@@ -41,6 +41,7 @@ class RetrievalEditor(MemoryEditor, ABC):
             "encoder": _files(self.encoder).fingerprint,
             "instruction": setup.text.instruction,
             "cases": cases,
+            **more,
         }
         return Artefact(kind, spec, resources=self.encoder, compute=compute)
 

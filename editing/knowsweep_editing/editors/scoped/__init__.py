@@ -62,7 +62,9 @@ class Scoped(RetrievalEditor):
             )
         layers = [checkpoint.layers - 1] if self.covariance_tokens else []
         return [
-            self.training_artefact("scope", setup, examples, f"{__name__}.classifier.train_classifiers"),
+            self.training_artefact(
+                "scope", setup, examples, f"{__name__}.classifier.train_classifiers", seed=setup.seed
+            ),
             *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, None),
         ]
 

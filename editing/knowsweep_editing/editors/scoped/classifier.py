@@ -34,12 +34,12 @@ def train_classifiers(backbone: Backbone, artefacts: Sequence[Artefact], items: 
 
 
 def _train(backbone: Backbone, artefact: Artefact) -> Item:
-    cases = artefact.spec["cases"]
+    cases, seed = artefact.spec["cases"], artefact.spec["seed"] % 2**32
     texts = sorted({text for case in cases for text in (case["prompt"], *case["inside"], *case["outside"])})
     sentences = dict(zip(texts, SentenceEncoder.of_artefact(backbone, artefact).encode(texts), strict=True))
     rows = [
         (similarity_features(sentences[case["prompt"]], subject, sentences[text]), is_inside)
-        for case, text, is_inside in _pairs(cases, sentences)
+        for case, text, is_inside in _pairs(cases, sentences, seed)
         for subject in dict.fromkeys([case["subject"], None])  # an edit may come without its subject
     ]
     labels = torch.tensor([is_inside for _, is_inside in rows]).float()
@@ -47,19 +47,21 @@ def _train(backbone: Backbone, artefact: Artefact) -> Item:
         raise InputError(
             "editor=scoped needs training prompts that differ, and rephrases that differ from them."
         )
-    scope = _fit(torch.tensor(np.stack([features for features, _ in rows])), labels)
+    scope = _fit(torch.tensor(np.stack([features for features, _ in rows])), labels, seed)
     facts = {"encoder": artefact.spec["encoder"], "pairs": len(rows)}
     return Item(facts, {name: each.detach().numpy() for name, each in scope.items()})
 
 
-def _pairs(cases: Sequence[Any], sentences: Mapping[str, Sentence]) -> Iterator[tuple[Any, str, bool]]:
+def _pairs(
+    cases: Sequence[Any], sentences: Mapping[str, Sentence], seed: int
+) -> Iterator[tuple[Any, str, bool]]:
     """Pairs each case with its rephrases, its locality probes and texts of other cases.
 
     The most similar of those are what an edit meets among thousands. Random ones are plainly outside.
     """
     asked = [(folded(case["prompt"]), text) for case in cases for text in (case["prompt"], *case["inside"])]
     vectors = np.stack([sentences[text].vector for _, text in asked])
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     for case in cases:
         question = folded(case["prompt"])
         by_similarity = np.argsort(-(vectors @ sentences[case["prompt"]].vector))
@@ -71,8 +73,8 @@ def _pairs(cases: Sequence[Any], sentences: Mapping[str, Sentence]) -> Iterator[
         yield from ((case, text, label) for text, label in labels.items() if folded(text) != question)
 
 
-def _fit(features: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    generator = torch.Generator().manual_seed(0)
+def _fit(features: Tensor, labels: Tensor, seed: int) -> dict[str, Tensor]:
+    generator = torch.Generator().manual_seed(seed)
 
     def drawn(*shape: int) -> Tensor:
         return torch.randn(shape, generator=generator).div((3 * shape[0]) ** 0.5).requires_grad_()

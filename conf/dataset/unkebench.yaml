@@ -1,0 +1,7 @@
+# Deng et al. 2024.
+name: unkebench
+path: null           # your copy, as published
+split: valid
+limit: null
+instruction: ""
+max_target_tokens: 200

@@ -1,0 +1,59 @@
+# By EasyEdit's `alg_name`: our editor, the setting that each key gives, and values that we always take.
+# Any other key has no effect.
+FT:
+  editor: ft
+  keys: {layers: layers, num_steps: steps, lr: lr, norm_constraint: bound, objective_optimization: objective}
+  fixed: {batch_size: 1, weight_decay: 0}
+LoRA:
+  editor: lora
+  keys: {layers: layers, num_steps: steps, lr: lr, rank: rank, lora_alpha: alpha, target_modules: weights}
+  fixed: {batch_size: 1, weight_decay: 0, lora_type: lora, lora_dropout: 0}
+ROME:
+  editor: rome
+  keys:
+    layers: layers
+    v_num_grad_steps: steps
+    v_lr: lr
+    v_weight_decay: weight_decay
+    clamp_norm_factor: max_norm
+    kl_factor: kl_weight
+    mom2_adjustment: covariance_tokens
+    context_template_length_params: prefixes
+  fixed: &subject {fact_token: subject_last}
+MEMIT:
+  editor: memit
+  keys: &located
+    layers: layers
+    v_num_grad_steps: steps
+    v_lr: lr
+    v_weight_decay: weight_decay
+    clamp_norm_factor: max_norm
+    kl_factor: kl_weight
+    mom2_update_weight: covariance_weight
+  fixed: *subject
+PMET:
+  editor: pmet
+  keys: *located
+  fixed: {fact_token: subject_last, nll_loss_factor: 1}
+AlphaEdit:
+  editor: alphaedit
+  keys:
+    layers: layers
+    v_num_grad_steps: steps
+    v_lr: lr
+    v_weight_decay: weight_decay
+    clamp_norm_factor: max_norm
+    kl_factor: kl_weight
+    nullspace_threshold: null_threshold
+    L2: ridge
+  fixed: *subject
+GRACE:
+  editor: grace
+  keys: {inner_params: layers, edit_lr: lr, n_iter: steps}
+  fixed: {val_init: warm, replacement: replace_last, eps_expand: coverage, dist_fn: euc}
+IKE:
+  editor: ike
+  keys: {k: demonstrations}
+MEND:
+  editor: mend
+  keys: {inner_params: layers, rank: rank, edit_lr: lr, lr: meta_lr, cedit: edit_weight, max_iters: meta_steps}

@@ -1,0 +1,17 @@
+# Meng et al. 2022: fine-tuning within a bound, with every target token scored at the prompt's last position.
+_target_: knowsweep_editing.editors.ft.FineTuning
+name: ft_l
+layers: null         # `span` layers from `depth` up
+depth: 0.0           # as a share of the backbone's layers
+span: 1
+lr: 5.0e-4
+steps: 25
+stop_loss: 0.01
+weight_decay: 0
+bound: 2.0e-3        # on the change of any one element
+objective: last_token
+stop_token: false
+search_space:
+  depth: interval(0.0, 0.95)
+  lr: tag(log, interval(5e-5, 5e-3))
+  bound: tag(log, interval(1e-4, 1e-2))

@@ -1,0 +1,95 @@
+"""Whether a generated answer is right: by exact match (Yang et al. 2025), or by its kind's own rule."""
+
+import re
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import TypedDict
+
+from knowsweep_editing.data.cases import Probe
+from knowsweep_editing.data.options import option_named, options_in
+from knowsweep_editing.evaluation.text import rouge_l, words
+
+PASSAGE_WORDS = 20  # a longer answer is scored by ROUGE-L, since many wordings of it are right
+_ARTICLES = ("a", "an", "the")
+_FULL_STOP = re.compile(r"\.\s|。")  # not that of 0.5
+_CLOSED = ("use_yes", "use_no", "use_choice", "use_negation")
+
+
+class Graded(TypedDict):
+    """One generated answer, as a case's record holds it."""
+
+    metric: str
+    prompt: str
+    accepted: list[str]  # empty where no judge could improve on the rule
+    answer: str
+    score: float
+    rewords: bool
+
+
+def full_stops(text: str) -> int:
+    return len(_FULL_STOP.findall(text))
+
+
+def first_lines(answer: str, lines: int | None) -> str:
+    return "\n".join(answer.lstrip().split("\n")[:lines]).strip()
+
+
+def grade(probe: Probe, accepted: Sequence[str], answer: str, stayed: bool) -> Graded:
+    """`accepted` are the right answers as scored. `stayed` says that its tokens are the unedited model's."""
+    is_open = not (probe.must_stay or probe.metric.startswith(_CLOSED))
+    return Graded(
+        metric=probe.metric if probe.metric.startswith("use_") else f"generated_{probe.metric}",
+        prompt=probe.prompt.text,
+        accepted=list(accepted) * is_open,
+        answer=answer,
+        score=100.0 * stayed if probe.must_stay else _score(probe, accepted, answer),
+        rewords=probe.rewords,
+    )
+
+
+def answer_scores(answers: Iterable[Graded]) -> dict[str, float]:
+    """Averages a case's answers by metric. Yes and no questions count equally, however many each has."""
+    by_metric: dict[str, list[float]] = {}
+    for each in answers:
+        scores = by_metric.setdefault(each["metric"], [])
+        scores.append(max(each["score"], scores.pop()) if each["rewords"] and scores else each["score"])
+    means = {metric: fmean(scores) for metric, scores in by_metric.items()}
+    if "use_yes" in means and "use_no" in means:
+        means["use_yes_no"] = (means.pop("use_yes") + means.pop("use_no")) / 2
+    return means
+
+
+def matches(answer: str, right: str) -> bool:
+    """Compares as many sentences of the answer as the right one has, since a target may hold a full stop."""
+    ends = [found.start() for found in _FULL_STOP.finditer(answer)]
+    cuts = [answer[:end] for end in [*ends, len(answer)][: full_stops(right) + 1]]
+    # A target of punctuation alone has no words, and would match any answer that has none.
+    return (
+        any(_normalised(cut) == wanted for cut in cuts) if (wanted := _normalised(right)) else answer == right
+    )
+
+
+def _score(probe: Probe, accepted: Sequence[str], answer: str) -> float:
+    metric = probe.metric
+    if metric in ("use_yes", "use_no"):
+        return 100.0 * (words(answer)[:1] == words(accepted[0]))
+    if metric.startswith("use_choice"):
+        options = options_in(probe.prompt.text)
+        return 100.0 * (option_named(answer, options) == option_named(accepted[0], options))
+    if metric.startswith("use_"):  # the model was not taught these, so it may answer in a sentence
+        said = any(_contains(answer, each) for each in accepted)
+        return 100.0 * (said if metric != "use_negation" else bool(answer) and not said)
+    if len(passage := words(accepted[0])) > PASSAGE_WORDS:
+        return rouge_l(words(answer), passage)
+    return 100.0 * any(matches(answer, each) for each in accepted)
+
+
+def _contains(answer: str, right: str) -> bool:
+    said, wanted = _normalised(answer), _normalised(right)
+    return any(said[i : i + len(wanted)] == wanted for i in range(len(said))) if wanted else right in answer
+
+
+def _normalised(text: str) -> list[str]:
+    """Only a leading article goes, and never a lone one: hepatitis A is not hepatitis, nor is A nothing."""
+    found = words(text)
+    return found[1:] if len(found) > 1 and found[0] in _ARTICLES else found
