@@ -1,13 +1,10 @@
 """What an edit is asked to do, and the probes that test it."""
 
 from operator import not_
-from typing import Any
 
 from pydantic import Field
 
 from knowsweep.settings import Settings
-
-_ONLY_IF_GIVEN: dict[str, Any] = {"exclude_if": not_}  # so that a case without it keeps its digest
 
 
 class Prompt(Settings):
@@ -28,9 +25,10 @@ class Probe(Settings):
     metric: str  # efficacy, generality, portability, locality_<kind> or use_<kind>
     prompt: Prompt
     continuation: str
-    aliases: tuple[str, ...] = Field((), **_ONLY_IF_GIVEN)  # right too, in a generated answer
-    rival: str = Field("", **_ONLY_IF_GIVEN)  # the answer that should be less likely, old or new
-    rewords: bool = Field(False, **_ONLY_IF_GIVEN)  # it asks what the probe before it does; either may pass
+    # These are dumped only where given, so that a case without them keeps its digest.
+    aliases: tuple[str, ...] = Field(default=(), exclude_if=not_)  # right too, if generated
+    rival: str = Field(default="", exclude_if=not_)  # the answer that should be less likely
+    rewords: bool = Field(default=False, exclude_if=not_)  # the probe before it; either may pass
 
     @property
     def must_stay(self) -> bool:
@@ -42,7 +40,7 @@ class Case(Settings):
     id: str  # file and row: prompts repeat in the public data
     request: Request
     probes: tuple[Probe, ...]  # forced and generated; the first is the request itself
-    use: tuple[Probe, ...] = Field((), **_ONLY_IF_GIVEN)  # generated only
+    use: tuple[Probe, ...] = Field(default=(), exclude_if=not_)  # generated only
 
     @property
     def row(self) -> int:

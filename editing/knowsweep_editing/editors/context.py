@@ -12,7 +12,6 @@ from knowsweep_editing.data.setup import Setup
 
 if TYPE_CHECKING:
     from knowsweep.models.backbone import Backbone
-    from knowsweep_editing.editors.base import Editor
     from knowsweep_editing.training import Stop
 
 
@@ -25,7 +24,7 @@ class EditContext:
     items: Items
     # Where several trials share their training: all their stops, and what each training so far gave at each.
     stops: Sequence[Stop] = ()
-    stacked: Sequence[Editor] = ()  # one of each way of training, where those share a stack
+    stacked: Sequence[Any] = ()  # an editor for each way of training, where those share a stack
     trainings: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
 
     @cached_property

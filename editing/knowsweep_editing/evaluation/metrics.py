@@ -119,10 +119,11 @@ def _shares_of_harmonic_mean(parts: Sequence[np.ndarray]) -> np.ndarray:
 
     These average to that mean, so trials can be paired by them. The cases' own harmonic means are mostly 0.
     """
-    means = np.maximum([np.nanmean(part) for part in parts], 1e-9)
+    scores = np.array(parts)
+    means = np.maximum(np.nanmean(scores, axis=1), 1e-9)
     harmonic = 1 / np.mean(1 / means)
     slopes = (harmonic / means) ** 2 / len(parts)
-    return np.asarray(slopes @ np.where(np.isnan(parts), means[:, None], parts))
+    return np.asarray(slopes @ np.where(np.isnan(scores), means[:, None], scores))
 
 
 def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
