@@ -117,6 +117,8 @@ def test_rotate_finds_a_triple_of_the_same_community():
 
 def test_a_models_wording_is_used_only_where_it_is_fit_and_is_marked(run, tmp_path):
     def answer(_, text):
+        if text.endswith("Check:"):
+            return completion("No idea.")
         subject, relation = re.findall("Subject: (.*)\nRelation: (.*)", text)[-1]
         good = f" Pray, what {relation} for {subject}?\nRephrase: So {subject} {relation} what?"
         faults = [

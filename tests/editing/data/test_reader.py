@@ -299,7 +299,7 @@ def test_every_bad_row_is_listed_with_file_row_and_field(write_rows):
     bad = [
         {"prompt": "p"},
         ROW | {"subject": "gout"},
-        ROW | {"target_new": ["a"]},
+        ROW | {"target_new": {"a": "b"}},
         ROW | {"locality_topic_prompt": "p"},
         ROW | {"subjcet": "x"},
         ROW | {"Prompt": ROW["prompt"]},

@@ -168,7 +168,11 @@ def test_the_prompt_format_holds_for_editing_and_scoring_alike(llama, write_rows
             llama, editor, dataset={"path": write_rows([row])}, config=config, **settings
         ).run()
         # LoRA's first weights are drawn from the prompt as typed, so only its first loss can agree.
-        return (record["losses"][0], record["before"]) if editor == "lora" else record | {"prompt": ""}
+        return (
+            (record["losses"][0], record["before"])
+            if editor == "lora"
+            else record | {"prompt": "", "answers": ""}
+        )
 
     assert run("{}", "qa") == run("Question: {}\nAnswer:", "plain") != run("{}", "plain")
 

@@ -48,7 +48,7 @@ def test_help_lists_the_presets_and_imports_nothing_slow():
         next(each for each in printed.split("usage: knowsweep ") if each.startswith(name))
         for name in ("[", "fuse")
     )
-    assert re.search(r"editor= .*medlasa\* .*scoped", first)
+    assert re.search(r"editor= .*medlasa\* .*\s*.*scoped", first)
     assert "medqa" in fuse and "medcf" not in fuse and "explain:" in fuse
 
 

@@ -61,7 +61,10 @@ def test_an_editing_search_has_every_panel_and_users_text_stays_text(search):
     assert f"{HOSTILE[44:84]} 44" in page.labels("Causal traces")
     assert len(page["The importance of each setting"]["rows"]) > 2
     header, *ranked = page["dataset own, split valid"]["rows"]
-    assert header[5:7] == ["avg", "from the best"] and len(ranked) == 4
+    assert header[5:7] == ["generated_hmean", "from the best"] and len(ranked) == 4
+    forced, generated = ranked[0][header.index("locality")].split(" / ")
+    result = json.loads((search / "trials" / ranked[0][0] / "result.json").read_text())["metrics"]
+    assert (forced, generated) == (f"{result['locality']:.1f}", f"{result['generated_locality']:.1f}")
     assert [row[0] for row in page["dataset own, split test"]["rows"][1:]] == [f"{ranked[0][0]}-final"]
 
     shown = {row[1]: row[3:5] for row in page["The worst cases"]["rows"][1:]}

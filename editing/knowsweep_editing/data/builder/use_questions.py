@@ -1,6 +1,7 @@
 """Questions that need a new fact to be used, from templates or a chat model."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from knowsweep_editing.data.builder.settings import BuildSettings, Row
 from knowsweep_editing.data.builder.teacher import ask_teacher
 from knowsweep_editing.data.subjects import find_subject
 
+_REVERSE = "use_reverse_prompt"
 _LABELS = ("Check:", "Reverse:", "Negated:")
 _EXAMPLES = """From a question and its answer, write a yes or no question that checks the answer, a question \
 that gives the answer and asks for the subject, and the first question negated. Keep names exactly as given.
@@ -44,15 +46,20 @@ def use_fields(settings: BuildSettings, facts: Sequence[Fact]) -> list[Row]:
         f"Question: {_line(each.prompt)}\nSubject: {each.subject}\nAnswer: {each.target}\nCheck:"
         for each in facts
     ]
+    replies = ask_teacher(settings, _EXAMPLES, queries)
+    worded = [
+        (_templated(fact, settings.seed), _written(fact, lines))
+        for fact, lines in zip(facts, replies, strict=True)
+    ]
+    reverses = Counter((templated | written).get(_REVERSE) for templated, written in worded)
     rows = []
-    for fact, lines in zip(facts, ask_teacher(settings, _EXAMPLES, queries), strict=True):
-        templated, written = _templated(fact, settings.seed), _written(fact, lines)
-        by_template = [name for name in templated if name.endswith("_prompt") and name not in written]
-        rows.append(
-            templated
-            | written
-            | {"llm_written": " ".join(written), "template_written": " ".join(by_template)}
-        )
+    for templated, written in worded:
+        if reverses[(row := templated | written).get(_REVERSE)] > 1:  # it would have several right answers
+            row.pop(_REVERSE, None)
+        prompts = [name for name in row if name.endswith("_prompt")]
+        row["llm_written"] = " ".join(name for name in prompts if name in written)
+        row["template_written"] = " ".join(name for name in prompts if name not in written)
+        rows.append(row)
     return rows
 
 
@@ -78,7 +85,7 @@ def _templated(fact: Fact, seed: int) -> Row:
     if fact.subject and (span := find_subject(fact.prompt, fact.subject)):
         hidden = _asked(f"{fact.prompt[: span[0]]}X{fact.prompt[span[1] :]}")
         if not find_subject(hidden, fact.subject):
-            row["use_reverse_prompt"] = f"{hidden} The answer is {fact.target}. What is X?"
+            row[_REVERSE] = f"{hidden} The answer is {fact.target}. What is X?"
     return row
 
 
@@ -95,7 +102,7 @@ def _written(fact: Fact, lines: Sequence[str]) -> Row:
         row["use_yes_prompt"] = _yes_or_no(check)
         row["use_no_prompt"] = _yes_or_no(check[: span[0]] + fact.wrong[0] + check[span[1] :])
     if fact.subject and names(reverse) == (False, True):
-        row["use_reverse_prompt"] = reverse
+        row[_REVERSE] = reverse
     if names(negated) == (True, False) and " not " in folded(negated):
         row["use_negation_prompt"] = negated
     return row
