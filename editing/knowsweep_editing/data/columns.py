@@ -52,11 +52,9 @@ class Layout(Settings):
 def layout_of(names: Collection[str], own: Columns) -> Layout | None:
     """Finds the published layout of a row with these plain names. The user's own columns replace its."""
     published = next((each for each in _published() if all(mark in names for mark in each.marks)), None)
-    if not own:
-        return published
-    return Layout.parse(
-        dict(published or {}) | {"columns": {**(published.columns if published else {}), **own}}
-    )
+    if not (own and published):
+        return Layout(columns=own) if own else published
+    return Layout.parse(published.model_dump() | {"columns": {**published.columns, **own}})
 
 
 @cache

@@ -128,6 +128,12 @@ def test_a_published_layout_loses_no_field(tmp_path, capsys, name):
     assert "not read" not in capsys.readouterr().err
 
 
+def test_own_columns_override_part_of_a_published_layout(tmp_path):
+    file = saved(tmp_path, PUBLISHED["mededitbench"][0])
+    (published,), (case,) = read_cases(file), read_cases(file, {"target_new": "sgr"})
+    assert (case.request.target, case.use) == ("So.", published.use)
+
+
 def test_a_user_maps_their_own_columns(tmp_path):
     file = saved(tmp_path, {"Frage Nr. 1": "Was heilt Aspirin?", "Neu": "Gicht", "Mittel": "Aspirin"})
     columns = {"prompt": "frage nr. 1", "target_new": "Neu", "rephrase_prompt": "Wogegen hilft {Mittel}?"}
