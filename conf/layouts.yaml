@@ -40,7 +40,7 @@ unkebench:  # Deng et al. 2024
     use_sub_question_prompt: sub_question
     use_sub_question_answer: sub_answer
 
-mededitbench:  # Chen et al. 2025
+mededitbench:  # From the paper "Beyond Memorization"
   marks: [ori_q, gta]
   unused: [0shot_ori_a, re, sgr, re_valid, sgr_valid]
   loose_subject: true
@@ -57,7 +57,7 @@ mededitbench:  # Chen et al. 2025
     use_choice_retention_prompt: ret_qa.q
     use_choice_retention_answer: ret_qa.a
 
-hallueditbench:  # Huang et al. 2025
+hallueditbench:  # Huang et al. 2024
   marks: [question, object, yes_question, no_question]
   unused: [topic, label, multiple_choices, output_.*, eval_.*]
   loose_subject: true

@@ -1,4 +1,4 @@
-# Huang et al. 2025.
+# Huang et al. 2024.
 name: hallueditbench
 path: null           # your copy, as published
 split: valid

@@ -1,4 +1,4 @@
-# Chen et al. 2025.
+# From the paper "Beyond Memorization".
 name: mededitbench
 path: null           # your copy, as published
 split: valid

@@ -12,7 +12,7 @@ from tests.inline import edit_sweep
 
 pytestmark = pytest.mark.usefixtures("brief")
 
-SIZES = {"comparison": 12, "profiles": 7, "ablation": 10, "rank": 6, "alpha": 6, "weights": 9}
+SIZES = {"controls": 3, "comparison": 12, "profiles": 7, "ablation": 10, "rank": 6, "alpha": 6, "weights": 9}
 
 
 @pytest.mark.release
