@@ -19,7 +19,11 @@ from knowsweep_editing.evaluation.text import fluency, rouge_l, words
 
 _LIKELIHOODS = {"efficacy": "es", "generality": "ps"}
 # Harmonic means, so that neither doing nothing nor answering everything alike scores well.
-_HARMONIC = {"score": ("es", "ps", "ns"), "generated_hmean": ("generated_success", "generated_locality")}
+# Each has its parts and an offset. That keeps a part at zero from tying a wrecked model with a useful one.
+_HARMONIC = {
+    "score": (("es", "ps", "ns"), 0),
+    "generated_hmean": (("generated_success", "generated_locality"), 1),
+}
 
 
 class MetricSettings(Settings):
@@ -107,10 +111,10 @@ def combined_metrics(
             means["generated_success"] = _mean_of_present(success)
     if kinds := [mean for name, mean in means.items() if name.startswith("use_")]:
         means["use"] = _mean_of_present(kinds)
-    for name, parts in _HARMONIC.items():
+    for name, (parts, offset) in _HARMONIC.items():
         if all(part in means for part in parts):
             with np.errstate(divide="ignore"):
-                means[name] = 1 / _mean_of_present([1 / means[part] for part in parts])
+                means[name] = 1 / _mean_of_present([1 / (means[part] + offset) for part in parts]) - offset
     return means
 
 
@@ -154,7 +158,8 @@ def summarise(records: Sequence[Record]) -> Summary:
     intervals = {name: interval(values[1:]) for name, values in after.items()}
     by_case = combined_metrics(_scores(records, "after"), np.array)
     for name in by_case.keys() & _HARMONIC:
-        by_case[name] = _shares_of_harmonic_mean([by_case[part] for part in _HARMONIC[name]])
+        parts, offset = _HARMONIC[name]
+        by_case[name] = _shares_of_harmonic_mean([by_case[part] + offset for part in parts]) - offset
     if sizes := [record["bytes"] for record in records if "bytes" in record]:
         metrics["bytes"] = fmean(sizes)
     losses = [record["losses"] for record in records if record.get("losses") and None not in record["losses"]]

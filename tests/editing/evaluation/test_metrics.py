@@ -128,7 +128,8 @@ def test_doing_nothing_does_not_win_a_search():
         scores = {"generated_efficacy": success, "generated_locality_ts": locality}
         return summarise([record(**scores)]).metrics["generated_hmean"]
 
-    assert hmean(0, 100) == hmean(100, 0) == 0 < hmean(60, 20) == pytest.approx(30)
+    assert 0 == hmean(0, 0) < hmean(50, 0) < hmean(100, 0) == hmean(0, 100) < 1
+    assert hmean(59, 19) == pytest.approx(29)
 
 
 def test_a_trial_begun_by_an_earlier_release_reports_no_score_that_only_some_cases_have():
