@@ -11,9 +11,8 @@ def main():
         trial = common.experiment(options, options.editor, config={"metrics": {"generation": generation}})
         trial.prepare(need for shard in trial.shards for need in shard.needs)
         records, seconds[generation] = common.timed(trial.run)
-    print(
-        f"without: {seconds[False]:.1f} s; with: {seconds[True]:.1f} s, {seconds[True] / seconds[False] - 1:+.0%}"
-    )
+    added = seconds[True] / seconds[False] - 1
+    print(f"without: {seconds[False]:.1f} s; with: {seconds[True]:.1f} s, {added:+.0%}")
     metrics = trial.task.reduce(records).metrics
     for name in ("efficacy", "generality", "locality"):
         print(f"{name}: forced {metrics[name]:.1f}, generated {metrics['generated_' + name]:.1f}")
