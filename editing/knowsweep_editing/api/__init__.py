@@ -26,7 +26,7 @@ from knowsweep_editing.data.datasets import DatasetSettings, editor_splits, load
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.reader import read_case
 from knowsweep_editing.data.setup import Setup
-from knowsweep_editing.editors.base import Editor, Mode, editor_preset, parse_editor
+from knowsweep_editing.editors.base import Editor, Mode, edit_together, editor_preset, parse_editor
 from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Unedited
 from knowsweep_editing.evaluation.answers import first_lines
@@ -229,8 +229,7 @@ class Model:
             if mode == "single":
                 saved = editor.in_batches(context, shared, requests, apart)
             else:
-                many = editor.restore(context, [], {})
-                list(many.grow(shared, [requests] if mode == "batch" else [[each] for each in requests]))
+                many = edit_together(editor, context, shared, requests, at_once=mode == "batch")
                 saved = [SavedEdit.of(context, editor, requests, many)]
         return [Edit(self._session, editor, self._context, each) for each in saved]
 

@@ -154,6 +154,15 @@ class Editor(Settings, ABC):
         return {"name": cls.__name__.lower(), **settings}
 
 
+def edit_together(
+    editor: Editor, context: EditContext, shared: Sequence[Item], requests: Sequence[Request], at_once: bool
+) -> EditSet:
+    """Makes all the edits in one model, as a batch or else one after another."""
+    edits = editor.restore(context, [], {})
+    list(edits.grow(shared, [requests] if at_once else [[each] for each in requests]))
+    return edits
+
+
 def editor_preset(editor: str, backbone: str | None = None, dataset: object = None) -> dict[str, Any]:
     """Returns an editor's preset, with the settings in `conf/tuned` for that backbone and dataset."""
     tuned = {"tuned": f"{backbone}-{editor}", "tuned/by_dataset": f"{backbone}-{editor}-{dataset}"}

@@ -11,7 +11,7 @@ import numpy as np
 from knowsweep.report.statistics import Resamples, interval
 from knowsweep.settings import Settings
 from knowsweep.task import Record, Summary
-from knowsweep_editing.data.cases import Case
+from knowsweep_editing.data.cases import Case, Probe
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.edits import mean_curve
 from knowsweep_editing.evaluation.answers import Graded, answer_scores, grade
@@ -30,6 +30,10 @@ class MetricSettings(Settings):
     fluency: bool = True
     generation: bool = True
     likelihood: bool | None = None  # CounterFact's measures; by default, on that dataset
+
+    def probes(self, case: Case) -> tuple[Probe, ...]:
+        """Returns those that are asked. Use probes have only generated answers."""
+        return case.all_probes if self.generation else case.probes
 
 
 class Observation(Settings):
@@ -104,9 +108,9 @@ def combined_metrics(
         own = prefix * (prefix == "generated_")
         success = [means[own + name] for name in ("efficacy", "generality") if own + name in means]
         if kinds := [mean for name, mean in means.items() if name.startswith(f"{prefix}locality_")]:
-            means[f"{prefix}locality"] = _mean_of_present(kinds)
+            means[f"{prefix}locality"] = locality = _mean_of_present(kinds)
             if success:
-                means[f"{prefix}avg"] = _mean_of_present([_mean_of_present(success), _mean_of_present(kinds)])
+                means[f"{prefix}avg"] = _mean_of_present([_mean_of_present(success), locality])
         if success and own:
             means["generated_success"] = _mean_of_present(success)
     if kinds := [mean for name, mean in means.items() if name.startswith("use_")]:
@@ -137,8 +141,8 @@ def _mean_of_present(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def summarise(records: Sequence[Record]) -> Summary:
-    resamples = Resamples(len(records))
-    after = combined_metrics(_scores(records, "after"), resamples.mean)
+    resamples, edited = Resamples(len(records)), _scores(records, "after")
+    after = combined_metrics(edited, resamples.mean)
     before = combined_metrics(_scores(records, "before"), resamples.mean)
     prompted = combined_metrics(_scores(records, "prompted"), resamples.mean)
     repeated = sum(record["repeated_probes"] for record in records)
@@ -156,7 +160,7 @@ def summarise(records: Sequence[Record]) -> Summary:
     routes = Counter(route for record in records for route in record.get("subject_routes", []))
     metrics |= {f"subject_{route}": 100 * count / routes.total() for route, count in sorted(routes.items())}
     intervals = {name: interval(values[1:]) for name, values in after.items()}
-    by_case = combined_metrics(_scores(records, "after"), np.array)
+    by_case = combined_metrics(edited, np.array)
     for name in by_case.keys() & _HARMONIC:
         parts, offset = _HARMONIC[name]
         by_case[name] = _shares_of_harmonic_mean([by_case[part] + offset for part in parts]) - offset

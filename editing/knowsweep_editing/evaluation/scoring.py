@@ -97,7 +97,7 @@ class Scorer:
         self, case: Case, edit: Edit, unedited: Observation | None = None, checks_room: bool = True
     ) -> _Plan:
         plan, encode = _Plan(case), self.context.encoder.encode
-        for index, probe in enumerate(case.all_probes if self.metrics.generation else case.probes):
+        for index, probe in enumerate(self.metrics.probes(case)):
             row, applied = (self.row if checks_room else self._row)(probe.prompt, probe.continuation, edit)
             if index < len(case.probes):
                 plan.rows["own", index] = row, applied

@@ -45,15 +45,10 @@ class EditShard:
 
     @cached_property
     def needs(self) -> list[Artefact]:
-        asks_use = self.metrics.generation
-        inputs = [
-            (case.request, probe.prompt)
-            for case in self.cases
-            for probe in (case.all_probes if asks_use else case.probes)
-        ]
+        inputs = [(case.request, probe.prompt) for case in self.cases for probe in self.metrics.probes(case)]
         return [
             *map(self.baseline, self.cases),
-            *(self.baseline(case, True) for case in self.cases if case.use and asks_use),
+            *(self.baseline(case, True) for case in self.cases if case.use and self.metrics.generation),
             *self.shared,
             *(
                 need

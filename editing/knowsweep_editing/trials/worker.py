@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import torch
@@ -12,6 +13,7 @@ from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep_editing.data.cases import Case, Request
+from knowsweep_editing.editors.base import edit_together
 from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.edits import Edit, EditSet, Unedited
 from knowsweep_editing.evaluation.answers import answer_scores
@@ -76,12 +78,8 @@ def _edits(context: EditContext, shard: EditShard, cases: Sequence[Case]) -> lis
     editor, shared = shard.editor, [context.items[each.key] for each in shard.shared]
     lone = [case.request for case in cases if len(case.requests) == 1]
     made = iter(editor.edit(context, shared, lone) if lone else ())
-
-    def together(requests: Sequence[Request]) -> EditSet:
-        edits = editor.restore(replace(context, stops=(), stacked=()), [], {})
-        list(edits.grow(shared, [requests] if "batch" in editor.modes else [[each] for each in requests]))
-        return edits
-
+    unshared = replace(context, stops=(), stacked=())
+    together = partial(edit_together, editor, unshared, shared, at_once="batch" in editor.modes)
     return [together(case.requests) if case.requests[1:] else next(made) for case in cases]
 
 

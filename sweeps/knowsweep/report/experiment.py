@@ -82,11 +82,9 @@ def comparison(first: str, metric: str, rows: Rows, summary_of: Callable[[str], 
     right_or_wrong = all(np.isin(scores[~np.isnan(scores)], (0, 100)).all() for scores in every)
     ours = scored.pop(first)
     for label, theirs in scored.items():
-        if differences := [scores - theirs[seed] for seed, scores in ours.items() if seed in theirs]:
-            low, high = paired_interval(np.array(differences))
+        if len(differences := _paired(ours, theirs)):
             chances = " ".join(f"{sign_test(each):.2g}" for each in differences)
-            verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
-            cells.append([label, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", chances, verdict])
+            cells.append([label, *_verdict(differences, *paired_interval(differences), chances)])
     test = "McNemar" if right_or_wrong else "sign test"
     header = ["against", "difference", f"{test} p by seed", "verdict"]
     return Table(f"The {metric} of {first}, paired by case and seed", header, cells)
@@ -96,16 +94,23 @@ def all_comparisons(metric: str, rows: Rows, summary_of: Callable[[str], Summary
     scored, pairs, cells = _by_seed(metric, rows, summary_of), {}, []
     ranked = sorted(filter(scored.get, rows), key=lambda label: -fmean(scores_of(rows[label], metric)))
     for first, second in combinations(ranked, 2):
-        if seeds := [seed for seed in scored[first] if seed in scored[second]]:
-            pairs[first, second] = np.array([scored[first][seed] - scored[second][seed] for seed in seeds])
+        if len(differences := _paired(scored[first], scored[second])):
+            pairs[first, second] = differences
     for labels, differences in pairs.items():
         low, high, chance = corrected_test(differences, len(pairs))
-        verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
-        cells.append(
-            [*labels, f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", f"{chance:.2g}", verdict]
-        )
+        cells.append([*labels, *_verdict(differences, low, high, f"{chance:.2g}")])
     title = f"Differences in {metric}, paired by case and seed, with Bonferroni's correction for {len(pairs)}"
     return Table(title, ["this", "against", "difference", "p", "verdict"], cells, prose_columns=2)
+
+
+def _paired(ours: Mapping[object, np.ndarray], theirs: Mapping[object, np.ndarray]) -> np.ndarray:
+    """Gives the differences, [seeds, cases], over the seeds that both have."""
+    return np.array([scores - theirs[seed] for seed, scores in ours.items() if seed in theirs])
+
+
+def _verdict(differences: np.ndarray, low: float, high: float, chances: str) -> list[str]:
+    verdict = "gain" if low > 0 else "loss" if high < 0 else "not shown"
+    return [f"{np.nanmean(differences):+.1f} [{low:.1f}, {high:.1f}]", chances, verdict]
 
 
 def _by_seed(
