@@ -8,10 +8,10 @@ import psutil
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AutoModelForCausalLM
-from transformers.activations import NewGELUActivation
 
 from knowsweep.errors import InputError
 from knowsweep.models.batching import Budget
+from knowsweep.models.elementwise import FusedNorms, fuse_activations
 from knowsweep.models.files import ModelFiles, cpu_batch_bytes
 from knowsweep.models.kernels import PackedLinears
 from knowsweep.models.packing import Pack, packed_attention
@@ -33,7 +33,8 @@ class Decoder:
         self.dtype = DTYPES[settings.dtype]
         self.tokenizer = tokenizer_of(checkpoint)
         self.model: Any = _load_frozen(checkpoint, device_for(checkpoint))
-        _fuse_activations(self.model)
+        fuse_activations(self.model)
+        self._norms = FusedNorms(self.model)
         self.embeddings = cast(nn.Embedding, self.model.get_input_embeddings())
         self.device = self.embeddings.weight.device
         self.config = self.model.config.get_text_config()
@@ -70,6 +71,7 @@ class Decoder:
         """Switch to stock attention and products, for other code that calls the model, or back."""
         self.model.set_attn_implementation(self._stock_attention if stock else "knowsweep_packed")
         self._linears.enable(not stock)
+        self._norms.enable(not stock)
 
     @torch.no_grad()
     def _switch_to_packed_attention(self) -> None:
@@ -123,13 +125,6 @@ def _load_frozen(checkpoint: ModelFiles, device: torch.device) -> Any:
         f"{settings.path} does not fit backbone.gpus={settings.gpus:g}, and offloaded layers cannot train. "
         "Raise backbone.gpus or use a 16-bit backbone.dtype."
     )
-
-
-def _fuse_activations(model: nn.Module) -> None:
-    """GPT-2 and GPT-J spell GELU out in eight operations, most of which keep a tensor for backward."""
-    for name, module in list(model.named_modules()):
-        if type(module) is NewGELUActivation:
-            model.set_submodule(name, nn.GELU(approximate="tanh"))
 
 
 def _as_torch_hook(hook: Hook) -> Callable[..., Any]:

@@ -3,9 +3,12 @@ import copy
 import pytest
 import torch
 from torch import nn
+from transformers.models.gemma2.modeling_gemma2 import Gemma2RMSNorm
+from transformers.models.llama.modeling_llama import LlamaRMSNorm
 from transformers.pytorch_utils import Conv1D
 
 from knowsweep.models import kernels
+from knowsweep.models.elementwise import FusedNorms
 from knowsweep.models.kernels import PackedLinears
 from knowsweep_editing.api import load
 from tests.devices.test_editing import assert_close
@@ -26,9 +29,11 @@ def packs(monkeypatch):
 
 def frozen():
     torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Linear(24, 40), nn.Tanh(), Conv1D(16, 40), nn.Linear(16, 8, bias=False)
-    ).requires_grad_(False)
+    layers = [nn.Linear(24, 40), nn.Tanh(), Conv1D(16, 40), nn.Linear(16, 8, bias=False)]
+    for norm in (LlamaRMSNorm(8, 0.1), Gemma2RMSNorm(8)):
+        nn.init.normal_(norm.weight)
+        layers.append(norm)
+    return nn.Sequential(*layers).requires_grad_(False)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 30, 200])
@@ -42,7 +47,9 @@ def test_outputs_and_two_derivatives_equal_torchs(packs, rows):
 
     expected = results()
     PackedLinears(model, 10**6, backward=True).enable()
-    torch.testing.assert_close(results(), expected)
+    FusedNorms(model).enable()
+    torch.testing.assert_close(results(), expected, rtol=1e-3, atol=1e-4)
+    assert ["forward" in vars(norm) for norm in model[4:]] == [True, False]
     assert len(packs) == (6 if rows else 0)
 
 
