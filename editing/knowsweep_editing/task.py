@@ -141,9 +141,8 @@ class EditingTask:
         setup = Setup(backbone=checkpoint.fingerprint, text=text, seed=settings.seed)
         shared = editor.shared_needs(setup, checkpoint, selection.splits)
         metrics = settings.metrics_for(cases)
-        whole = EditShard(
-            setup, editor, metrics, shared, cases, settings.save_edits, measures_bytes=settings.measure_bytes
-        )
+        whole = EditShard(setup, editor, metrics, shared, cases, settings.save_edits)
+        whole = replace(whole, measures_bytes=settings.measure_bytes, is_searched=bool(settings.search))
         protocol = {
             **selection.title,
             "cases": len(cases),
@@ -163,7 +162,7 @@ class EditingTask:
             if (training := editor.training_settings()) is not None:
                 data = dataset.model_dump(mode="json"), [(part.start, part.stop) for part in cuts]
                 group = digest(training, setup.model_dump(), data)
-                if editor.stacks and (room := settings.shard_cases // len(cases)) > 1:
+                if editor.stacks and (room := settings.shard_cases // cuts[0].stop) > 1:
                     common = {key: value for key, value in training.items() if key not in editor.stacks}
                     stack = digest(common, setup.model_dump(), data), room
         else:

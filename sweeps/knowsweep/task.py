@@ -55,7 +55,7 @@ class Plan:
     # This many of the first shards, such as epochs, run in order, each from the checkpoint of the one
     # before. The other shards, which hold the cases, start from the last checkpoint.
     stages: int = 0
-    # Trials of a grid that have the same group share work. Their shards must be cut alike, with no stages.
+    # Trials that have the same group share work. Their shards must be cut alike, with no stages.
     group: str | None = None
     # A key and a number. Where a shard cannot fill a device, that many groups with the same key share a job.
     stack: tuple[str, int] | None = None

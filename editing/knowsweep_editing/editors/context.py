@@ -1,6 +1,6 @@
 """What an editor works with on a worker."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from knowsweep.models.backbone import Backbone
     from knowsweep_editing.training import Stop
 
+type Trainings = dict[tuple[Request, ...], Sequence[Any]]
+
 
 @dataclass(frozen=True)
 class EditContext:
@@ -25,7 +27,7 @@ class EditContext:
     # Where several trials share their training: all their stops, and what each training so far gave at each.
     stops: Sequence[Stop] = ()
     stacked: Sequence[Any] = ()  # an editor for each way of training, where those share a stack
-    trainings: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
+    trainings: Trainings = field(default_factory=dict)
 
     @cached_property
     def encoder(self) -> Encoder:

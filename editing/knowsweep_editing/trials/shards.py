@@ -23,6 +23,7 @@ class EditShard:
     save_edits: bool = False
     drift: Mapping[str, DriftSet] = field(default_factory=dict)  # by case id, if each is edited alone
     measures_bytes: bool = False
+    is_searched: bool = False  # later trials may train alike
 
     def baseline(self, case: Case, prompted: bool = False) -> Artefact:
         metrics = MetricSettings(fluency=False) if prompted else self.metrics

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
+from weakref import WeakKeyDictionary
 
 import torch
 
 from knowsweep.io.artefacts import Item
+from knowsweep.io.files import digest
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
 from knowsweep.task import CHECKPOINT, Items, Record, StageEnd
 from knowsweep_editing.data.cases import Case, Request
 from knowsweep_editing.editors.base import edit_together
-from knowsweep_editing.editors.context import EditContext
+from knowsweep_editing.editors.context import EditContext, Trainings
 from knowsweep_editing.editors.edits import Edit, EditSet, Unedited
 from knowsweep_editing.evaluation.answers import answer_scores
 from knowsweep_editing.evaluation.drift import before_and_after, for_drift, measure
@@ -24,6 +26,9 @@ from knowsweep_editing.evaluation.scoring import Scorer
 from knowsweep_editing.storage.saved_edit import SavedEdit
 from knowsweep_editing.trials.sequence import FinalShard, Stage, lost_cases, requests_of
 from knowsweep_editing.trials.shards import EditShard, without_forced_probes
+
+_MOST_KEPT = 256  # requests
+_KEPT = WeakKeyDictionary[Backbone, tuple[str, Trainings]]()
 
 
 def run(backbone: Backbone, shard: EditShard | Stage | FinalShard, items: Items) -> list[Record] | StageEnd:
@@ -38,7 +43,9 @@ def run_group(backbone: Backbone, shards: Sequence[EditShard], items: Items) -> 
 
     The shards are of trials that share their cases, and their training or its stack. It runs once a batch.
     """
-    stops = list(dict.fromkeys(shard.editor.stopping_point for shard in shards)) if len(shards) > 1 else []
+    # What is trained before a later setting applies is small, such as a δ, so a search can keep it.
+    keeps = shards[0].is_searched and bool(vars(type(shards[0].editor)).get("after_training"))
+    stops = list(dict.fromkeys(each.editor.stopping_point for each in shards if keeps or shards[1:]))
     stacked = list({str(shard.editor.training_settings()): shard.editor for shard in shards}.values())
     context, first = EditContext(backbone, shards[0].setup, items, stops, stacked), shards[0]
     scorers = [Scorer(context, metrics) for metrics in dict.fromkeys(shard.metrics for shard in shards)]
@@ -50,10 +57,22 @@ def run_group(backbone: Backbone, shards: Sequence[EditShard], items: Items) -> 
         return max(edit, *(scorer.case_bytes(case) for scorer in scorers)) + len(stops) * edit // 4
 
     def run_batch(cases: Sequence[Case]) -> list[tuple[Record, ...]]:
-        fresh = replace(context, trainings={})
+        fresh = replace(context, trainings=_kept_trainings(context) if keeps else {})
         return list(zip(*(_edit_and_score(fresh, shard, cases) for shard in shards), strict=True))
 
     return list(map(list, zip(*in_batches(run_batch, first.cases, cost, backbone.budget), strict=True)))
+
+
+def _kept_trainings(context: EditContext) -> Trainings:
+    """Returns this worker's trainings with these settings. Those with other settings are dropped."""
+    editors = context.stacked
+    key = digest([each.training_settings() for each in editors], context.setup.model_dump(), context.stops)
+    if _KEPT.get(context.backbone, (None,))[0] != key:
+        _KEPT[context.backbone] = key, {}
+    trainings = _KEPT[context.backbone][1]
+    while sum(map(len, trainings)) > _MOST_KEPT:
+        trainings.popitem()  # the latest, since every trial meets the first cases
+    return trainings
 
 
 def _edit_and_score(context: EditContext, shard: EditShard, cases: Sequence[Case]) -> list[Record]:

@@ -24,7 +24,7 @@ def dry_run(invocation: Invocation) -> bool:
 
     with preflight(sweep, note) as (folder, plan, _):
         run = RunFolder(folder)
-    points = sorted(index for grid in plan.grids for group in grid.groups.values() for index in group)
+    points = sorted(index for grid in plan.grids for group in grid.groups.members.values() for index in group)
     if points:
         print(f"Trials: {len(points)}")
     for index in points[:_MOST_LINES]:

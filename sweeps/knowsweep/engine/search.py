@@ -1,13 +1,15 @@
 """A search as a source of trials: it races trials on growing rungs of one split, then scores the winner."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from knowsweep.config.space import settings_from
 from knowsweep.config.sweep import Point, with_settings
-from knowsweep.engine.sources import Rung, shared_settings
+from knowsweep.engine.sources import LARGEST_GROUP, Groups, Rung, shared_settings
 from knowsweep.engine.warm_start import best_points
 from knowsweep.errors import InputError
 from knowsweep.report.experiment import VARIANT
@@ -100,6 +102,7 @@ class SearchSource:
             storage, self._name, self._settings, self._space, metric, self._seed, self.warm_points
         )
         self._live: set[int] = set()
+        self._drawn: deque[Rung] = deque()
         self._paused: dict[int, tuple[Rung, Scores]] = {}
         self._first_score: dict[int, float] = {}  # on the first rung, where all trials can be compared
         self._rivals: dict[tuple[int, int | None], Scores] = {}
@@ -115,12 +118,15 @@ class SearchSource:
 
     def ask(self) -> Rung | None:
         study = self._study
+        if self._drawn:
+            return self._drawn.popleft()
         if study.unfinished:
             return self._begin(study.unfinished.pop(0))
         # All start-up trials try the first rung before any goes on, so that the best of them sets the bar.
         starting = len(study.points) < self._settings.startup_trials
         if study.may_draw() and (starting or not self._paused):
-            return self._begin(study.draw())
+            self._draw()
+            return self._drawn.popleft()
         if self._paused:
             return self._judge(*self._paused.pop(max(self._paused, key=self._first_score.__getitem__)))
         if self._live or study.winner is None or not (due := self._finals_due()):
@@ -161,6 +167,18 @@ class SearchSource:
         finals = (name for name in self._run.statuses if name.endswith(FINAL))
         marks = {name: "superseded" for name in finals if origin_of(name)[0] in earlier}
         return SearchSummary(marks | dict.fromkeys(front, "pareto") | {winner: "winner"}, notes)
+
+    def _draw(self) -> None:
+        """Draw a trial. Where trials can share work, also draw those that need not wait for any result."""
+        study, settings, groups = self._study, self._settings, Groups[Rung]()
+        is_blind = settings.sampler in ("grid", "random") and not self._threshold
+        ahead = min(LARGEST_GROUP, LARGEST_GROUP if is_blind else settings.startup_trials - len(study.points))
+        for _ in range(1 if settings.minutes else max(1, ahead)):
+            groups.add(rung := self._begin(study.draw()), rung.trial.plan)
+            if not (rung.trial.plan.group and study.may_draw()):
+                break
+        for peers in groups.members.values():
+            self._drawn += (replace(rung, has_peer=rung is not peers[-1]) for rung in peers)
 
     def _begin(self, number: int) -> Rung:
         self._live.add(number)

@@ -13,7 +13,7 @@ from knowsweep.runs.trial import Trial
 from knowsweep.settings import Config
 from knowsweep.task import Plan, Resident, Summary, Task
 
-_LARGEST_GROUP = 64  # all its plans are in memory at once, and an interruption loses a shard of each
+LARGEST_GROUP = 64  # all its plans are in memory at once, and an interruption loses a shard of each
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,24 @@ def shared_settings(task: Task, configs: Iterable[Config]) -> Config:
     return dict(task.shared_settings(configs)) if hasattr(task, "shared_settings") else {}
 
 
+class Groups[Member]:
+    """Sorts trials into those that one job can run together."""
+
+    def __init__(self) -> None:
+        self.members: dict[Hashable, list[Member]] = {}
+        self._stacks: dict[str, dict[Hashable, int]] = {}  # each group's place among those that can stack
+
+    def add(self, member: Member, plan: Plan) -> int:
+        """Take a trial, and give the size of its group so far."""
+        group: Hashable = plan.group or len(self.members)  # a trial of no group is its own
+        if plan.stack:
+            key, size = plan.stack
+            places = self._stacks.setdefault(key, {})
+            group = key, places.setdefault(group, len(places)) // size
+        self.members.setdefault(group, []).append(member)
+        return len(self.members[group])
+
+
 class GridSource:
     """The points that share a resident. Only their numbers are kept, so that memory stays flat."""
 
@@ -63,29 +81,22 @@ class GridSource:
 
     def __init__(self, task: Task, sweep: Sweep, resident: Resident) -> None:
         self._task, self._sweep, self.resident = task, sweep, resident
-        self.groups: dict[Hashable, list[int]] = {}  # a point of no group is its own
-        self._stacks: dict[str, dict[Hashable, int]] = {}  # each group's place among those that can stack
+        self.groups = Groups[int]()
         self._due: deque[tuple[int, bool]] = deque()
 
     def add(self, index: int, plan: Plan) -> bool:
         """Take a point, and tell whether it needs jobs of its own."""
-        group: Hashable = plan.group or index
-        if plan.stack:
-            key, size = plan.stack
-            places = self._stacks.setdefault(key, {})
-            group = key, places.setdefault(group, len(places)) // size
-        self.groups.setdefault(group, []).append(index)
-        return (len(self.groups[group]) - 1) % _LARGEST_GROUP == 0
+        return (self.groups.add(index, plan) - 1) % LARGEST_GROUP == 0
 
     def open(self, run: RunFolder) -> int:
         # Failed points go last, or a few that always fail would stop every attempt at the others.
         self._due = deque(
             (index, index != peers[-1])
             for status in (None, "failed")
-            for group in self.groups.values()
+            for group in self.groups.members.values()
             for peers in batched(
                 [each for each in group if run.statuses.get(str(each)) == status],
-                _LARGEST_GROUP,
+                LARGEST_GROUP,
                 strict=False,
             )
             for index in peers

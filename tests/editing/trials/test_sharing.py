@@ -161,3 +161,34 @@ def test_a_grid_shares_and_one_trials_fault_spares_its_peers(llama, tmp_path, tr
     )
     assert [row["status"] for row in rows(tmp_path / "b")] == ["failed", "complete"]
     assert_close(records(tmp_path / "b", 1), records(tmp_path / "a", 2))
+
+
+@pytest.mark.parametrize(
+    ("space", "slots"),
+    [
+        # Two start-up trials fill each first rung's stack. The third, and each later rung, runs alone.
+        (["editor=lora", "editor.lr=interval(0.001,0.03)", "editor.steps=2"], [8, 4, 2, 2, 2]),
+        (["editor=ft", "editor.steps=int(interval(1,3))", "search.prune=0", "search.sampler=grid"], [6]),
+        (
+            ["editor=grace", "editor.radius=interval(0.1,9)", "editor.steps=2", "search.startup_trials=1"],
+            [4, 2],
+        ),
+    ],
+)
+def test_a_search_shares_training_and_gives_each_trials_own_records(llama, tmp_path, trainings, space, slots):
+    settings = [f"backbone.path={llama}", "dataset=sample", "dataset.limit=6", "wandb.mode=disabled"]
+    settings += [
+        "metrics.fluency=false",
+        "metrics.generation=false",
+        "drift.question_limit=0",
+        "shard_cases=8",
+    ]
+    search = ["search=custom", "search.trials=3", "search.prune=1e-9", "~search.final"]
+    assert run_inline(edit_sweep([*settings, *search, *space, f"out={tmp_path}/search"]))
+    assert [len(call.args[0][0]) for call in trainings.call_args_list] == slots
+    fixed = [each for each in space if each.startswith("editor") and "interval" not in each]
+    key = space[1].partition("=")[0]
+    for row in rows(tmp_path / "search"):
+        alone = tmp_path / row["trial"]
+        assert run_inline(edit_sweep([*settings, *fixed, f"{key}={row[key]}", f"out={alone}"]))
+        assert_close(records(tmp_path / "search", row["trial"]), records(alone, 0))
