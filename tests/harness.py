@@ -15,6 +15,9 @@ TINY = {
     "rome": {"prefixes": 2, "steps": 4, "covariance_tokens": 600},
     "memit": {"prefixes": 2, "steps": 4, "covariance_tokens": 600, "span": 2, "covariance_weight": 20},
     "alphaedit": {"prefixes": 2, "steps": 4, "covariance_tokens": 600, "span": 2, "null_threshold": 0.5},
+    "anyedit": {"steps": 4, "covariance_tokens": 600, "span": 2, "covariance_weight": 20, "chunk_tokens": 2},
+    "locft": {"lr": 0.01, "steps": 6, "batch": 2},
+    "ultraedit": {"lr": 0.02, "depth": 0.3},
     "mend": {
         "rank": 4,
         "span": 2,
@@ -28,6 +31,7 @@ TINY = {
 # Those that look an edit up for each input, and change no weight for all.
 MEMORY_BASED = {
     "grace": {"layers": [1], "steps": 6},
+    "wise": {"depth": 0.5, "steps": 4, "prefixes": 2, "unrelated": 3, "shard_edits": 1, "lr": 0.3},
     "ike": {"demonstrations": 0},
     "scoped": {"covariance_tokens": 600, "lr": 0.5, "covariance_weight": 1},
 }

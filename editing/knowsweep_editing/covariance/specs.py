@@ -17,6 +17,8 @@ TOKENS_A_FEATURE = 2
 _SAMPLE_ROWS = 256
 _BYTES_A_JOB = 2**31  # of covariances, which all reach the driver at once
 _CHARACTERS_A_TOKEN = 10  # more than any tokenizer takes on prose
+_OPENINGS = ("The", "Therefore", "Because", "I", "You")  # of prefixes; the choice of MEMIT's authors
+_QUESTION_WORDS = ("What", "Which", "Who", "Where", "When", "How", "Why", "Is")
 
 
 class SampleSpec(Settings):
@@ -30,6 +32,18 @@ class SampleSpec(Settings):
 
     def artefact(self) -> Artefact:
         return Artefact("sample", self.model_dump(mode="json"), compute=f"{__package__}.samples.sample")
+
+
+def prefix_samples(setup: Setup, count: int) -> Artefact:
+    """Names short texts by the backbone, to go before a prompt."""
+    openings = tuple((_OPENINGS[i % 5], 5 if i // 5 % 2 else 10) for i in range(count))
+    return SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=5).artefact()
+
+
+def question_samples(setup: Setup, count: int) -> Artefact:
+    """Names texts by the backbone that open as questions do. They have nothing to do with any edit."""
+    openings = tuple((_QUESTION_WORDS[i % len(_QUESTION_WORDS)], 12) for i in range(count))
+    return SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=50).artefact()
 
 
 class CovarianceSpec(Settings):

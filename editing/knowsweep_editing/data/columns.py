@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
 from knowsweep.io.rows.values import Pairs, plain_name
 from knowsweep.presets import conf_table
@@ -12,6 +12,20 @@ from knowsweep.settings import Settings
 # By our field: a column, a dotted path into one, a text with those in braces, or a list of any of these.
 type Columns = Mapping[str, str | tuple[str, ...]]
 _SLOT = re.compile(r"\{([^{}]+)\}")
+
+
+class _MappedName(str):
+    """Is one of our fields, but a message about it names the file's column too."""
+
+    source: str | tuple[str, ...]
+
+    def __new__(cls, name: str, source: str | tuple[str, ...]) -> Self:
+        (made := super().__new__(cls, name)).source = source
+        return made
+
+    def __str__(self) -> str:
+        name, columns = self[:], ", ".join(_listed(self.source))
+        return name if columns == name else f"{columns} (as {name})"
 
 
 class Layout(Settings):
@@ -26,6 +40,10 @@ class Layout(Settings):
         listed = (each for source in self.columns.values() for each in _listed(source))
         return {plain_name(part) for each in listed for path in _paths(each) for part in _heads(path)}
 
+    @cached_property
+    def _names(self) -> list[_MappedName]:
+        return [_MappedName(name, source) for name, source in self.columns.items()]
+
     def header(self, names: Sequence[str]) -> list[str]:
         """Adds our fields to a table's header, if it has any of their columns."""
         return [*names, *map(plain_name, self.columns)] if self.sources & set(names) else list(names)
@@ -39,7 +57,7 @@ class Layout(Settings):
             for name, pair in zip(names, row, strict=True)
             if not (name in gone or unused.fullmatch(name))
         ]
-        return Pairs([*((name, _value(row, source)) for name, source in self.columns.items()), *kept])
+        return Pairs([*((name, _value(row, name.source)) for name in self._names), *kept])
 
     def absent(self, rows: Sequence[Pairs]) -> Iterator[tuple[str, str]]:
         """Yields each of our fields that names a column which no row has, with that column."""

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,11 +39,15 @@ def read_cases(path: Path, columns: Columns | None = None) -> list[Case]:
     """Return every case in the file, or raise one error that lists the bad rows."""
     own = columns or {}
 
+    layout_for = cache(partial(layout_of, own=own))
+
     def is_header(names: Sequence[str]) -> bool:
-        return layouts.is_header(layout.header(names) if (layout := layout_of(names, own)) else names)
+        return layouts.is_header(layout.header(names) if (layout := layout_for(frozenset(names))) else names)
 
     def renamed(row: Any) -> Any:
-        layout = layout_of({plain_name(name) for name, _ in row}, own) if isinstance(row, Pairs) else None
+        layout = (
+            layout_for(frozenset(plain_name(name) for name, _ in row)) if isinstance(row, Pairs) else None
+        )
         if not (layout and any(value for _, value in row)):
             return row
         return Pairs([*layout.applied(row), *[(_LOOSE, "true")] * layout.loose_subject])

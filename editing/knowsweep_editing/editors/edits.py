@@ -68,8 +68,7 @@ class MergedUpdate(EditSet):
 
     def grow(self, shared: Sequence[Item], steps: Steps) -> Iterator[None]:
         for step in steps:
-            winners = {prompt_key(request): request for request in step}
-            self.stack = self._extend(self.context, shared, self, list(winners.values()))
+            self.stack = self._extend(self.context, shared, self, in_force(step))
             self.requests += step
             yield
 
@@ -83,6 +82,11 @@ class MergedUpdate(EditSet):
 def prompt_key(request: Request) -> str:
     """Requests with the same key edit the same prompt, and the later wins."""
     return folded(request.prompt.text)
+
+
+def in_force(requests: Sequence[Request]) -> list[Request]:
+    """Keeps the last request for each prompt."""
+    return list({prompt_key(request): request for request in requests}.values())
 
 
 def overruled(requests: Sequence[Request]) -> dict[int, int]:

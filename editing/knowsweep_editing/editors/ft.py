@@ -1,6 +1,7 @@
 """Fine-tuning whole `down` matrices: FT-M (Zhang et al. 2024), and FT-L (Meng et al. 2022)."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -27,7 +28,7 @@ class FineTuning(MlpEditor):
     by_slot: ClassVar[tuple[str, ...]] = ("lr",)
 
     def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
-        weights, example = self.down_weights(context.backbone), self._example(context, request)
+        weights, example = self.down_weights(context.backbone), self.example(context, request)
         # The change, its gradient, two Adam moments, and its copy on stopping.
         state = 5 * 4 * sum(weight.inputs * weight.outputs for weight in weights)
         return state + training.pass_bytes(context.backbone, weights[0].layer, example)
@@ -38,8 +39,8 @@ class FineTuning(MlpEditor):
         def train(
             slots: Sequence[tuple[FineTuning, Request]], stops: Sequence[training.Stop]
         ) -> list[tuple[interventions.Stack, training.Curves]]:
-            stack, rates = self._zeros(context, len(slots)), [editor.lr for editor, _ in slots]
-            examples = [self._example(context, request) for _, request in slots]
+            stack, rates = self.zeros(context, len(slots)), [editor.lr for editor, _ in slots]
+            examples = [self.example(context, request) for _, request in slots]
             return training.train_to_stops(
                 context.backbone,
                 stack,
@@ -56,18 +57,18 @@ class FineTuning(MlpEditor):
     def extend(
         self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
     ) -> interventions.Stack:
-        stack = so_far.stack if so_far.stack.branches else self._zeros(context, 1)
-        examples = [self._example(context, request) for request in requests]
+        stack = so_far.stack if so_far.stack.branches else self.zeros(context, 1)
+        examples = [self.example(context, request) for request in requests]
         training.train_together(
             context.backbone, stack, examples, None, self.stopping_point, lr=self.lr, **self._options(stack)
         )
         return stack
 
-    def _example(self, context: EditContext, request: Request) -> Encoded:
+    def example(self, context: EditContext, request: Request) -> Encoded:
         example = context.encode(request, self.stop_token)
         return AllAtLastToken(**vars(example)) if self.objective == "last_token" else example
 
-    def _zeros(self, context: EditContext, slots: int) -> interventions.Stack:
+    def zeros(self, context: EditContext, slots: int) -> interventions.Stack:
         branches = [
             interventions.Branch(
                 each, None, torch.zeros(slots, each.inputs, each.outputs, device=each.device)
@@ -76,10 +77,10 @@ class FineTuning(MlpEditor):
         ]
         return interventions.Stack(branches, slots)
 
-    def _options(self, stack: interventions.Stack) -> dict[str, Any]:
-        def constrain() -> None:
-            if self.bound:
-                for change in stack.factors:
-                    change.clamp_(-self.bound, self.bound)
+    def constrain(self, stack: interventions.Stack) -> None:
+        if self.bound:
+            for change in stack.factors:
+                change.clamp_(-self.bound, self.bound)
 
-        return {"weight_decay": self.weight_decay, "constrain": constrain}
+    def _options(self, stack: interventions.Stack) -> dict[str, Any]:
+        return {"weight_decay": self.weight_decay, "constrain": partial(self.constrain, stack)}

@@ -10,7 +10,6 @@ from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
 from knowsweep.models.checkpoints import Checkpoint
 from knowsweep_editing.data.cases import Prompt, Request
-from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.editors.common.layered import MlpEditor
 from knowsweep_editing.editors.common.memory import EditMemory, MemoryEditor, MemoryEntry
 from knowsweep_editing.editors.context import EditContext
@@ -57,10 +56,7 @@ class Grace(MlpEditor, MemoryEditor):
         return Codebook(self, context, requests, tensors)
 
     def _prompts(self, context: EditContext, request: Request) -> training.ValuePrompts:
-        example = context.encode(request, self.stop_token)
-        # The objective has no KL term, so the essence prompt is the shortest there is.
-        unused = training.SubjectPrompt(Encoded(example.prompt[:1], [0], []), 0)
-        return training.ValuePrompts([training.SubjectPrompt(example, len(example.prompt) - 1)], unused)
+        return training.ValuePrompts.at_last_token(context.encode(request, self.stop_token))
 
 
 def _nll(terms: training.LossTerms) -> tuple[torch.Tensor, None]:

@@ -66,7 +66,9 @@ class MedLasa(Lora, TraceSettings):
             "trace": {"attention": attention, "mlp": mlp},
             "subject_routes": [locate_subject(prompt, subject, instruction)[1] for prompt in prompts],
             "traced_token": own.facts["answer"],
-            "traced_effect": round(own.facts["clean_probability"] - own.facts["corrupted_probability"], 4),
+            "traced_effect": round(
+                1 - own.facts["corrupted_probability"] / max(own.facts["clean_probability"], 1e-30), 4
+            ),
         }
 
     @property

@@ -33,6 +33,10 @@ class Intervention:
         """
         return object()
 
+    def after(self, tokens: int) -> Self:
+        """Returns what it becomes when that many tokens go before the input, as in a conversation."""
+        return self
+
     def intervention(self, prompt: Prompt) -> Self:
         """An intervention is also an edit, one that does the same for every input."""
         return self

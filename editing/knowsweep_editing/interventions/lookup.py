@@ -1,7 +1,7 @@
 """Replacing one activation by a stored value."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -29,6 +29,9 @@ class Lookup(Intervention):
             # While an answer is generated, the pack holds only later positions.
             if len(token := ((pack.row_of_token == row) & (positions == lookup.position)).nonzero()[:, 0]):
                 yield lookup.module, partial(lookup._replace, token)
+
+    def after(self, tokens: int) -> Self:
+        return replace(self, position=self.position + tokens)
 
     def _replace(self, token: Tensor, source: Tensor, output: Tensor) -> Tensor:
         token, keys, radii = (each.to(output.device) for each in (token, self.keys, self.radii))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.models.backbone import Backbone, Weight
 
@@ -65,6 +66,13 @@ class Stack:
                 a, device = tensors.get(f"{weight.path}.a"), weight.device
                 branches.append(Branch(weight, None if a is None else a[None].to(device), b[None].to(device)))
         return cls(branches, 1)
+
+    @classmethod
+    def side_by_side(cls, stacks: Sequence[Stack]) -> Stack:
+        """Joins stacks of one slot on the same weights. Lower ranks are padded with zeros."""
+        factors = zip(*(each.factors for each in stacks), strict=True)
+        padded = [pad_sequence([each[0] for each in alike], batch_first=True) for alike in factors]
+        return cls(stacks[0].with_factors(padded).branches, len(stacks))
 
     def plus(self, addition: Stack) -> Stack:
         """Adds all slots of `addition` to this one, as whole matrices, since ranks would keep growing."""

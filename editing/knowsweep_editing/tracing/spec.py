@@ -5,9 +5,17 @@ from typing import Literal
 from pydantic import PositiveFloat, PositiveInt
 
 from knowsweep.io.artefacts import Artefact
-from knowsweep.io.words import Span
+from knowsweep.io.words import COMMON_WORDS, Span
 from knowsweep.settings import Settings
 from knowsweep_editing.data.setup import Setup
+
+# An answer leads up to its fact with these, as in "is a type of medication used to treat".
+FILLERS = COMMON_WORDS | frozenset(
+    """
+    called category class commonly condition disease disorder drug drugs generally group kind known
+    medication medications medicine often primarily similar treat treats type typically used usually
+    """.split()  # noqa: SIM905
+)
 
 
 class TraceSettings(Settings):

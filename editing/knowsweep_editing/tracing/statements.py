@@ -9,7 +9,7 @@ from functools import partial
 
 import torch
 
-from knowsweep.io.words import COMMON_WORDS, stems
+from knowsweep.io.words import stems
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.batching import in_batches
 from knowsweep.models.generation import Generation, generate
@@ -17,6 +17,7 @@ from knowsweep.models.packing import Pack
 from knowsweep_editing.data.encoding import Encoder, TextSettings
 from knowsweep_editing.data.subjects import find_subject
 from knowsweep_editing.tracing.runs import Corruption
+from knowsweep_editing.tracing.spec import FILLERS
 
 _ANSWER_TOKENS = 32
 _SAMPLES = 2  # of the noise, which is enough to rank the answer's tokens
@@ -57,7 +58,9 @@ def _most_dependent(backbone: Backbone, prompt: Corruption, answer: list[int]) -
         is_start = not (before[-1:].isalnum() and rest[:1].isalnum()) and token.strip()[:1].isalnum()
         word = stems(rest)[:1]
         return (
-            bool(is_start and word) and word[0] not in known and rest.split()[0].lower() not in COMMON_WORDS
+            bool(is_start and word)
+            and word[0] not in known
+            and rest.split()[0].lower().strip(".,") not in FILLERS
         )
 
     if not (places := list(filter(begins_a_new_word, range(start, len(whole.ids))))):
@@ -74,7 +77,8 @@ def _statement(backbone: Backbone, prompt: Corruption, answer: list[int]) -> tup
     tokenizer = backbone.tokenizer
     subject = tokenizer.decode([prompt.ids[place] for place in prompt.subject]).strip()
     text = tokenizer.decode(answer, skip_special_tokens=True).strip()
-    if subject and (span := find_subject(text, subject)):
+    # A guessed subject may take in a word of the question, which the answer leaves out.
+    if subject and (span := find_subject(text, subject) or find_subject(text, max(subject.split(), key=len))):
         alone = Encoder(tokenizer, TextSettings()).encode(text)
         tokens = alone.tokens_in(span)
         noise = prompt.noise[:, [place % len(prompt.subject) for place in range(len(tokens))]]
@@ -84,7 +88,10 @@ def _statement(backbone: Backbone, prompt: Corruption, answer: list[int]) -> tup
 
 @torch.inference_mode()
 def _drops(backbone: Backbone, text: Corruption, places: list[int]) -> torch.Tensor:
-    """Returns how much probability the token at each place loses when the subject is corrupted."""
+    """Returns the log-probability that the token at each place loses when the subject is corrupted.
+
+    In probability itself, a likely word of grammar would outweigh the rare word that states the fact.
+    """
     noise = text.noise[:_SAMPLES]
     pack = Pack([text.ids[: places[-1]]] * (1 + len(noise)), backbone.device)
 
@@ -98,4 +105,4 @@ def _drops(backbone: Backbone, text: Corruption, places: list[int]) -> torch.Ten
     own = shares[range(len(read)), [text.ids[place] for place in places] * len(pack.ends)].view(
         -1, len(places)
     )
-    return own[0] - own[1:].mean(0)
+    return own[0].log() - own[1:].mean(0).log()

@@ -2,7 +2,8 @@
 
 from knowsweep_editing.training.activations import capture, inputs_to, mlp_gain
 from knowsweep_editing.training.adam import Curves, Stop, run_adam
-from knowsweep_editing.training.forcing import TeacherForcing, forcing_pack, pass_bytes
+from knowsweep_editing.training.backward import Backward
+from knowsweep_editing.training.forcing import TeacherForcing, forcing_pack, gradient_factors, pass_bytes
 from knowsweep_editing.training.updates import (
     new_stack,
     train,
@@ -13,6 +14,7 @@ from knowsweep_editing.training.updates import (
 from knowsweep_editing.training.values import LossTerms, SubjectPrompt, ValuePrompts, find_values, value_bytes
 
 __all__ = [
+    "Backward",
     "Curves",
     "LossTerms",
     "Stop",
@@ -22,6 +24,7 @@ __all__ = [
     "capture",
     "find_values",
     "forcing_pack",
+    "gradient_factors",
     "inputs_to",
     "mlp_gain",
     "new_stack",

@@ -1,14 +1,14 @@
 """Adam for a stack of independent cases: the one loop behind every editor that optimises."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress, groupby
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-_FP16_SCALED_LOSS = 1024.0
-
+from knowsweep_editing.training.backward import Backward
 
 # Training ends after this many steps, or for a slot once its loss is below this. At 0, no loss ends it.
 type Stop = tuple[int, float]
@@ -39,7 +39,7 @@ def run_adam(
     for parameter in parameters:
         parameter.requires_grad_().grad = torch.empty_like(parameter)
     optimiser = torch.optim.Adam(_by_rate(parameters, lr), weight_decay=weight_decay, fused=True)
-    scaler, snapshots = _RowScaler(slots) if fp16 else None, _Snapshots(parameters, stops)
+    backward, snapshots = Backward(parameters, fp16), _Snapshots(parameters, stops)
 
     def by_slot(live: tuple[int, ...], losses: Tensor) -> Tensor:
         if len(live) == slots:
@@ -48,15 +48,15 @@ def run_adam(
             0, torch.tensor(live).to(losses.device), losses
         )
 
+    def again(live: tuple[int, ...]) -> Tensor:
+        return by_slot(live, losses_of(live))
+
     history: list[Tensor] = []
     while live := snapshots.unfinished(len(history)):
         snapshots.end_slots(len(history), live, losses := losses_of(live), converged())
         losses = by_slot(live, losses)
         if snapshots.unfinished(len(history)):
-            if scaler is None:
-                losses.sum().backward()
-            while scaler and not scaler.backward(losses, parameters):
-                losses = by_slot(live, losses_of(live))
+            losses = backward(losses, partial(again, live))
             optimiser.step()
             with torch.no_grad():
                 constrain()
@@ -124,28 +124,3 @@ class _Snapshots:
         return tensors, [
             curve[: ended[slot][0] if slot in ended else stop[0]] for slot, curve in enumerate(curves)
         ]
-
-
-class _RowScaler:
-    """fp16 loss scaling with a scale for each case, so that one's overflow costs the others nothing."""
-
-    def __init__(self, slots: int) -> None:
-        self.scaled_loss = torch.full((slots,), _FP16_SCALED_LOSS)
-
-    def backward(self, losses: Tensor, factors: Sequence[Tensor]) -> bool:
-        """Fill in true gradients. False asks for the step again: skipping it would cost a case a step."""
-        values = losses.detach().cpu()
-        # Gradients shrink with the loss, so the scale grows as it falls. Powers of two scale exactly.
-        scales = (self.scaled_loss / values.nan_to_num(1.0).clamp(1e-3, 1.0)).log2().floor().exp2()
-        (losses * scales.to(losses.device)).sum().backward()
-        gradients = [factor.grad for factor in factors if factor.grad is not None]
-        totals = torch.stack([gradient.sum((1, 2)).to(losses.device) for gradient in gradients]).sum(0)
-        # A case that overflows with no scaling left has diverged; its NaN is let through to mark it.
-        overflowed = ~totals.isfinite().cpu() & values.isfinite() & (self.scaled_loss > 1 / _FP16_SCALED_LOSS)
-        if overflowed.any():
-            self.scaled_loss[overflowed] /= 8
-            return False
-        on_device = {device: scales.to(device)[:, None, None] for device in {g.device for g in gradients}}
-        for gradient in gradients:
-            gradient /= on_device[gradient.device]
-        return True

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from itertools import cycle
+from itertools import batched, cycle
 from typing import Any
 
 import numpy as np
@@ -100,11 +100,10 @@ def train_together(
 ) -> None:
     """Trains the one slot on all the examples, each step of `stop` being a pass over them."""
     lowest = min(branch.weight.layer for branch in stack.branches)
-    passes = []
-    for start in range(0, len(examples), _MINIBATCH):
-        batch = examples[start : start + _MINIBATCH]
-        hidden = inputs_to(backbone, lowest, [each.inputs for each in batch])
-        passes.append(TeacherForcing(backbone, batch, lowest, hidden))
+    passes = [
+        TeacherForcing.from_tokens(backbone, batch, lowest)
+        for batch in batched(examples, _MINIBATCH, strict=False)
+    ]
     turns = cycle(passes)
 
     def loss(_: tuple[int, ...]) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +40,12 @@ class ValuePrompts:
 
     prompts: list[SubjectPrompt]  # the bare prompt, then any prefixed ones
     essence: SubjectPrompt  # "<subject> is a", whose next token should stay as it was
+
+    @classmethod
+    def at_last_token(cls, example: Encoded) -> Self:
+        """For an objective with no KL term, whose essence prompt is therefore the shortest there is."""
+        unused = SubjectPrompt(Encoded(example.prompt[:1], [0], []), 0)
+        return cls([SubjectPrompt(example, len(example.prompt) - 1)], unused)
 
     @property
     def all(self) -> list[SubjectPrompt]:
@@ -80,12 +86,13 @@ def find_values(
     *,
     lr: float,
     max_norm: float = 1e9,
+    earlier: Callable[[Pack], Sequence[tuple[nn.Module, Hook]]] = lambda _: (),
 ) -> list[tuple[Tensor, Curves]]:
     """Returns for each stop the sites' new outputs on the bare prompts, [cases, sites, features], and losses.
 
     Each site has a δ of its own, and the lowest is in `layer`. δ reaches neither lower layers nor earlier
     tokens, so a step runs only from the subject and that layer on. `max_norm` limits δ, as a multiple of
-    the output that it is added to.
+    the output that it is added to. `earlier` gives hooks that change the tokens before the subjects.
     """
     rows, each = [row for case in cases for row in case.all], len(cases[0].all)
     hidden = inputs_to(backbone, layer, [row.example.inputs for row in rows])
@@ -97,7 +104,10 @@ def find_values(
         """The pass goes on to the last attention, and so fills `past`."""
         last = backbone.part(backbone.layers - 1, "attention")
         with backbone.starting_at(layer, head_states):
-            outputs = [output for _, output in capture(backbone, heads, [*sites, last], hooks)[:-1]]
+            outputs = [
+                output
+                for _, output in capture(backbone, heads, [*sites, last], [*earlier(heads), *hooks])[:-1]
+            ]
         return torch.stack(
             [output[heads.ends[::each] - 1].to(outputs[0].device) for output in outputs], 1
         ).float()

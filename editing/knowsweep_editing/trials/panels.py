@@ -8,9 +8,10 @@ import numpy as np
 from knowsweep.report.panels import Curves, HeatMaps, Panel, Table
 from knowsweep.task import Record, Summary
 from knowsweep_editing.evaluation.text import words
+from knowsweep_editing.tracing.spec import FILLERS
 
 _WORST, _TRACED, _CHARACTERS = 10, 24, 300
-_LEAST_EFFECT = 0.05  # the probability that the traced token must lose when the subject is corrupted
+_LEAST_EFFECT = 0.5  # the share of its probability that a traced token loses under the noise
 
 
 def trace_signal(cases: Sequence[Record]) -> Summary:
@@ -29,7 +30,11 @@ def trace_signal(cases: Sequence[Record]) -> Summary:
 def _has_signal(case: Record) -> bool:
     """A trace says something about a fact only if its token begins a new word, and depends on the subject."""
     token = case["traced_token"].strip().lower()
-    is_new = token[:1].isalnum() and not any(word.startswith(token) for word in words(case["prompt"]))
+    is_new = (
+        token[:1].isalnum()
+        and token not in FILLERS
+        and not any(word.startswith(token) for word in words(case["prompt"]))
+    )
     return bool(is_new and case["traced_effect"] >= _LEAST_EFFECT)
 
 

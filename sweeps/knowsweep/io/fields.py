@@ -78,7 +78,7 @@ class Fields(dict[str, Any]):
             self[name], self.columns[name] = value, written
 
     def written(self, name: str) -> str:
-        return self._within + self.columns.get(name, name).strip()
+        return self._within + str(self.columns.get(name, name)).strip()
 
     def take(self, name: str) -> Any:
         self._read.add(name)

@@ -176,3 +176,9 @@ def test_all_edits_of_a_case_go_into_one_model(llama, tmp_path, mode):
     ]
     with pytest.raises(InputError, match="hold several edits"):
         Experiment(llama, "medlasa", dataset=dataset)
+
+
+def test_a_fault_names_the_files_own_column(tmp_path):
+    (path := tmp_path / "ward.csv").write_text("Frage,Antwort\nWas hilft?,Ruhe\nWas schadet?,\n")
+    with pytest.raises(InputError, match=r"row 3, field Antwort \(as target_new\): missing"):
+        read_cases(path, {"prompt": "Frage", "target_new": "Antwort"})

@@ -10,9 +10,9 @@ from knowsweep.io.artefacts import Artefact
 from knowsweep_editing.covariance.moments import corpus_rows
 from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.mend.meta_training import MetaTrainer, meta_train
-from knowsweep_editing.editors.mend.network import gradient_factors
 from knowsweep_editing.editors.mend.spec import MendSpec
 from knowsweep_editing.interventions import Branch
+from knowsweep_editing.training import gradient_factors
 from tests.harness import TINY, Experiment
 from tests.reference import plain_rivals
 from tests.reference.plain_editing import PlainModel

@@ -4,6 +4,7 @@ import pytest
 from knowsweep.task import Summary
 from knowsweep_editing.data.encoding import Encoder, TextSettings
 from knowsweep_editing.tracing.spec import TraceSettings, TraceSpec
+from knowsweep_editing.tracing.statements import at_statements
 from knowsweep_editing.tracing.subjects import guess_subjects
 from knowsweep_editing.tracing.tracer import corruptions, trace
 from knowsweep_editing.trials.panels import trace_signal
@@ -149,7 +150,7 @@ def test_the_statement_is_traced_where_the_next_token_says_nothing():
     assert "".join(stated["tokens"]) == "The capital of France is"
 
     def share(facts):
-        effect = facts["clean_probability"] - facts["corrupted_probability"]
+        effect = 1 - facts["corrupted_probability"] / facts["clean_probability"]
         return trace_signal(
             [{"prompt": prompts[0][0], "traced_token": facts["answer"], "traced_effect": effect}]
         )
@@ -164,3 +165,13 @@ def test_a_shuffled_profile_has_the_same_shares_in_other_layers(llama):
     ]
     traced, shuffled = (each.edits()[0].intervention(each.cases[0].request.prompt).alphas for each in made)
     assert np.array_equal(np.sort(traced), np.sort(shuffled)) and not np.array_equal(traced, shuffled)
+
+
+@pytest.mark.release
+def test_the_fact_is_traced_and_not_the_words_before_it():
+    experiment = Experiment("HuggingFaceTB/SmolLM2-360M-Instruct", "none")
+    prompts = [("Which condition does alendronate treat?", (21, 32))]
+    chosen = corruptions(experiment.backbone, specs(experiment, prompts=prompts))
+    with torch.no_grad():
+        (stated,) = at_statements(experiment.backbone, chosen)
+    assert experiment.backbone.tokenizer.decode(stated.answer) == " osteoporosis"

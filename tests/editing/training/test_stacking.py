@@ -12,7 +12,6 @@ from knowsweep_editing import training
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import WeightUpdate, hooks_for
 from knowsweep_editing.interventions.products import LoopedProducts
-from knowsweep_editing.training import adam
 from knowsweep_editing.training.losses import token_losses
 from knowsweep_editing.training.updates import new_stack
 from tests.harness import TINY, Experiment
@@ -45,7 +44,7 @@ def test_a_diverged_case_is_counted_and_leaves_its_batch_mates_alone(llama, monk
 def test_an_fp16_overflow_repeats_the_step_at_a_lower_scale(llama, monkeypatch):
     experiment = Experiment(llama, dataset={"limit": 3}, backbone={"dtype": "fp16"}, **QUICK)
     usual = experiment.run()
-    monkeypatch.setattr(adam, "_FP16_SCALED_LOSS", 2.0**30)
+    monkeypatch.setattr("knowsweep_editing.training.backward._FP16_SCALED_LOSS", 2.0**30)
     for record, other in zip(experiment.run(), usual, strict=True):
         assert record["losses"] == pytest.approx(other["losses"], rel=0.02)
 

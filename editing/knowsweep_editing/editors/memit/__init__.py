@@ -15,7 +15,7 @@ from knowsweep.io.artefacts import Artefact, Item
 from knowsweep.io.files import digest
 from knowsweep.lazy import LazyModule
 from knowsweep.models.checkpoints import Checkpoint
-from knowsweep_editing.covariance.specs import SampleSpec, covariance_needs, read_corpus
+from knowsweep_editing.covariance.specs import covariance_needs, prefix_samples, read_corpus
 from knowsweep_editing.data.cases import Request
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.data.subjects import locate_subject
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from knowsweep_editing.editors.memit import solver
 else:
     solver = LazyModule(f"{__name__}.solver")
-
-_OPENINGS = ("The", "Therefore", "Because", "I", "You")  # of the prefixes; the authors' choice
 
 # For each case: its prompts, its sites' new outputs, and its losses.
 type _Values = list[tuple[training.ValuePrompts, torch.Tensor, list[float]]]
@@ -58,10 +56,9 @@ class Memit(MlpEditor):
 
     def shared_needs(self, setup: Setup, checkpoint: Checkpoint, splits: Splits) -> list[Artefact]:
         """Names the prefixes, and then each layer's covariance."""
-        openings = tuple((_OPENINGS[i % 5], 5 if i // 5 % 2 else 10) for i in range(self.prefixes))
         layers = self.chosen(checkpoint.layers) if self.covariance_tokens else []
         return [
-            SampleSpec(backbone=setup.backbone, seed=setup.seed, openings=openings, top_k=5).artefact(),
+            prefix_samples(setup, self.prefixes),
             *covariance_needs(setup, checkpoint, layers, self.covariance_tokens, self.corpus),
         ]
 
@@ -74,14 +71,14 @@ class Memit(MlpEditor):
     def edit(
         self, context: EditContext, shared: Sequence[Item], requests: Sequence[Request]
     ) -> list[interventions.WeightUpdate]:
-        stack, losses = self._solve(context, shared, requests, None)
+        stack, losses = self.solve(context, shared, requests, None)
         return [interventions.WeightUpdate(stack, slot, losses=curve) for slot, curve in enumerate(losses)]
 
     def extend(
         self, context: EditContext, shared: Sequence[Item], so_far: MergedUpdate, requests: Sequence[Request]
     ) -> interventions.Stack:
         with interventions.as_if_merged(so_far.stack):
-            return so_far.stack.plus(self._solve(context, shared, requests, so_far)[0])
+            return so_far.stack.plus(self.solve(context, shared, requests, so_far)[0])
 
     def layer_steps(self, context: EditContext) -> list[LayerStep]:
         """The weights take equal shares of one δ at the last one's block.
@@ -128,7 +125,7 @@ class Memit(MlpEditor):
             return white / (self.covariance_weight + (keys * white).sum(-1, keepdim=True))
         return linalg.dual_directions(keys, white, self.covariance_weight)
 
-    def _solve(
+    def solve(
         self,
         context: EditContext,
         shared: Sequence[Item],

@@ -58,11 +58,9 @@ class Mend(MlpEditor, MetaSettings):
         model.load_state_dict({name: torch.tensor(array) for name, array in shared[0].arrays.items()})
         examples = [context.encode(request, self.stop_token) for request in requests]
         rows = [example.inputs for example in examples]
-        forced = training.TeacherForcing(
-            backbone, examples, layers[0], training.inputs_to(backbone, layers[0], rows)
-        )
+        forced = training.TeacherForcing.from_tokens(backbone, examples, layers[0])
         with torch.no_grad():
-            stack = model(network.gradient_factors(forced, model.weights), [len(row) for row in rows])
+            stack = model(training.gradient_factors(forced, model.weights), [len(row) for row in rows])
         return [interventions.WeightUpdate(stack, slot) for slot in range(len(requests))]
 
     def extend(

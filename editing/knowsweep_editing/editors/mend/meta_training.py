@@ -19,16 +19,15 @@ from knowsweep_editing.data.cases import Case
 from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.editors.context import EditContext
 from knowsweep_editing.editors.mend.network import (
-    LOSS_SCALE,
     MendNetwork,
     edited_weights,
-    gradient_factors,
     has_gradient,
 )
 from knowsweep_editing.editors.mend.spec import MendSpec
 from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
 from knowsweep_editing.training import TeacherForcing, pass_bytes
 from knowsweep_editing.training.activations import inputs_to
+from knowsweep_editing.training.forcing import LOSS_SCALE, gradient_factors
 from knowsweep_editing.training.losses import row_means
 
 _STATISTICS_CASES = 64

@@ -9,38 +9,11 @@ from torch.nn.functional import linear
 from torch.nn.utils.rnn import pad_sequence
 
 from knowsweep.models.backbone import Backbone, Weight
-from knowsweep.models.decoder import Hook
 from knowsweep_editing.interventions import Branch, Stack
-from knowsweep_editing.training import TeacherForcing
-
-LOSS_SCALE = 1024.0  # keeps fp16 gradients above zero
 
 
 def edited_weights(backbone: Backbone, layers: Sequence[int]) -> list[Weight]:
     return backbone.weights(["up", "down", "gate"], layers)
-
-
-def gradient_factors(forced: TeacherForcing, weights: Sequence[Weight]) -> list[Tensor]:
-    """Gives each weight every token's input beside its output's gradient: [tokens, inputs + outputs].
-
-    The weight's gradient for one case is the sum of the outer products of these halves over its tokens.
-    """
-    seen: dict[Weight, tuple[Tensor, Tensor]] = {}
-
-    def watch(weight: Weight) -> Hook:
-        def hook(source: Tensor, output: Tensor) -> Tensor:
-            seen[weight] = (source.detach(), output.requires_grad_())
-            return output
-
-        return hook
-
-    with torch.enable_grad():
-        losses = forced.losses(forced.logits([(weight.module, watch(weight)) for weight in weights]))
-        gradients = torch.autograd.grad(LOSS_SCALE * losses.sum(), [seen[weight][1] for weight in weights])
-    return [
-        torch.cat([seen[weight][0].float(), gradient.float() / LOSS_SCALE], -1)
-        for weight, gradient in zip(weights, gradients, strict=True)
-    ]
 
 
 def has_gradient(factors: Tensor, weight: Weight) -> Tensor:
