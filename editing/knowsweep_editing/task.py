@@ -21,7 +21,7 @@ from knowsweep.settings import Config, Settings
 from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Shard, StageEnd, Summary, cut_into_shards
 from knowsweep_editing.covariance.specs import COVARIANCE
 from knowsweep_editing.data.cases import Case
-from knowsweep_editing.data.datasets import DatasetSettings
+from knowsweep_editing.data.datasets import DatasetSettings, named_dataset
 from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
 from knowsweep_editing.data.selection import Selector
 from knowsweep_editing.data.setup import Setup
@@ -69,7 +69,10 @@ class EditingSettings(Settings):
 
     def dataset_for(self, editor: Editor) -> DatasetSettings:
         """Neither a trained editor nor a search may see the cases that it reports."""
-        needs: dict[SplitName, bool] = {"train": editor.trains, "test": bool(self.search)}
+        needs: dict[SplitName, bool] = {
+            "train": editor.trains and not self.dataset.train,
+            "test": bool(self.search),
+        }
         return self.dataset.holding_out(*(name for name, is_needed in needs.items() if is_needed))
 
     def metrics_for(self, cases: Sequence[Case]) -> MetricSettings:
@@ -207,10 +210,12 @@ class EditingTask:
     def input_files(self, config: Config) -> list[str]:
         """Names what `submit` uploads. Absolute paths are the cluster's own, and may not exist here."""
         settings = EditingSettings.parse(config)
-        path, named = settings.dataset.path, _named_files(parse_editor(settings.editor)).values()
-        is_here = path and not path.expanduser().is_absolute() and path.is_dir()
-        splits = find_splits(path).values() if path and is_here else ()
-        return [str(file) for file in (*splits, *named) if isinstance(file, Path)]
+        dataset, files = settings.dataset, list(_named_files(parse_editor(settings.editor)).values())
+        training = named_dataset(dataset.train).path if dataset.train else None
+        for path in filter(None, (dataset.path, training)):
+            if not path.expanduser().is_absolute():
+                files += find_splits(path).values() if path.is_dir() else [path]
+        return [str(file) for file in files if isinstance(file, Path)]
 
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))

@@ -6,7 +6,15 @@ import re
 from knowsweep.errors import InputError
 from knowsweep.settings import Config, flatten
 
-_VARIABLES = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "WANDB_API_KEY", "RAY_AUTH_TOKEN", "OPENAI_API_KEY")
+SERVING_TOKEN = "KNOWSWEEP_TOKEN"
+_VARIABLES = (
+    SERVING_TOKEN,
+    "HF_TOKEN",
+    "HUGGING_FACE_HUB_TOKEN",
+    "WANDB_API_KEY",
+    "RAY_AUTH_TOKEN",
+    "OPENAI_API_KEY",
+)
 _SHORTEST = 8  # a placeholder such as "none" is no secret, and would match ordinary text
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s]+:[^/@\s]+(?=@)")
 

@@ -145,7 +145,7 @@ def test_an_edit_made_on_gpus_is_asked_reloaded_and_exported(on, tiny_folders, t
         with edit.applied():
             assert model.ask(prompt, max_tokens=4) == answer
             found = [model.transformers(ids.cuda()).logits.cpu()]
-        edit.export(tmp_path / "adapter")
+        edit.export(tmp_path / "adapter", limit=0)
         edit.export(tmp_path / "merged", merged=True)
     stock = AutoModelForCausalLM.from_pretrained
     adapted = PeftModel.from_pretrained(stock(folder), tmp_path / "adapter", torch_device="cpu")

@@ -8,8 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from knowsweep.errors import InputError
-from knowsweep.io.rows import Pairs
-from knowsweep.io.splits import SplitName
 from knowsweep.models.backbone import Backbone
 from knowsweep.models.checkpoints import locate
 from knowsweep.models.files import BackboneSettings
@@ -18,13 +16,14 @@ from knowsweep.presets import presets
 from knowsweep.questions.datasets import QuestionLoader
 from knowsweep.settings import Config, preset
 from knowsweep.tuning import DEFAULT_BACKBONE, is_copy_of
+from knowsweep_editing.api.artefacts import prepared, stored_name
 from knowsweep_editing.api.edit import Edit as Edit
+from knowsweep_editing.api.handover import as_weights
+from knowsweep_editing.api.rows import Rows, case_of, cases_of
 from knowsweep_editing.api.session import Session
 from knowsweep_editing.data.builtin_probes import with_locality
 from knowsweep_editing.data.cases import Case, Request
-from knowsweep_editing.data.datasets import DatasetSettings, editor_splits, load_split
-from knowsweep_editing.data.encoding import FormatSetting, TextSettings, format_for
-from knowsweep_editing.data.reader import read_case
+from knowsweep_editing.data.encoding import Encoder, FormatSetting, Message, TextSettings, format_for
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor, Mode, edit_together, editor_preset, parse_editor
 from knowsweep_editing.editors.context import EditContext
@@ -34,6 +33,7 @@ from knowsweep_editing.evaluation.drift import before_and_after, for_drift
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
 from knowsweep_editing.evaluation.metrics import MetricSettings, combined_metrics, score
 from knowsweep_editing.evaluation.scoring import Scorer, natural_stop
+from knowsweep_editing.storage.export import Scores
 from knowsweep_editing.storage.saved_edit import SavedEdit
 
 
@@ -96,40 +96,38 @@ class Model:
         `dataset`, a preset or a path, holds the splits that an editor learns from. Without it, an editor that
         need not be trained gets the edit itself as its split.
         """
-        return self._make([_case(prompt, target, subject)], "single", editor, dataset, settings)[0]
+        return self._make([case_of(prompt, target, subject)], "single", editor, dataset, settings)[0]
 
     def edit_each(
         self,
-        edits: Iterable[Mapping[str, Any]],
+        edits: Rows,
         *,
         editor: str | Editor = "lora",
         dataset: str | Path | None = None,
         **settings: Any,
     ) -> list[Edit]:
         """Returns what `edit` gives for each row, several times sooner, since they train side by side."""
-        return self._make(_cases(edits), "single", editor, dataset, settings)
+        return self._make(cases_of(edits), "single", editor, dataset, settings)
 
     def edit_many(
         self,
-        edits: Iterable[Mapping[str, Any]],
+        edits: Rows,
         *,
         editor: str | Editor = "memit",
         mode: Literal["batch", "sequential"] = "batch",
         dataset: str | Path | None = None,
+        by: str | None = None,
         **settings: Any,
     ) -> Edit:
-        """Makes all the edits in one model. Each is a row with a prompt, a target and perhaps a subject."""
+        """Makes all the edits in one model. They are a file, or rows, or statements."""
         if mode not in ("batch", "sequential"):
             raise InputError(f"mode={mode} is neither batch nor sequential.")
-        return self._make(_cases(edits), mode, editor, dataset, settings)[0]
+        return self._make(cases_of(edits), mode, editor, dataset, settings)[0].recorded((), by)
 
     def load_edit(self, path: str | Path) -> Edit:
         """Reads a saved edit, which keeps the prompt format that it was made with."""
         saved = SavedEdit.read(Path(path))
-        manifest = saved.manifest
-        manifest.require(self._backbone.checkpoint)
-        setup = Setup(backbone=self._context.setup.backbone, text=manifest.text, seed=manifest.seed)
-        edit = Edit(self._session, saved.editor(), replace(self._context, setup=setup), saved)
+        edit = Edit(self._session, saved.editor(), self._context_of(saved), saved)
         if unknown := edit.unknown_parts():
             raise InputError(f"{path} holds {unknown[0]}, which editor={edit.editor.name} cannot apply.")
         return edit
@@ -142,22 +140,35 @@ class Model:
         self, prompts: Iterable[str], *, max_tokens: int = 200, lines: int | None = None
     ) -> list[str]:
         """Returns what `ask` gives for each prompt, several times sooner, since they share passes."""
-        edit, questions = self._session.applied, [_case(each, "?", None).request.prompt for each in prompts]
+        made = self.generate([self.generation_for(each, max_tokens, lines) for each in prompts])
+        return [first_lines(self._context.encoder.decode(each), lines) for each in made]
+
+    def generation_for(
+        self, prompt: str, max_tokens: int, lines: int | None = None, history: Sequence[Message] = ()
+    ) -> Generation:
+        """Plans the answer to a prompt, which may follow a conversation. An edit sees the prompt alone."""
+        edit, question = self._session.applied, case_of(prompt, "?", None).request.prompt
         context = edit.context if edit else self._context
-        scorer, stop, limit = (
-            Scorer(context, MetricSettings()),
-            natural_stop(context, lines),
-            self._backbone.max_positions,
-        )
+        row, applied = Scorer(context, MetricSettings()).row(question, "", edit or Unedited())
+        tokens = row.prompt
+        if history:
+            encoder = Encoder(self.tokenizer, context.setup.text, history)
+            tokens = encoder.encode(applied.rewrite(question.text) if applied else question.text).prompt
+            self._session.require_room(len(tokens))
+            applied = applied and applied.after(len(tokens) - len(row.prompt))
+        limit = min(max_tokens, self._backbone.max_positions - len(tokens))
+        return Generation(tokens, applied, limit, finished=natural_stop(context, lines))
+
+    def generate(self, jobs: Sequence[Generation]) -> list[list[int]]:
         with self._session.stacked():
-            rows = [scorer.row(question, "", edit or Unedited()) for question in questions]
-            made = scorer.generate(
-                [
-                    Generation(row.prompt, applied, min(max_tokens, limit - len(row.prompt)), finished=stop)
-                    for row, applied in rows
-                ]
-            )
-        return [first_lines(context.encoder.decode(each), lines) for each in made]
+            return Scorer(self._context, MetricSettings()).generate(jobs)
+
+    def as_weights(
+        self, saved: SavedEdit, cases: Sequence[Case] | None, limit: int
+    ) -> tuple[SavedEdit, Scores | None]:
+        """Returns what `Edit.export` writes and its scores. A weight update needs no editor's code for it."""
+        with self._session.stacked():
+            return as_weights(self._context_of(saved), saved, cases, limit)
 
     def evaluate(
         self,
@@ -177,11 +188,11 @@ class Model:
         }
         for name, given in (("locality", locality or {}), ("portability", portability or {})):
             probes |= {f"{name}_prompt": list(given), f"{name}_ground_truth": list(given.values())}
-        case = _case(edit.request.prompt.text, edit.request.target, edit.request.prompt.subject, **probes)
+        case = case_of(edit.request.prompt.text, edit.request.target, edit.request.prompt.subject, **probes)
         case = with_locality([case])[0]
         scorer = Scorer(edit.context, MetricSettings(fluency=fluency))
         with self._session.stacked():
-            self._check_length(range(scorer.longest_row(case) - 1))
+            self._session.require_room(scorer.longest_row(case) - 1)
             ready = edit.ready_for([probe.prompt for probe in case.probes])
             before, after = scorer.observe([case] * 2, [Unedited(), ready])
             examined = for_drift(edit.editor, edit.context.setup, case.request, ready)
@@ -190,6 +201,11 @@ class Model:
             name: float(value)
             for name, (value,) in combined_metrics([score(case, after, before)], np.array).items()
         }
+
+    def _context_of(self, saved: SavedEdit) -> EditContext:
+        (manifest := saved.manifest).require(self._backbone.checkpoint)
+        setup = Setup(backbone=self._context.setup.backbone, text=manifest.text, seed=manifest.seed)
+        return replace(self._context, setup=setup)
 
     def _make(
         self, cases: Sequence[Case], mode: Mode, given: str | Editor, dataset: Any, settings: Config
@@ -200,27 +216,9 @@ class Model:
             editor = given.parse(dict(given) | dict(settings), "editor")
         editor.check_mode(mode)
         editor.check(self._backbone.checkpoint)
-        if editor.trains and not dataset:
-            raise InputError(f"editor={editor.name} must be trained. Pass dataset=, a preset or a path.")
-
-        def load_cases(split: SplitName) -> Sequence[Case]:
-            if not dataset:
-                return cases
-            is_preset = dataset in presets("dataset")
-            known = preset("dataset", dataset) if is_preset else {"name": "own", "path": dataset}
-            source = DatasetSettings.parse(known, "dataset")
-            return load_split(source.holding_out("train") if editor.trains else source, split).cases
-
-        setup, requests = self._context.setup, [case.request for case in cases]
-        needs = editor.shared_needs(
-            setup, self._backbone.checkpoint, editor_splits(load_cases, "test", editor.trains)
-        )
+        requests = [request for case in cases for request in case.requests]
         with self._session.stacked():
-            for request in requests:
-                self._check_length(self._context.encode(request, stop_token=False).inputs)
-            own = [need for each in requests for need in editor.input_needs(setup, each, each.prompt)]
-            context = self._session.with_items(self._context, [*needs, *own])
-            shared = [context.items[need.key] for need in needs]
+            context, shared = prepared(self._session, self._context, editor, cases, dataset)
 
             def apart(batch: Sequence[Request]) -> list[SavedEdit]:
                 made = zip(batch, editor.edit(context, shared, batch), strict=True)
@@ -231,29 +229,5 @@ class Model:
             else:
                 many = edit_together(editor, context, shared, requests, at_once=mode == "batch")
                 saved = [SavedEdit.of(context, editor, requests, many)]
-        return [Edit(self._session, editor, self._context, each) for each in saved]
-
-    def _check_length(self, tokens: Sequence[int]) -> None:
-        if len(tokens) >= self._backbone.max_positions:
-            raise InputError(
-                f"The text is too long for the backbone's {self._backbone.max_positions} positions."
-            )
-
-
-def _case(prompt: str, target: str, subject: str | None, **probes: Any) -> Case:
-    return _read({"prompt": prompt, "target": target, "subject": subject, **probes})
-
-
-def _cases(rows: Iterable[Mapping[str, Any]]) -> list[Case]:
-    if not (cases := [_read(row, f"edit {number}, ") for number, row in enumerate(rows, 1)]):
-        raise InputError("There are no edits to make.")
-    return cases
-
-
-def _read(row: Mapping[str, Any], where: str = "") -> Case:
-    case, faults = read_case("", Pairs(row.items()) if isinstance(row, Mapping) else [row])
-    if not case:
-        raise InputError("\n".join(where + fault for fault in faults or ["The prompt is empty."]))
-    if case.requests[1:]:
-        raise InputError(f"{where}field prompt: must be text. Give each edit a row of its own.")
-    return case
+        notes = {"step": 1 if mode == "sequential" else None, "dataset": stored_name(dataset)}
+        return [Edit(self._session, editor, self._context, each.noting(**notes)) for each in saved]

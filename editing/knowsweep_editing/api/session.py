@@ -19,20 +19,21 @@ class Session:
         self._is_stacked = False
         self._stock_hooks = ExitStack()
         self.applied: Any = None  # the edit in force
+        self._caches = True
         self._sync()
 
     @contextmanager
     def applying(
-        self, edit: object, on_stock_model: Callable[[], AbstractContextManager[Any]]
+        self, edit: object, on_stock_model: Callable[[], AbstractContextManager[Any]], caches: bool
     ) -> Iterator[None]:
         if self.applied:
             raise InputError("Another edit is applied. Apply one at a time, or make both with `edit_many`.")
         try:
-            self.applied, self._on_stock_model = edit, on_stock_model
+            self.applied, self._on_stock_model, self._caches = edit, on_stock_model, caches
             self._sync()
             yield
         finally:
-            self.applied, self._on_stock_model = None, nullcontext
+            self.applied, self._on_stock_model, self._caches = None, nullcontext, True
             self._sync()
 
     @contextmanager
@@ -47,8 +48,20 @@ class Session:
             self._sync()
 
     def with_items(self, context: EditContext, artefacts: Sequence[Artefact]) -> EditContext:
+        cache, prepare = ArtefactCache(), partial(compute, self.backbone)
         with self.stacked():
-            return replace(context, items=ArtefactCache().resolve(artefacts, partial(compute, self.backbone)))
+            if self._caches or not artefacts:
+                return replace(context, items=cache.resolve(artefacts, prepare))
+            made = prepare(
+                artefacts, cache.resolve((need for each in artefacts for need in each.needs), prepare)
+            )
+            return replace(
+                context, items={each.key: item for each, item in zip(artefacts, made, strict=True)}
+            )
+
+    def require_room(self, tokens: int) -> None:
+        if tokens >= (limit := self.backbone.max_positions):
+            raise InputError(f"The text is too long for the backbone's {limit} positions.")
 
     def _sync(self) -> None:
         """Between our own passes, the stock model carries the edit that is applied."""

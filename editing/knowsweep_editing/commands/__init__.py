@@ -13,6 +13,21 @@ TRACE = Command(
     f"{__name__}.trace.trace_and_draw",
     "'prompt=\"What does metformin treat?\"' subject=metformin",
 )
+UPDATE = Command(
+    "keep a set of edits in one file: make it, add to it and retract from it",
+    "update",
+    f"{__name__}.update.update",
+    "edit=ward.safetensors add=sheet.csv",
+)
+LIST = Command(
+    "show the edits in a saved file, with their ids", "list", f"{__name__}.listing.list_edits", "edit=FILE"
+)
+SERVE = Command(
+    "answer through a saved edit at an OpenAI-compatible chat endpoint",
+    "serve",
+    f"{__name__}.serve.serve",
+    "edit=FILE port=8000",
+)
 EXPORT = Command(
     "write a saved edit as a PEFT adapter or a merged model",
     "export",
@@ -25,8 +40,6 @@ BUILD = Command(
     f"{__name__}.build.build",
     "graph=hetionet cases=100 out=mine",
 )
-
-
 CONVERT = Command(
     "turn one of EasyEdit's hparams files into an editor's preset",
     "convert",

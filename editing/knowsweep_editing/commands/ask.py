@@ -3,54 +3,60 @@
 from pathlib import Path
 
 from pydantic import ConfigDict, PositiveInt
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from knowsweep.errors import InputError
-from knowsweep.models.checkpoints import locate
-from knowsweep.settings import Config, Settings
-from knowsweep_editing.api import Model
-from knowsweep_editing.data.reader import read_prompts
-from knowsweep_editing.storage.saved_edit import SavedEdit
+from knowsweep.settings import Config
+from knowsweep_editing.commands.saved import SavedEditCommand
+from knowsweep_editing.commands.tables import print_table
+from knowsweep_editing.data.reader import read_questions
+from knowsweep_editing.evaluation.answers import contains
 
 _OWN_PROMPTS = 5
 
 
-class AskCommand(Settings):
-    # The keys for trained models lie beside these.
-    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+class AskCommand(SavedEditCommand):
+    model_config = ConfigDict(extra="ignore")  # the keys for trained models lie beside these
 
-    edit: Path
-    backbone: Config
     prompt: str | tuple[str, ...] | None
     questions: Path | None
     max_tokens: PositiveInt
 
-    def prompts(self) -> list[str]:
+    def asked(self) -> list[tuple[str, list[str]]]:
+        """Returns each question with the answers that are expected of it, if there are any."""
         if not self.questions:
-            return [self.prompt] if isinstance(self.prompt, str) else list(self.prompt or ())
+            return [
+                (each, []) for each in ([self.prompt] if isinstance(self.prompt, str) else self.prompt or ())
+            ]
         if self.prompt:
             raise InputError("Give either prompt=, or a file as questions=.")
-        return read_prompts(self.questions.expanduser())
+        return read_questions(self.questions.expanduser())
 
 
 def ask(config: Config) -> None:
     command = AskCommand.parse(config)
-    saved = SavedEdit.read(command.edit)
-    manifest, settings = saved.manifest, saved.manifest.backbone_with(command.backbone)
-    prompts = command.prompts() or [request.prompt.text for request in manifest.requests[-_OWN_PROMPTS:]]
-    manifest.require(locate(settings))  # before the wait for the model
-    model = Model(settings, manifest.text.prompt_format, manifest.seed)
+    asked, model = command.asked(), command.load_model()
     edit = model.load_edit(command.edit)
-    table = Table(
-        "Prompt", "Before", "After", show_lines=True, caption=f"prompt_format {model.prompt_format}"
-    )
-    for column in table.columns:
-        column.overflow = "fold"
+    asked = asked or [(request.prompt.text, []) for request in edit.requests[-_OWN_PROMPTS:]]
+    prompts = [prompt for prompt, _ in asked]
     before = model.ask_each(prompts, max_tokens=command.max_tokens)
     with edit.applied():
         after = model.ask_each(prompts, max_tokens=command.max_tokens)
-    for cells in zip(prompts, before, after, strict=True):
-        table.add_row(*map(Text, cells))
-    Console().print(table)
+
+    rows, verdicts = [], []
+    for (prompt, expected), *answers in zip(asked, before, after, strict=True):
+        if expected:
+            verdicts.append([any(contains(answer, each) for each in expected) for answer in answers])
+            answers = [
+                f"{'✓' if right else '✗'} {each}" for right, each in zip(verdicts[-1], answers, strict=True)
+            ]
+        used = edit.used_for(prompt)
+        facts = "" if used is None else "\n".join(f"{each.id}: {each.target}" for each in used) or "none"
+        rows.append((prompt, "; ".join(expected), *(each or " " for each in answers), facts))
+    print_table(
+        ("Prompt", "Expected", "Before", "After", "Edits used"), rows, f"prompt_format {model.prompt_format}"
+    )
+    if verdicts:
+        right_before, right_after = map(sum, zip(*verdicts, strict=True))
+        print(
+            f"Of {len(verdicts)} expected answers, {right_before} were given before and {right_after} after."
+        )

@@ -4,7 +4,10 @@ from operator import not_
 
 from pydantic import Field
 
+from knowsweep.io.files import digest
 from knowsweep.settings import Settings
+
+_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 class Prompt(Settings):
@@ -17,6 +20,11 @@ class Request(Settings):
 
     prompt: Prompt
     target: str
+
+    @property
+    def id(self) -> str:
+        """Depends on nothing but the prompt and the target. Digits might be read as a number."""
+        return digest(self.prompt.text, self.target)[:10].translate(_AS_LETTERS)
 
 
 class Probe(Settings):
@@ -41,6 +49,12 @@ class Case(Settings):
     request: Request
     probes: tuple[Probe, ...]  # forced and generated; the first is the request itself
     use: tuple[Probe, ...] = Field(default=(), exclude_if=not_)  # generated only
+
+    @classmethod
+    def of(cls, request: Request) -> Case:
+        """Makes a case whose only probe is the request itself."""
+        probe = Probe(metric="efficacy", prompt=request.prompt, continuation=request.target)
+        return cls(id=request.id, request=request, probes=(probe,))
 
     @property
     def row(self) -> int:

@@ -15,7 +15,7 @@ from knowsweep.io.files import digest
 from knowsweep.io.splits import OWN, SPLITS, EmptySplitError, Source, SplitName, find_splits, source_of
 from knowsweep.io.words import folded
 from knowsweep.presets import presets
-from knowsweep.settings import Settings
+from knowsweep.settings import Settings, preset
 from knowsweep_editing.data.cases import Case, Probe
 from knowsweep_editing.data.reader import read_cases
 
@@ -23,6 +23,7 @@ SAMPLE = Path(__file__).parent / "sample"
 
 # What an editor may learn from. The train split shares no text with the test split or the scored one.
 type Splits = Callable[[Literal["train", "valid"]], Sequence[Case]]
+type _Loader = Callable[[SplitName], Sequence[Case]]
 
 
 class Checksums(Settings):
@@ -45,6 +46,7 @@ class DatasetSettings(Settings):
     # Kept apart from the other splits, and cut out of them if need be: train for an editor that learns, and
     # test for a search. Without any, a lone file is used whole.
     hold_out: tuple[SplitName, ...] = ()
+    train: str | None = None  # a preset or a path that editors learn from, in place of this dataset
     columns: tuple[tuple[str, str | tuple[str, ...]], ...] = ()  # as pairs, so that settings can be hashed
 
     @field_validator("columns", mode="before")
@@ -79,6 +81,12 @@ class Split:
     checksum: str
 
 
+def named_dataset(name: str | Path) -> DatasetSettings:
+    """Takes a preset's name or a path."""
+    known = preset("dataset", str(name)) if name in presets("dataset") else {"name": "own", "path": name}
+    return DatasetSettings.parse(known, "dataset")
+
+
 def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
     source = dataset.source(split)
     read = read_cases(source.file, dict(dataset.columns))
@@ -87,20 +95,23 @@ def load_split(dataset: DatasetSettings, split: SplitName) -> Split:
     return Split(cases, source.split, source.checksum())
 
 
-def editor_splits(load: Callable[[SplitName], Sequence[Case]], scored: SplitName, trains: bool) -> Splits:
-    """Give an editor splits that share no text with the test split, nor its train split with `scored`."""
+def editor_splits(load: _Loader, scored: SplitName, trains: bool, training: _Loader | None = None) -> Splits:
+    """Give an editor splits that share no text with the test split, nor its train split with `scored`.
+
+    With `training`, they come from that other dataset.
+    """
 
     @cache
     def split(name: Literal["train", "valid"]) -> Sequence[Case]:
         if name == "valid" and not trains:
-            return load(name)
-        if scored == "train":
+            return (training or load)(name)
+        if scored == "train" and not training:
             raise InputError("This editor learns from the train split. Score it on valid or test.")
         source: SplitName = "valid" if name == "valid" else "train"
-        held_out = list(load("valid")) if (source, scored) == ("train", "valid") else []
+        held_out = list(load(scored)) if training or (source, scored) == ("train", "valid") else []
         with suppress(EmptySplitError):
             held_out += load("test")
-        if not (cases := _without_text_of(held_out, load(source))):
+        if not (cases := _without_text_of(held_out, (training or load)(source))):
             raise InputError(
                 f"This editor learns from the {source} split, where every case shares its prompt or subject "
                 "with one that it is tested on. Add others."

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from jinja2 import TemplateError
+
 from knowsweep.errors import InputError
 from knowsweep.io.words import Span
 from knowsweep.settings import Settings
 
 type PromptFormat = Literal["plain", "qa", "chat"]
 type FormatSetting = Literal["auto", "plain", "qa", "chat"]
+type Message = tuple[str, str]  # a role and its text
+_MARKER = "\ue000"
 # Some chat templates print today's date, which would part cached predictions from tomorrow's.
 _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
@@ -69,17 +73,16 @@ class AllAtLastToken(Encoded):
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any, settings: TextSettings) -> None:
+    def __init__(self, tokenizer: Any, settings: TextSettings, history: Sequence[Message] = ()) -> None:
+        """Every prompt follows the conversation in `history`."""
         self.tokenizer, self.settings = tokenizer, settings
-        self._before, self._after = self._template()
+        self._refuse_special_tokens("".join(text for _, text in history))
+        self._before, self._after = self._template(history)
 
     def encode(self, prompt: str, continuation: str = "", stop_token: bool = False) -> Encoded:
         """Tokenise prompt and continuation together: apart, a space or BOS would land inside the target."""
         chat = self.settings.prompt_format == "chat"
-        if chat and any(token in prompt + continuation for token in self.tokenizer.all_special_tokens):
-            raise InputError(
-                "With prompt_format=chat, text must not spell out the tokenizer's special tokens."
-            )
+        self._refuse_special_tokens(prompt + continuation)
         head = self._before + prompt + self._after
         space = " " if continuation and not head[-1].isspace() else ""
         tokens = self.tokenizer(
@@ -105,16 +108,30 @@ class Encoder:
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True))
 
-    def _template(self) -> tuple[str, str]:
+    def _refuse_special_tokens(self, text: str) -> None:
+        if self.settings.prompt_format == "chat" and any(
+            each in text for each in self.tokenizer.all_special_tokens
+        ):
+            raise InputError(
+                "With prompt_format=chat, text must not spell out the tokenizer's special tokens."
+            )
+
+    def _template(self, history: Sequence[Message]) -> tuple[str, str]:
         if self.settings.prompt_format != "chat":
-            return {"plain": ("", ""), "qa": ("Question: ", "\nAnswer:")}[self.settings.prompt_format]
+            before, after = {"plain": ("", ""), "qa": ("Question: ", "\nAnswer:")}[
+                self.settings.prompt_format
+            ]
+            turns = (f"{before}{text}{after} " if role == "user" else f"{text}\n" for role, text in history)
+            return "".join(turns) + before, after
         if not self.tokenizer.chat_template:
             raise InputError("prompt_format=chat needs a tokenizer with a chat template. Use plain or qa.")
-        marker = "\ue000"
-        message = [{"role": "user", "content": marker}]
+        messages = [{"role": role, "content": text} for role, text in (*history, ("user", _MARKER))]
         template = _FIXED_DATE + self.tokenizer.get_chat_template()
-        text = self.tokenizer.apply_chat_template(
-            message, tokenize=False, add_generation_prompt=True, chat_template=template
-        )
-        before, after = text.split(marker)
+        try:
+            text = self.tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, chat_template=template
+            )
+        except TemplateError as error:
+            raise InputError(f"The model's chat template refuses this conversation: {error}") from None
+        before, _, after = text.rpartition(_MARKER)
         return before, after

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from knowsweep.io.fields import Fields, checked_text
 from knowsweep.io.rows.values import Pairs, plain_name
+from knowsweep_editing.data import statements
 
 # Each counts only where the row lacks those before it. Beside a new target, `target` is the old one.
 PROMPTS = ("prompt", "src", "question")
@@ -46,7 +47,23 @@ class RawProbe(NamedTuple):
 
 def is_header(names: Sequence[str]) -> bool:
     has_target = any(name in PLAIN_TARGETS or _NEW_TARGET.fullmatch(name) for name in names)
-    return has_target and any(name in PROMPTS for name in names)
+    return (has_target and any(name in PROMPTS for name in names)) or any(
+        name in statements.FIELDS for name in names
+    )
+
+
+def unfold_statement(fields: Fields) -> None:
+    """Gives a row that holds a statement, and no prompt, the prompt and target that the statement makes."""
+    name = next((each for each in statements.FIELDS if each in fields), None)
+    if name and not any(each in fields for each in PROMPTS):
+        target, text = target_field(fields), fields.text(name)
+        try:
+            if target in fields:
+                raise ValueError(f"stands beside {fields.written(target)}, which has no question. Keep one")
+            parts = statements.split_statement(text)
+        except ValueError as error:
+            raise ValueError(f"field {fields.written(name)}: {error}") from None
+        fields.add(Pairs(zip((_prompt_field(fields), target), parts, strict=True)))
 
 
 def target_field(fields: Fields) -> str:
@@ -78,7 +95,19 @@ def _may_be_target(other: str, name: str) -> bool:
 
 
 def prompt_in(fields: Fields) -> str:
-    return fields.text(next((name for name in PROMPTS if name in fields.columns), "prompt"))
+    return fields.text(_prompt_field(fields))
+
+
+def _prompt_field(fields: Fields) -> str:
+    return next((name for name in PROMPTS if name in fields.columns), "prompt")
+
+
+def expected_in(fields: Fields) -> list[str]:
+    """Reads the answer that a question should get, with its aliases, if the row has one."""
+    name = next((each for each in ("expected", "expected_answer") if each in fields), None) or target_field(
+        fields
+    )
+    return answers_in(fields.written(name), fields.take(name)) if name in fields else []
 
 
 def probes_in(fields: Fields) -> Iterator[RawProbe]:

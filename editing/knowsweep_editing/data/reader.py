@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from knowsweep.io.fields import Fields, SkippedRow, parse_rows, refuse_rows
 from knowsweep.io.rows import Pairs, read_rows
 from knowsweep.io.rows.values import as_written, plain_name
 from knowsweep.io.words import folded
-from knowsweep_editing.data import layouts
+from knowsweep_editing.data import layouts, statements
 from knowsweep_editing.data.cases import Case, Probe, Prompt, Request
 from knowsweep_editing.data.columns import Columns, Layout, layout_of
 from knowsweep_editing.data.layouts import RawProbe
@@ -52,7 +53,9 @@ def read_cases(path: Path, columns: Columns | None = None) -> list[Case]:
             return row
         return Pairs([*layout.applied(row), *[(_LOOSE, "true")] * layout.loose_subject])
 
-    wanted = "the columns prompt and target, or question and answer, or those of dataset.columns"
+    wanted = (
+        "the columns prompt and target, or question and answer, or statement, or those of dataset.columns"
+    )
     rows = read_rows(path, is_header, wanted)
     if own:
         rows = iter(listed := list(rows))
@@ -68,16 +71,23 @@ def read_cases(path: Path, columns: Columns | None = None) -> list[Case]:
     return [row.case(f"{path.stem}:{number}") for number, row in parsed.items()]
 
 
-def read_prompts(path: Path) -> list[str]:
-    """Read each row's prompt, after its context and with its subject in place of `{}`. It needs no target."""
+def read_questions(path: Path) -> list[tuple[str, list[str]]]:
+    """Read each row's prompt, after its context and with its subject in place of `{}`, and any answers."""
 
-    def parse(fields: Fields) -> str:
+    def parse(fields: Fields) -> tuple[str, list[str]]:
+        layouts.unfold_statement(fields)
         prompt = layouts.prompt_in(fields)
         if "{}" in prompt and not _is_literal(prompt, subject := fields.text("subject", False)):
             prompt = prompt.replace("{}", subject or "{}")
-        return fields.context(prompt) + prompt
+        with suppress(ValueError):  # a question is worth asking even where its answer is in doubt
+            return fields.context(prompt) + prompt, layouts.expected_in(fields)
+        return fields.context(prompt) + prompt, []
 
-    rows = read_rows(path, lambda names: bool({*names} & {*layouts.PROMPTS}), "a column prompt or question")
+    rows = read_rows(
+        path,
+        lambda names: bool({*names} & {*layouts.PROMPTS, *statements.FIELDS}),
+        "a column prompt or question",
+    )
     return list(parse_rows(path, rows, parse, needs="prompts").values())
 
 
@@ -100,6 +110,7 @@ def _row(fields: Fields) -> _Row:
         if not isinstance(fields.take("requested_rewrite"), Pairs):
             raise ValueError("field requested_rewrite: must be one edit, not a list of them")
         fields.add(fields.pop("requested_rewrite"))
+    layouts.unfold_statement(fields)
     target_field = layouts.target_field(fields)
     if target_field == "alt" and "alt" not in fields and "answers" in fields:
         raise SkippedRow("whose alt is empty")  # a few rows of the published ZsRE offer no other answer

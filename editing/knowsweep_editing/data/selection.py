@@ -10,7 +10,14 @@ from knowsweep.io.splits import OWN, SplitName, without_repeats
 from knowsweep.io.words import folded
 from knowsweep_editing.data.builtin_probes import with_locality
 from knowsweep_editing.data.cases import Case
-from knowsweep_editing.data.datasets import DatasetSettings, Split, Splits, editor_splits, load_split
+from knowsweep_editing.data.datasets import (
+    DatasetSettings,
+    Split,
+    Splits,
+    editor_splits,
+    load_split,
+    named_dataset,
+)
 
 type _Reader = Callable[[SplitName], Split]
 
@@ -45,7 +52,15 @@ class Selector:
         title = {"dataset": dataset.title(scored), "split": scored.name}
         if title["dataset"] == OWN and dataset.instruction:  # the name no longer implies it
             title["instruction"] = digest(dataset.instruction)[:8]
-        splits = editor_splits(lambda name: read(name).cases, dataset.split, trains)
+
+        def training(name: SplitName) -> list[Case]:
+            split = self._load(named_dataset(dataset.train or "").holding_out("train"), name)
+            checksums[f"dataset.train {name}"] = split.checksum
+            return split.cases
+
+        splits = editor_splits(
+            lambda name: read(name).cases, dataset.split, trains, training if dataset.train else None
+        )
         return Selection(with_locality(cases)[: dataset.limit], splits, title, checksums)
 
     def _select_under_protocol_1(self, dataset: DatasetSettings, trains: bool) -> Selection:

@@ -1,11 +1,10 @@
 """What an editor gives: an edit, or a set of edits that can grow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Protocol
 
-from knowsweep.errors import InputError
 from knowsweep.io.artefacts import Item
 from knowsweep.io.words import folded
 from knowsweep_editing.data.cases import Prompt, Request
@@ -47,9 +46,13 @@ class EditSet(ABC):
     @abstractmethod
     def tensors(self) -> dict[str, torch.Tensor]: ...
 
-    def without(self, index: int) -> EditSet:
-        """Returns the set as if that request had never been made."""
-        raise InputError("This editor does not keep its edits apart, so one cannot be removed.")
+    def without(self, places: Collection[int]) -> EditSet | None:
+        """Returns the set as if those requests had never been made, or None if it must be made again."""
+        return None
+
+    def used_for(self, prompt: Prompt) -> list[int] | None:
+        """Returns the places of the requests that an input meets, or None if that is not known."""
+        return None
 
 
 type Extend = Callable[[EditContext, Sequence[Item], MergedUpdate, Sequence[Request]], interventions.Stack]

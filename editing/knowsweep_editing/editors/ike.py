@@ -65,10 +65,12 @@ class Ike(RetrievalEditor):
 class Prefaces(RetrievalMemory):
     """Every input gets the fact whose prompt is most like it. The model decides whether it matters."""
 
-    def intervention(self, prompt: Prompt) -> interventions.Preface:
+    def used_for(self, prompt: Prompt) -> list[int]:
         index = self.edit_of(prompt) if len(self.entries) > 1 else 0
-        if index is None:
-            (index,) = self.nearest(self.encode(prompt).vector, 1)
+        return self.nearest(self.encode(prompt).vector, 1) if index is None else [index]
+
+    def intervention(self, prompt: Prompt) -> interventions.Preface:
+        (index,) = self.used_for(prompt)
         return interventions.Preface(tensor_text(self.entries[index]["preface"]))
 
 

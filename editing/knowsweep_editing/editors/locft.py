@@ -86,6 +86,7 @@ class LocFt(FineTuning):
                 if len(part) < len(batch) or mean >= self.stop_loss:
                     backward(loss, share)
                     for total, change in zip(totals, stack.factors, strict=True):
+                        assert change.grad is not None
                         total += change.grad
                 return [mean] * len(part)
 

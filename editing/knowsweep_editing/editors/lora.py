@@ -74,7 +74,7 @@ class Lora(Editor):
 
     def request_bytes(self, context: EditContext, shared: Sequence[Item], request: Request) -> int:
         return training.training_bytes(
-            context.backbone, self._ranks(context, shared), context.encode(request, self.stop_token)
+            context.backbone, self.ranks(context, shared), context.encode(request, self.stop_token)
         )
 
     def edit(
@@ -84,7 +84,7 @@ class Lora(Editor):
             slots: Sequence[tuple[Lora, Request]], stops: Sequence[training.Stop]
         ) -> list[tuple[Stack, training.Curves]]:
             seeds = [initial_seed(context.setup.seed, request) for _, request in slots]
-            stack = training.new_stack(self._ranks(context, shared), seeds)
+            stack = training.new_stack(self.ranks(context, shared), seeds)
             examples = [context.encode(request, self.stop_token) for _, request in slots]
             alphas = [editor.alphas(context, request, request.prompt) for editor, request in slots]
             rates = [editor.lr for editor, _ in slots]
@@ -102,9 +102,7 @@ class Lora(Editor):
         """Goes on training the one adapter."""
         stack, first = so_far.stack, requests[0]
         if not stack.branches:
-            stack = training.new_stack(
-                self._ranks(context, shared), [initial_seed(context.setup.seed, first)]
-            )
+            stack = training.new_stack(self.ranks(context, shared), [initial_seed(context.setup.seed, first)])
         examples = [context.encode(request, self.stop_token) for request in requests]
         training.train_together(
             context.backbone,
@@ -131,7 +129,7 @@ class Lora(Editor):
         """Returns further facts for the record of a case with these inputs."""
         return {}
 
-    def _ranks(self, context: EditContext, shared: Sequence[Item]) -> dict[Weight, int]:
+    def ranks(self, context: EditContext, shared: Sequence[Item]) -> dict[Weight, int]:
         roles: Any = WEIGHT_SETS[self.weights] if isinstance(self.weights, str) else self.weights
         shares = dict(zip(("attention", "mlp"), self.rank_shares(context, shared), strict=True))
         weights = context.backbone.weights(roles, sorted(set(self.layers or range(context.backbone.layers))))

@@ -77,14 +77,14 @@ def _score(probe: Probe, accepted: Sequence[str], answer: str) -> float:
         options = options_in(probe.prompt.text)
         return 100.0 * (option_named(answer, options) == option_named(accepted[0], options))
     if metric.startswith("use_"):  # the model was not taught these, so it may answer in a sentence
-        said = any(_contains(answer, each) for each in accepted)
+        said = any(contains(answer, each) for each in accepted)
         return 100.0 * (said if metric != "use_negation" else bool(answer) and not said)
     if len(passage := words(accepted[0])) > PASSAGE_WORDS:
         return rouge_l(words(answer), passage)
     return 100.0 * any(matches(answer, each) for each in accepted)
 
 
-def _contains(answer: str, right: str) -> bool:
+def contains(answer: str, right: str) -> bool:
     said, wanted = _normalised(answer), _normalised(right)
     return any(said[i : i + len(wanted)] == wanted for i in range(len(said))) if wanted else right in answer
 

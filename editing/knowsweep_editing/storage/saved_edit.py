@@ -1,14 +1,16 @@
 """A saved edit: one safetensors file, with a manifest in its metadata."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import torch
 import yaml
+from pydantic import PositiveInt
 from safetensors.torch import load_file, save
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
@@ -16,7 +18,7 @@ from transformers.pytorch_utils import Conv1D
 from knowsweep.errors import InputError
 from knowsweep.models.manifest import Manifest, read_manifest
 from knowsweep.presets import CONF, presets
-from knowsweep.settings import preset
+from knowsweep.settings import Settings, preset
 from knowsweep_editing.data.cases import Prompt, Request
 from knowsweep_editing.data.encoding import TextSettings
 from knowsweep_editing.editors.base import Editor, parse_editor
@@ -25,13 +27,22 @@ from knowsweep_editing.editors.edits import Edit, MergedUpdate, Unedited
 from knowsweep_editing.interventions import WeightUpdate
 from knowsweep_editing.storage import attributes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LABEL = "knowsweep_edit"
 _UNRELATED = Prompt(text="The capital of France is")
 
 
+class Change(Settings):
+    """It holds ids alone, so that a retracted edit's text leaves the file."""
+
+    by: str
+    time: datetime
+    added: tuple[str, ...]
+    retracted: tuple[str, ...]
+
+
 class EditManifest(Manifest):
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     editor: dict[str, Any]
     text: TextSettings
     seed: int
@@ -39,6 +50,19 @@ class EditManifest(Manifest):
     # α / r on the first request's prompt, by module path. Empty unless the edit is one weight update.
     scales: dict[str, float]
     transposed: bool  # the backbone keeps its matrices as [inputs, outputs]
+    step: PositiveInt | None = None  # how many edits were made at once, if not all
+    dataset: str | None = None  # the preset or path that the editor learnt from
+    history: tuple[Change, ...] = ()  # only the changes for which a name was given
+
+    @classmethod
+    def read(cls, path: Path) -> EditManifest:
+        return cls.parse(_migrated(read_manifest(path, _LABEL, "edit", FORMAT_VERSION)), str(path))
+
+    def places(self, ids: Collection[str]) -> set[int]:
+        known = [request.id for request in self.requests]
+        if unknown := sorted(set(ids) - set(known)):
+            raise InputError(f"No edit has the id {', '.join(unknown)}. `knowsweep list` shows the ids.")
+        return {place for place, each in enumerate(known) if each in ids}
 
 
 @dataclass(frozen=True)
@@ -77,8 +101,11 @@ class SavedEdit:
 
     @classmethod
     def read(cls, path: Path) -> SavedEdit:
-        stored = _migrated(read_manifest(path, _LABEL, "edit", FORMAT_VERSION))
-        return cls(EditManifest.parse(stored, str(path)), load_file(path.expanduser()))
+        return cls(EditManifest.read(path), load_file(path.expanduser()))
+
+    def noting(self, **fields: Any) -> SavedEdit:
+        """Returns it with those fields of its manifest changed."""
+        return SavedEdit(self.manifest.model_copy(update=fields), self.tensors)
 
     def to_bytes(self) -> bytes:
         return save(self.tensors, {_LABEL: self.manifest.model_dump_json()})
@@ -128,7 +155,8 @@ def _package_of(editor: Editor) -> str:
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] == 1:  # it held one request
-        stored |= {"format_version": 2, "requests": [stored.pop("request", None)]}
+        stored["requests"] = [stored.pop("request", None)]
+    stored["format_version"] = FORMAT_VERSION  # what format 3 added has defaults
     moved, editor = yaml.safe_load((CONF / "migrations.yaml").read_bytes())["moved"], stored.get("editor")
     if isinstance(editor, dict) and (target := str(editor.get("_target_"))) in moved:
         editor["_target_"] = moved[target]

@@ -119,7 +119,9 @@ def _run_stage(context: EditContext, stage: Stage) -> StageEnd:
     if not stage.earlier:
         record["unedited"] = drift_metrics(measure(scorer, [stage.drift], [Unedited()]))
     if tensors := edits.tensors():
-        record |= _saved(context, work, "all", edits.requests, edits)
+        record |= _saved(
+            context, work, "all", edits.requests, edits, stage.step if stage.scores_each_step else None
+        )
     return StageEnd(Item({}, {name: each.cpu().numpy() for name, each in tensors.items()}), record)
 
 
@@ -169,11 +171,19 @@ def _record(context: EditContext, shard: EditShard, case: Case, edit: Edit, afte
 
 
 def _saved(
-    context: EditContext, shard: EditShard, name: str, requests: Sequence[Request], edit: Edit
+    context: EditContext,
+    shard: EditShard,
+    name: str,
+    requests: Sequence[Request],
+    edit: Edit,
+    step: int | None = None,
 ) -> Record:
     if not (shard.save_edits or shard.measures_bytes) or isinstance(edit, Unedited):
         return {}
-    saved, file = SavedEdit.of(context, shard.editor, requests, edit), f"edits/{name}.safetensors"
+    saved, file = (
+        SavedEdit.of(context, shard.editor, requests, edit).noting(step=step),
+        f"edits/{name}.safetensors",
+    )
     size = {"bytes": sum(each.nbytes for each in saved.tensors.values())} if shard.measures_bytes else {}
     return size | ({"edit": file, "files": {file: saved.to_bytes()}} if shard.save_edits else {})
 

@@ -15,7 +15,7 @@ _SWEEP_FLAGS = """
 _FLAGS = """
   --cfg job          print every setting, and stop
   --config-dir DIR   also look for presets there; KNOWSWEEP_CONFIG_DIR sets it for every command"""
-_NEVER_TYPED = ("defaults", "hydra", "answerers", "task")
+_NEVER_TYPED = ("defaults", "hydra", "answerers", "task", "chosen", "typed")
 
 
 def command_help(name: str, command: Command) -> str:

@@ -5,11 +5,12 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TextIO, cast
 
@@ -65,6 +66,8 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as stream:
+            with suppress(FileNotFoundError):  # a file that was private stays so
+                shutil.copymode(path, partial)
             stream.write(content.encode() if isinstance(content, str) else content)
             stream.flush()
             os.fsync(stream.fileno())

@@ -21,7 +21,7 @@ class Generation:
     intervention: Any  # for `hooks`
     max_new_tokens: int
     draws: Sequence[float] | None = None
-    finished: Callable[[list[int]], bool] = lambda _: False
+    finished: Callable[[list[int]], bool] = lambda _: False  # called after every token
 
 
 @torch.inference_mode()
@@ -55,7 +55,7 @@ def generate(
         unfinished = [
             row
             for row, index in enumerate(live)
-            if len(outputs[index]) < jobs[index].max_new_tokens and not jobs[index].finished(outputs[index])
+            if not jobs[index].finished(outputs[index]) and len(outputs[index]) < jobs[index].max_new_tokens
         ]
         if 0 < len(unfinished) < len(live):
             unfinished = past.compact(unfinished)

@@ -91,7 +91,7 @@ def test_stock_libraries_read_exports_with_the_same_logits(tiny_folders, tmp_pat
                 expected = logits(model)
             assert (expected - logits(model)).abs().max() > 0.01
             for merged in (False, True):
-                edit.export(folder := tmp_path / f"{architecture}-{editor}-{merged}", merged=merged)
+                edit.export(folder := tmp_path / f"{architecture}-{editor}-{merged}", merged=merged, limit=0)
                 exported = stock(folder) if merged else PeftModel.from_pretrained(stock(base), folder)
                 found = exported(torch.tensor([IDS])).logits[0, -1]
                 torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
@@ -114,7 +114,7 @@ def test_other_files_are_refused(llama, tmp_path):
     saved = model.edit(PROMPT, "gout", steps=1).saved
     manifest = saved.manifest.model_dump(mode="json")
     for change, message in [
-        ({"format_version": 3}, "format 3"),
+        ({"format_version": 4}, "format 4"),
         ({"editor": {"_target_": "this.s"}}, "Import that module"),
     ]:
         save_file(saved.tensors, tmp_path / "edit", {"knowsweep_edit": json.dumps(manifest | change)})

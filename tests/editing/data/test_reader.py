@@ -7,7 +7,7 @@ import pytest
 
 from knowsweep.errors import InputError
 from knowsweep.io.rows import Pairs
-from knowsweep_editing.data.reader import read_case, read_cases, read_prompts
+from knowsweep_editing.data.reader import read_case, read_cases, read_questions
 from tests.harness import Experiment
 
 ASKED = ("efficacy", "What treats gout?", "aspirin")
@@ -341,9 +341,11 @@ def test_an_unreadable_file(tmp_path, content, message):
 def test_prompts_are_read_like_those_of_cases_but_need_no_target(write):
     rows = ["What treats {}?,gout,", "Drug?,,He has gout.", "Is {} Python?,Python,", "Is {} empty?,,"]
     expected = ["What treats gout?", "He has gout.\nDrug?", "Is {} Python?", "Is {} empty?"]
-    assert read_prompts(write("a.csv", "\n".join(["question,subject,vignette", *rows]))) == expected
+    assert read_questions(write("a.csv", "\n".join(["question,subject,vignette", *rows]))) == [
+        (each, []) for each in expected
+    ]
     with pytest.raises(InputError, match="holds no prompts"):
-        read_prompts(write("a.csv", "prompt\n"))
+        read_questions(write("a.csv", "prompt\n"))
 
 
 def test_portability_is_scored_against_its_answer_and_other_metrics_are_absent(llama, write_rows):

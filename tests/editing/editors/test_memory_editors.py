@@ -146,15 +146,11 @@ def test_removing_an_edit_is_as_if_it_had_never_been_made(llama, tmp_path):
     assert answers(edit.without(1)) == ["acne", unedited]
     with pytest.raises(InputError, match="Cannot remove request 3 of 3"):
         edit.without(3)
-    with pytest.raises(InputError, match="does not keep its edits apart"):
-        model.edit_many(EDITS, editor="ft", steps=1).without(0)
 
 
-def test_a_looked_up_edit_never_passes_the_unedited_model_off_as_edited(llama, tmp_path):
+def test_a_looked_up_edit_never_passes_the_unedited_model_off_as_edited(llama):
     model = load(llama)
     edit = model.edit(EDITS[0]["prompt"], "gout", editor="grace", steps=1)
-    with pytest.raises(InputError, match="is not one weight update"):
-        edit.export(tmp_path / "adapter")
     with edit.applied(), pytest.raises(InputError, match=r"Use `model\.ask`"):
         model.transformers(torch.tensor([[1, 2]]))
     assert model.transformers(torch.tensor([[1, 2]])).logits.isfinite().all()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from knowsweep.task import Summary
 from knowsweep_editing.data.encoding import Encoder, TextSettings

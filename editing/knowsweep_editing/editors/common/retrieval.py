@@ -1,7 +1,7 @@
 """Editors that find the edit for an input through a sentence encoder."""
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -108,10 +108,10 @@ class RetrievalMemory(EditMemory, ABC):
     def tensors(self) -> dict[str, torch.Tensor]:
         return _named(self.common, self.entries)
 
-    def without(self, index: int) -> EditSet:
-        requests, entries = list(self.requests), list(self.entries)
-        del requests[index], entries[index]
-        return self._editor.restore(self.context, requests, _named(self.common, entries))
+    def without(self, places: Collection[int]) -> EditSet:
+        kept = [place for place in range(len(self.requests)) if place not in places]
+        tensors = _named(self.common, [self.entries[place] for place in kept])
+        return self._editor.restore(self.context, [self.requests[place] for place in kept], tensors)
 
     def _index(self, index: int) -> None:
         vector = self.entries[index]["vector"].numpy()

@@ -57,5 +57,8 @@ class Router(RetrievalMemory):
         a, b = (self.entries[index][factor][None].to(self._weight.device) for factor in "ab")
         return WeightUpdate(Stack([Branch(self._weight, a, b)], 1), 0)
 
+    def used_for(self, prompt: Prompt) -> list[int]:
+        return [] if (index := self.route(prompt)) is None else [index]
+
     def notes(self, prompts: Sequence[Prompt]) -> Record:
         return super().notes(prompts) | {"in_scope": [self.route(prompt) is not None for prompt in prompts]}

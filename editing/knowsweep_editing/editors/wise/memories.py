@@ -165,7 +165,9 @@ class Routing(Intervention):
             yield module, partial(apply, module)
 
     def after(self, tokens: int) -> Self:
-        return replace(self, positions=range(self.positions.start + tokens, self.positions.stop + tokens))
+        return replace(
+            self, positions=range(max(0, self.positions.start + tokens), self.positions.stop + tokens)
+        )
 
     def _choose(self, keys: Tensor) -> None:
         activation, best = (keys @ self.changes).norm(dim=-1).mean(1).max(0)

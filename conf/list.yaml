@@ -1,0 +1,3 @@
+defaults: [quiet_hydra, _self_]
+
+edit: ???            # a saved edit

@@ -1,0 +1,1 @@
+"""An edited model behind an OpenAI-compatible chat endpoint."""
