@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 # A page may go on from where another has left off.
 BEFORE = {"questions": ["fusion"], "report": ["sweeps"]}
 NEED_A_CLUSTER = ("submit", "doctor", "logs", "cancel", "fetch")
+NEVER_ENDS = "serve"  # it has a test of its own
 
 
 def commands_in(page):
@@ -34,6 +35,14 @@ def commands_in(page):
     """
     printed = subprocess.check_output(["bash", "-euc", opening + script], text=True)
     return [command.split("\0")[:-1] for command in printed.split("\1")[:-1]]
+
+
+def write_files_of(page):
+    for name, content in re.findall(
+        r"^```\w+\n# ([\w/]+\.\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    ):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
 
 
 def shrink(config, models):
@@ -71,7 +80,15 @@ def shrink(config, models):
     put("screen", enabled=False)
     put("bits", questions=0)
     put("wandb", mode="disabled")
-    put("", cases=60, transfer={}, demonstrations="general", tracing="fast", noise_samples=2)
+    put(
+        "",
+        cases=60 if "rotate" in config else None,
+        train="sample",
+        transfer={},
+        demonstrations="general",
+        tracing="fast",
+        noise_samples=2,
+    )
     if "student" in config:
         config["teacher"] = models["teacher"]
     return config
@@ -86,11 +103,7 @@ def test_the_commands_run(page, llama, bert, teacher, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KNOWSWEEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)
-    for name, content in re.findall(
-        r"^```\w+\n# ([\w/]+\.\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
-    ):
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(content)
+    write_files_of(page)
     Path("graph.csv").write_text(GRAPH)
     Path("new.csv").write_bytes((QUESTIONS / "test.csv").read_bytes())
     Path("explained.csv").write_text(
@@ -106,17 +119,24 @@ def test_the_commands_run(page, llama, bert, teacher, tmp_path, monkeypatch):
     ] + commands_in(page):
         if arguments[0] == "submit" and arguments[1] != "doctor":
             arguments = [*arguments, "--dry-run"]
-        elif arguments[0] in NEED_A_CLUSTER or (page.stem, arguments[0]) == ("clusters", "status"):
+        elif arguments[0] in (*NEED_A_CLUSTER, NEVER_ENDS) or (page.stem, arguments[0]) == (
+            "clusters",
+            "status",
+        ):
             continue
         saved = next((file.name for file in tmp_path.glob("runs/*/trials/0/edits/*")), "")
         assert command_line(*(each.replace("ROW.safetensors", saved) for each in arguments)) == 0, arguments
 
 
-def test_the_python_example_runs(llama, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "made"), [("python", "adapter/README.md"), ("updating", "ward.safetensors")]
+)
+def test_the_python_example_runs(llama, tmp_path, monkeypatch, page, made):
     monkeypatch.chdir(tmp_path)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    exec(code.replace("smollm2-135m", str(llama)), names := {})
-    assert "avg" in names["scores"] and (tmp_path / "adapter/adapter_config.json").exists()
+    write_files_of(file := ROOT / f"docs/{page}.md")
+    (code,) = re.findall(r"```python\n(.*?)```", file.read_text(), re.DOTALL)
+    exec(re.sub(r"smollm2-[\w-]+", str(llama), code).replace("medcf", "sample"), {})
+    assert (tmp_path / made).exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

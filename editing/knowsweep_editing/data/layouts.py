@@ -47,9 +47,7 @@ class RawProbe(NamedTuple):
 
 def is_header(names: Sequence[str]) -> bool:
     has_target = any(name in PLAIN_TARGETS or _NEW_TARGET.fullmatch(name) for name in names)
-    return (has_target and any(name in PROMPTS for name in names)) or any(
-        name in statements.FIELDS for name in names
-    )
+    return has_target and any(name in PROMPTS for name in names)
 
 
 def unfold_statement(fields: Fields) -> None:

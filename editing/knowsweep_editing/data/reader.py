@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from knowsweep.errors import InputError
 from knowsweep.io.fields import Fields, SkippedRow, parse_rows, refuse_rows
 from knowsweep.io.rows import Pairs, read_rows
-from knowsweep.io.rows.values import as_written, plain_name
+from knowsweep.io.rows.values import Rows, as_written, plain_name
 from knowsweep.io.words import folded
 from knowsweep_editing.data import layouts, statements
 from knowsweep_editing.data.cases import Case, Probe, Prompt, Request
@@ -56,7 +56,7 @@ def read_cases(path: Path, columns: Columns | None = None) -> list[Case]:
     wanted = (
         "the columns prompt and target, or question and answer, or statement, or those of dataset.columns"
     )
-    rows = read_rows(path, is_header, wanted)
+    rows = _rows(path, is_header, wanted)
     if own:
         rows = iter(listed := list(rows))
         for name, column in Layout(columns=own).absent([row for _, row in listed]):
@@ -83,12 +83,18 @@ def read_questions(path: Path) -> list[tuple[str, list[str]]]:
             return fields.context(prompt) + prompt, layouts.expected_in(fields)
         return fields.context(prompt) + prompt, []
 
-    rows = read_rows(
-        path,
-        lambda names: bool({*names} & {*layouts.PROMPTS, *statements.FIELDS}),
-        "a column prompt or question",
-    )
+    rows = _rows(path, lambda names: bool({*names} & {*layouts.PROMPTS}), "a column prompt or question")
     return list(parse_rows(path, rows, parse, needs="prompts").values())
+
+
+def _rows(path: Path, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Rows:
+    """A header of statements alone is looked for last, since a title or an answer may be that one word."""
+    try:
+        return read_rows(path, is_header, wanted)
+    except InputError:
+        with suppress(InputError):
+            return read_rows(path, lambda names: bool({*names} & {*statements.FIELDS}), wanted)
+        raise
 
 
 def read_case(case_id: str, row: Any) -> tuple[Case | None, list[str]]:

@@ -147,6 +147,22 @@ def test_many_edits_of_format_2_open(editor):
         assert {prompt: model.ask(prompt, max_tokens=6) for prompt in expected} == expected
 
 
+def test_a_set_of_format_3_opens_and_can_be_updated():
+    model = load(STORED / "run-1/model")
+    edit = model.load_edit(STORED / "edits-3-wise.safetensors")
+    expected = json.loads((STORED / "edits-3.json").read_text())
+    with edit.applied():
+        assert {prompt: model.ask(prompt, max_tokens=6) for prompt in expected} == expected
+    history = edit.updated(retract="ekshqjnjfa", by="ward").saved.manifest.history
+    assert [(each.by, each.retracted) for each in history] == [("pharmacy", ()), ("ward", ("ekshqjnjfa",))]
+
+
+def test_a_set_of_format_2_can_be_retracted_from():
+    model = load(STORED / "run-1/model")
+    edit = model.load_edit(STORED / "edits-2-grace.safetensors")
+    assert edit.updated(retract=edit.requests[0].id).requests == edit.requests[1:]
+
+
 def test_ask_gives_whole_answers_to_a_file_of_questions(llama, write, tmp_path, capsys):
     model = load(llama)
     edit = model.edit(PROMPT, "gout\nacne", **STRONG)

@@ -50,6 +50,11 @@ def test_what_is_no_statement_is_refused(write, row):
         read_cases(write("sheet.csv", f"question,answer,statement\n{row}\n"))
 
 
+def test_a_title_or_an_answer_is_not_taken_for_a_header_of_statements(write):
+    cases = read_cases(write("sheet.csv", "Guideline\nFrom this March\nprompt;target\nA truth is a;fact\n"))
+    assert [case.request.target for case in cases] == ["fact"]
+
+
 def test_questions_may_have_expected_answers(write):
     file = write("asked.csv", "Question,Expected answer\nWhy?,\nWhat treats gout?,rest\n")
     assert read_questions(file) == [("Why?", []), ("What treats gout?", ["rest"])]
