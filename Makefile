@@ -27,6 +27,7 @@ ifeq ($(GPUS),pretend)
 else
 	$(BIN)/pytest tests/devices -m '' --real-gpus
 	$(BIN)/python -m benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4
+	$(BIN)/python -m benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4 --cuda-graphs
 endif
 
 lint: install

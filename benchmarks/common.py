@@ -12,6 +12,7 @@ def parser(description, cases):
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--backbone", default="HuggingFaceTB/SmolLM2-135M", help="a hub id or a folder")
     options.add_argument("--dtype", default="fp32", choices=["fp32", "bf16", "fp16"])
+    options.add_argument("--cuda-graphs", action="store_true")
     options.add_argument("--dataset", default="medcf", choices=["medcf", "medfe", "sample"])
     options.add_argument("--path", help="a local copy of the dataset")
     options.add_argument("--split", default="valid")
@@ -22,7 +23,11 @@ def parser(description, cases):
 def experiment(options, editor, **settings):
     dataset = {"name": options.dataset, "path": options.path, "split": options.split, "limit": options.cases}
     return Experiment(
-        options.backbone, editor, backbone={"dtype": options.dtype}, dataset=dataset, **settings
+        options.backbone,
+        editor,
+        backbone={"dtype": options.dtype, "cuda_graphs": options.cuda_graphs},
+        dataset=dataset,
+        **settings,
     )
 
 

@@ -16,6 +16,7 @@ free_to_change:
   - judge.limits
   - backbone.batch_gb
   - backbone.cpus
+  - backbone.cuda_graphs
   - backbone.gpus
   - editor.search_space  # a search is bound to the space that it uses, as search.space
 

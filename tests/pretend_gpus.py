@@ -8,7 +8,7 @@ kernels, rounding, streams and autocast are not imitated, and the table holds in
 import os
 import weakref
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from types import SimpleNamespace
 from unittest import mock
@@ -24,6 +24,7 @@ _MEMORY_SPEED = {"memory_clock_rate": 1_200_000, "memory_bus_width": 5120}  # ex
 _MAY_MIX = {"copy_", "set_", "is_same_size", "_has_compatible_shallow_copy_type"}
 _HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 _HOST_SCALARS = ("index", "_index_put", "fill", "masked_fill", "where", "floor_divide")
+_READS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 
 def tensors_in(values):
@@ -43,6 +44,11 @@ class Memory:
     def __init__(self, capacity):
         self.capacity, self.used, self.peak = capacity, Counter(), Counter()
         self._where = weakref.WeakKeyDictionary()
+        self.capturing = None  # a graph
+
+    def wait_for_gpu(self, operation):
+        if self.capturing is not None:
+            raise RuntimeError(f"{operation} is not permitted while a stream is capturing.")
 
     def find(self, tensor):
         storage = _storage(tensor)
@@ -79,6 +85,7 @@ def _storage(tensor):
 class Transfer(torch.autograd.Function):
     @staticmethod
     def forward(ctx, tensor, memory, gpu):
+        memory.wait_for_gpu("A copy between devices")
         ctx.back = (memory, memory.find(tensor))
         with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
             copy = tensor.clone()
@@ -100,7 +107,7 @@ class Operations(TorchDispatchMode):
         kwargs, name, memory = kwargs or {}, operation.overloadpacket.__name__, self.memory
         with torch._C.DisableTorchFunction():
             if name in _MAY_MIX:
-                return operation(*args, **kwargs)
+                return self._run(operation, args, kwargs)
             if name.startswith(("_foreach_", "_fused_adam")):  # each place in the lists has its own device
                 columns = zip(*(each for each in args if isinstance(each, list) and each), strict=True)
                 gpus = [
@@ -111,10 +118,25 @@ class Operations(TorchDispatchMode):
                 gpus = [memory.shared_by(self._bound(operation, name, args, kwargs), name)]
                 if gpus[0] not in (None, HOST) and kwargs.get("generator"):
                     raise RuntimeError(f"Expected a cuda generator for {name}.")
-            result = operation(*args, **kwargs)
+            result = self._run(operation, args, kwargs)
             for place, tensor in enumerate(tensors_in([result])):
                 memory.assign(tensor, gpus[place % len(gpus)])
             return result
+
+    def _run(self, operation, args, kwargs):
+        result, memory = operation(*args, **kwargs), self.memory
+        if memory.capturing is not None:
+            places = {
+                memory.find(each) for each in tensors_in([args, list(kwargs.values())]) if each.dim()
+            } - {None}
+            if HOST not in places:
+                memory.capturing.append((operation, args, kwargs, result))
+            reads = _READS_VALUES & set(operation.tags)
+            if operation is torch.ops.aten.index.Tensor:  # only a mask makes its shape depend on values
+                reads = any(each.dtype == torch.bool for each in tensors_in(args[1]))
+            if len(places) > 1 or (reads and HOST not in places):
+                memory.wait_for_gpu(operation)
+        return result
 
     def _bound(self, operation, name, args, kwargs):
         """The operands that must share a device. CUDA takes indices and lone numbers from the host."""
@@ -146,6 +168,8 @@ class Calls(TorchFunctionMode):
             return function(
                 *(f"cuda:{args[0]}", *args[1:]) if args and type(args[0]) is int else args, **kwargs
             )
+        elif name == "tolist" and memory.find(args[0]) != HOST:
+            memory.wait_for_gpu(name)
         elif name == "histc":  # only CUDA's takes integers
             args = (args[0].float(), *args[1:])
         elif name in ("numpy", "__array__") and memory.find(args[0]) not in (None, HOST):
@@ -183,6 +207,27 @@ class Calls(TorchFunctionMode):
         return tensor.to(dtype=dtype or tensor.dtype, copy=copy, **layout)
 
 
+class Graph(list):
+    """A CUDA graph: the GPU's operations again, on the same memory, with none of the Python between them."""
+
+    def __init__(self, memory):
+        self.memory = memory
+
+    @contextmanager
+    def capture(self, stream):
+        with mock.patch.object(self.memory, "capturing", self):
+            yield
+
+    def replay(self):
+        with torch.no_grad(), torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+            for operation, args, kwargs, result in self:
+                for old, new in zip(
+                    tensors_in([result]), tensors_in([operation(*args, **kwargs)]), strict=True
+                ):
+                    if old.data_ptr() != new.data_ptr():
+                        old.copy_(new)
+
+
 @contextmanager
 def pretend_gpus(count, capacity=16_000_000_000):
     """Yields their `Memory`."""
@@ -194,13 +239,18 @@ def pretend_gpus(count, capacity=16_000_000_000):
     def always(answer=None):
         return lambda *_, **__: answer
 
+    stream = SimpleNamespace(is_capturing=always(False), wait_stream=always())
     functions = {
         "is_available": always(True),
         "device_count": always(count),
         "current_accelerator": always(torch.device("cuda")),
         "current_device": always(0),
         "current_device_index": always(0),
-        "current_stream": always(SimpleNamespace(is_capturing=always(False))),
+        "current_stream": always(stream),
+        "Stream": always(stream),
+        "stream": always(nullcontext()),
+        "CUDAGraph": partial(Graph, memory),
+        "graph": Graph.capture,
         "is_current_stream_capturing": always(False),
         "get_device_properties": always(SimpleNamespace(total_memory=capacity, **_MEMORY_SPEED)),
         "get_device_capability": always((8, 0)),

@@ -1,6 +1,7 @@
 """Every editor and mode gives on one GPU and on two what it gives on the CPU."""
 
 from itertools import cycle, product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from knowsweep.presets import presets
 from knowsweep_editing.api import load
 from knowsweep_editing.commands.trace import trace_and_draw
 from knowsweep_editing.editors.base import editor_preset, parse_editor
+from knowsweep_editing.training import updates
 from tests.harness import MEMORY_BASED, TINY, Experiment, tiny_settings
 from tests.tiny import ARCHITECTURES, DENSE
 
@@ -31,6 +33,9 @@ SPANNING = {
     "alphaedit": [0, 3],
     "pmet": [0, 3],
     "mend": [0, 3],
+    "anyedit": [0, 3],
+    "ultraedit": [0, 3],
+    "wise": [2],
     "rome": [2],
     "grace": [3],
 }
@@ -99,6 +104,30 @@ def test_records_equal_the_cpus(on, tiny_folders, bert, editor, mode, family, co
             found.append([record | {"files": len(record.get("files", ()))} for record in experiment.run()])
         samples = {key: item for key, item in experiment.items.items() if "texts" in item.facts}
         assert_close(found[-1], found[0])
+
+
+@pytest.mark.parametrize(
+    ("editor", "family"),
+    [
+        pytest.param(*each, marks=[pytest.mark.exhaustive] * (each != ("lora", "llama")))
+        for each in product(["lora", "ft"], DENSE)
+    ],
+)
+def test_steps_replayed_as_a_cuda_graph_train_as_the_cpu_does(on, tiny_folders, editor, family):
+    config, found = {"metrics": {"fluency": False, "generation": False}}, []
+    for gpus in (0, 1):
+        with on(gpus), mock.patch.object(updates, "Replayed", wraps=updates.Replayed) as replayed:
+            trial = Experiment(
+                tiny_folders[family],
+                editor,
+                backbone={"cuda_graphs": True},
+                dataset={"limit": 2},
+                config=config,
+                **TINY[editor],
+            )
+            found.append(trial.run())
+        assert replayed.called == bool(gpus)
+    assert_close(*found)
 
 
 @pytest.mark.parametrize(

@@ -39,3 +39,16 @@ def test_memory_runs_out_and_comes_back():
             held + 1
         del held
         assert torch.cuda.mem_get_info(0) == (1000, 1000)
+
+
+def test_a_graph_replays_on_the_same_memory_and_cannot_wait_for_the_gpu():
+    with pretend_gpus(1):
+        source, graph = torch.ones(2, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=None):
+            doubled = 2 * source
+        source += 2
+        graph.replay()
+        assert doubled.tolist() == [6, 6]
+        for waits in (source.tolist, source.nonzero, source.sum().item, torch.ones(2).cuda):
+            with torch.cuda.graph(graph, stream=None), pytest.raises(RuntimeError, match="capturing"):
+                waits()

@@ -40,7 +40,8 @@ class TeacherForcing:
         self, backbone: Backbone, examples: Sequence[Encoded], layer: int, hidden: Sequence[Tensor]
     ) -> None:
         self._backbone, self._layer, self._hidden = backbone, layer, torch.cat(list(hidden))
-        self.pack, self.read = forcing_pack(examples, backbone.device)
+        self.pack, read = forcing_pack(examples, backbone.device)
+        self.read = read.to(backbone.device)
         self.lengths = [len(example.continuation) for example in examples]
         self._labels = torch.tensor([token for example in examples for token in example.continuation])
 

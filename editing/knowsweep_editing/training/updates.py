@@ -16,6 +16,7 @@ from knowsweep_editing.data.encoding import Encoded
 from knowsweep_editing.interventions import Branch, Stack, WeightUpdate, hooks_for
 from knowsweep_editing.training.activations import inputs_to
 from knowsweep_editing.training.adam import Curves, Stop, run_adam
+from knowsweep_editing.training.cuda_graphs import Replayed
 from knowsweep_editing.training.forcing import TeacherForcing, pass_bytes
 
 _MINIBATCH = 16  # fixed, so that results do not depend on memory
@@ -83,7 +84,12 @@ def train_to_stops(
             backbone, [examples[slot] for slot in live], lowest, [hidden[slot] for slot in live]
         )
         hooks = hooks_for(forced.pack, interventions)
-        return lambda: forced.losses(forced.logits(hooks))
+
+        def losses() -> Tensor:
+            return forced.losses(forced.logits(hooks))
+
+        is_replayed = backbone.checkpoint.settings.cuda_graphs and backbone.device.type == "cuda"
+        return Replayed(losses) if is_replayed else losses
 
     fp16 = backbone.dtype == torch.float16
     ends = run_adam(stack.factors, lambda live: prepared(live)(), stops, fp16=fp16, **options)

@@ -5,11 +5,12 @@ import math
 import platform
 import re
 from dataclasses import dataclass, field, replace
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import psutil
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
 from knowsweep.errors import InputError
@@ -42,6 +43,7 @@ class BackboneSettings(_ModelSettings):
     batch_gb: PositiveFloat | None = None
     cpus: PositiveInt = 1
     gpus: Annotated[float, Field(ge=0.01)] = 1
+    cuda_graphs: bool = Field(default=False, exclude_if=not_)
 
     @field_validator("dtype", mode="before")
     @classmethod
@@ -56,6 +58,12 @@ class BackboneSettings(_ModelSettings):
         if gpus > 1 and gpus % 1:
             raise ValueError("give a fraction of one GPU, or a whole number of them")
         return gpus
+
+    @model_validator(mode="after")
+    def _can_be_captured(self) -> Self:
+        if self.cuda_graphs and (self.gpus > 1 or self.dtype == "fp16"):
+            raise ValueError("cuda_graphs needs at most one GPU, and a dtype other than fp16")
+        return self
 
 
 class AuxiliaryModel(_ModelSettings):
