@@ -49,7 +49,7 @@ EDITORS_AND_MODES = [
 
 
 def combinations():
-    """`make gpu-check` runs them all. In `make test` each editor meets one family, on two GPUs.
+    """`make gpu-check` runs them all. In `make release-check` each editor meets one family, on two GPUs.
 
     Two find every fault that one would. There, a sequence stands for a batch, and for a single edit too
     where entries are learnt apart or the code is MEMIT's.
@@ -59,7 +59,9 @@ def combinations():
         is_sampled = mode == "sequential" or (mode == "single" and editor not in (*MEMORY_BASED, *AS_MEMIT))
         for family, gpus in product(ARCHITECTURES if editor in WITHOUT_MLP else DENSE, (1, 2)):
             is_chosen = is_sampled and (family, gpus) == (family_of[editor], 2) and editor not in COVERED
-            yield pytest.param(editor, mode, family, gpus, marks=[pytest.mark.exhaustive] * (not is_chosen))
+            yield pytest.param(
+                editor, mode, family, gpus, marks=pytest.mark.release if is_chosen else pytest.mark.exhaustive
+            )
 
 
 def assert_close(found, expected):

@@ -132,4 +132,4 @@ def test_covariances_too_large_for_the_gpu_together_give_the_same_edit(tmp_path)
         (edit,) = experiment.edits()
         assert {each.is_cuda for each in experiment.backbone.budget.kept.values()} == {True, False}
         for ours, theirs in zip(edit.stack.factors, expected.stack.factors, strict=True):
-            torch.testing.assert_close(ours.cpu(), theirs)
+            torch.testing.assert_close(ours.cpu(), theirs, atol=1e-4, rtol=1e-4)

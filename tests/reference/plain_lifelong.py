@@ -92,7 +92,7 @@ def ties(changes, density):
         each.abs().flatten().sort(descending=True).values[int(density * each.numel()) - 1] for each in changes
     ]
     trimmed = torch.stack([each * (each.abs() >= cut) for each, cut in zip(changes, cuts, strict=True)])
-    agrees = trimmed * trimmed.sum(0) > 0
+    agrees = trimmed * torch.where(trimmed.sum(0) >= 0, 1, -1) > 0
     return (trimmed * agrees).sum(0) / agrees.sum(0).clamp(min=1)
 
 

@@ -108,6 +108,7 @@ def test_trace_draws_heat_maps(tmp_path, llama, capsys, monkeypatch):
     assert (tmp_path / "trace.png").read_text() == "mine"
 
 
+@pytest.mark.release
 def test_planning_imports_no_torch(llama, bert, teacher):
     helpers = [f"teacher.path={teacher}", f"bits.path={teacher}", f"screen.path={bert}"]
     own = {"fuse": [f"backbone.path={bert}"], "distill": [f"backbone.path={bert}", *helpers]}
