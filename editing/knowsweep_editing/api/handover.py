@@ -1,10 +1,12 @@
 """Makes an edit into fixed weights, and scores those."""
 
+import math
 import random
 from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from tqdm import tqdm
 
 from knowsweep.errors import InputError
 from knowsweep.models.generation import Generation
@@ -21,6 +23,7 @@ from knowsweep_editing.interventions import WeightUpdate
 from knowsweep_editing.storage.export import Scores
 from knowsweep_editing.storage.saved_edit import SavedEdit
 from knowsweep_editing.training import new_stack, train_together
+from knowsweep_editing.training.updates import MINIBATCH
 
 _WORDINGS = ("{}", "Tell me: {}", "I have a question. {}", "{} Be brief.")
 _OPENINGS = ("What", "Which", "Who", "How", "Why", "Where", "Explain", "Is")
@@ -69,7 +72,11 @@ def _distilled(context: EditContext, edit: Edit, requests: Sequence[Request]) ->
     student = Lora(rank=_RANK, alpha=2 * _RANK, weights="all", lr=_RATE, steps=_EPOCHS, layers=layers)
     stack = new_stack(student.ranks(context, []), [context.setup.seed])
     alphas = student.alphas(context, taught[0], taught[0].prompt)
-    train_together(backbone, stack, examples, alphas, student.stopping_point, lr=student.lr)
+    steps = _EPOCHS * math.ceil(len(examples) / MINIBATCH)
+    with tqdm(desc="distilling", total=steps, unit="step", delay=5, mininterval=5) as progress:
+        train_together(
+            backbone, stack, examples, alphas, student.stopping_point, progress.update, lr=student.lr
+        )
     return SavedEdit.of(context, student, requests, student.restore(context, requests, stack.tensors(0)))
 
 

@@ -19,7 +19,7 @@ from knowsweep_editing.training.adam import Curves, Stop, run_adam
 from knowsweep_editing.training.cuda_graphs import Replayed
 from knowsweep_editing.training.forcing import TeacherForcing, pass_bytes
 
-_MINIBATCH = 16  # fixed, so that results do not depend on memory
+MINIBATCH = 16  # fixed, so that results do not depend on memory
 
 
 def new_stack(ranks: Mapping[Weight, int], seeds: Sequence[int]) -> Stack:
@@ -102,17 +102,19 @@ def train_together(
     examples: Sequence[Encoded],
     alphas: np.ndarray | None,
     stop: Stop,
+    on_step: Callable[[], object] = lambda: None,
     **options: Any,
 ) -> None:
     """Trains the one slot on all the examples, each step of `stop` being a pass over them."""
     lowest = min(branch.weight.layer for branch in stack.branches)
     passes = [
         TeacherForcing.from_tokens(backbone, batch, lowest)
-        for batch in batched(examples, _MINIBATCH, strict=False)
+        for batch in batched(examples, MINIBATCH, strict=False)
     ]
     turns = cycle(passes)
 
     def loss(_: tuple[int, ...]) -> Tensor:
+        on_step()
         forced = next(turns)
         hooks = hooks_for(forced.pack, [WeightUpdate(stack, 0, alphas)] * len(forced.lengths))
         return forced.losses(forced.logits(hooks)).mean()[None]
