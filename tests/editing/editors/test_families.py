@@ -1,6 +1,7 @@
 """Blocks that differ from Llama's: fused weights, experts, and a norm or scale after the MLP."""
 
 from contextlib import ExitStack
+from importlib import import_module
 
 import pytest
 import torch
@@ -52,7 +53,8 @@ def test_the_blocks_output_moves_by_delta(tiny_folders, write_rows, monkeypatch,
     monkeypatch.setattr(
         values, "run_adam", lambda deltas, *a, **k: found.extend(deltas) or run_adam(deltas, *a, **k)
     )
-    monkeypatch.setattr("knowsweep_editing.editors.memit.solver.FIRST_SITE", 0)
+    # Imported first, or the name would lead to the lazy stand-in for the module.
+    monkeypatch.setattr(import_module("knowsweep_editing.editors.memit.solver"), "FIRST_SITE", 0)
     dataset = {"path": write_rows([{"prompt": "W treats", "subject": "W", "target_new": "gout"}])}
     settings = {"layers": layers, "prefixes": 0, "steps": 5, "max_norm": 1, **EXACT[editor]}
     config = {"metrics": {"fluency": False, "generation": False}}
