@@ -14,6 +14,7 @@ retired:
 implied:
   search.sampler: tpe
   search.prune: 0
+  search.defaults_first: false
   save_edits: false
   backbone.weights: safetensors
   editor.scale_rank: true

@@ -5,6 +5,7 @@ experiment:
     - editor=ft,lora,rome,memit
     - search=auto
     - search.trials=12
+    - search.defaults_first=true
     - search.repeats=3
     - dataset.limit=32
     - measure_bytes=true

@@ -10,7 +10,7 @@ from typing import Any
 from knowsweep.config.space import settings_from
 from knowsweep.config.sweep import Point, with_settings
 from knowsweep.engine.sources import LARGEST_GROUP, Groups, Rung, shared_settings
-from knowsweep.engine.warm_start import best_points
+from knowsweep.engine.warm_start import best_points, within
 from knowsweep.errors import InputError
 from knowsweep.report.experiment import VARIANT
 from knowsweep.report.results import FINAL, Result, SearchSummary, final_name, origin_of
@@ -57,6 +57,7 @@ class SearchSource:
             : (self._settings.startup_trials + 1) // 2
         ]
         settings = flatten(config)
+        self._first = [within(self._space, settings)] * self._settings.defaults_first + self.warm_points
         for key, value in flatten(self._settings.select).items():
             if settings[key] != value or key in self._space:
                 raise InputError(f"A search selects with {key}={value}, then scores its winner. Omit {key}.")
@@ -106,7 +107,7 @@ class SearchSource:
             self._space,
             metric,
             self._seed,
-            self.warm_points,
+            self._first,
             tie_breaker,
         )
         self._live: set[int] = set()

@@ -34,12 +34,12 @@ def best_points(
             earlier = flatten(yaml.safe_load(run.path(result.trial, "config.yaml").read_bytes()))
             if sorted(classes_named(earlier | moved_classes(earlier))) == sorted(classes_named(config)):
                 ranking = rankings.setdefault(f"{folder} {result.protocol}", [])
-                ranking.append((-sign * score, _within(space, earlier)))
+                ranking.append((-sign * score, within(space, earlier)))
     ordered = [[point for _, point in sorted(each, key=lambda pair: pair[0])] for each in rankings.values()]
     return list({str(point): point for rank in zip_longest(*ordered) for point in rank if point}.values())
 
 
-def _within(space: Space, settings: Config) -> Config:
+def within(space: Space, settings: Config) -> Config:
     """A number outside its range moves to the nearest end. A choice that is not offered is left open."""
     point: dict[str, object] = {}
     for key, distribution in space.items():

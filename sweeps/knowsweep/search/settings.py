@@ -16,6 +16,7 @@ class SearchSettings(Settings):
     minutes: PositiveFloat | None = None
     startup_trials: PositiveInt = 10
     warm_start: Path | tuple[Path, ...] | None = None  # earlier run folders
+    defaults_first: bool = False
     repeats: Annotated[int, Field(gt=0, le=100)] = 1
     objective: str | tuple[str, ...] | None = None  # the task's first headline metric by default
     at_least: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)

@@ -201,5 +201,10 @@ def test_compare_searches_each_editor_alike_and_tests_every_pair(llama, tmp_path
     ]
     assert len({row["protocol.content"] for row in finals}) == 1
     assert float(finals[0]["bytes"]) > 0
+    first, preset = (
+        rows(tmp_path)[0],
+        edit_sweep(["editor=ft", f"backbone.path={llama}"])[0].config()["editor"],
+    )
+    assert (float(first["editor.lr"]), float(first["editor.depth"])) == (preset["lr"], preset["depth"])
     table = capsys.readouterr().out
     assert "correction for 3" in table and "seconds_a_case" in table
