@@ -4,7 +4,7 @@ defaults:
   - backbone: minilm
   - dataset: questions
   - student: ftc
-  - teacher: smollm2-135m
+  - teacher: smollm2-1.7b
   - keywords: phrases
   - graph: sample
   - optional tuned/questions@training: ${dataset}
@@ -18,6 +18,7 @@ training:
   weight_decay: 0.0
 dry_run: false       # show what the teacher would be sent, and stop there
 demonstrations: medical  # medical, general or a JSON file
+structured_replies: true # hold the teacher to the layout of the demonstrations
 screen:              # the gate's second layer, behind the vocabulary
   enabled: true
   path: dslim/bert-base-NER

@@ -31,12 +31,15 @@ implied:
   metrics.likelihood: null
   measure_bytes: false
   judge: null
+  structured_replies: false
   editor.objective: each_token
   editor.traced: next_token
   editor.shuffle_profile: false
 
 # A folder that was begun with one of these at its implied value keeps that value, unless the command gives another.
-kept: [search.prune]  # its shards were cut without rungs
+kept:
+  - search.prune        # its shards were cut without rungs
+  - structured_replies  # its replies are paid for
 
 # Defaults that have changed. Trials that were begun with the former one keep it, unless the command gives another.
 former_defaults:

@@ -1,3 +1,4 @@
+# For tests. It knows too little to help a student.
 defaults: [local, _self_]
 
 path: HuggingFaceTB/SmolLM2-135M-Instruct

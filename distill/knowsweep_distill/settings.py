@@ -59,6 +59,7 @@ class DistillSettings(MultipleChoiceSettings):
     student: StudentSettings
     teacher: Annotated[LocalTeacher | EndpointTeacher | ImportedTeacher, Field(discriminator="kind")]
     demonstrations: str
+    structured_replies: bool
     keywords: KeywordSettings
     graph: GraphSettings
     screen: ScreenSettings

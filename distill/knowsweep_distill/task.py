@@ -57,6 +57,7 @@ class DistillTask(MultipleChoiceTask):
             asked = pipeline.teacher
             name = asked.model if isinstance(asked, EndpointTeacher) else asked.path
             public["teacher"] = {"kind": teacher.kind, "name": name.rpartition("/")[2]}
+            public["structured_replies"] = settings.structured_replies
             public["keywords"] = settings.keywords.model_dump(exclude={"tagger", "pipeline"})
             for files in pipeline.models.values():
                 data |= files.checksum
@@ -103,7 +104,7 @@ class DistillTask(MultipleChoiceTask):
         written = read_demonstrations(settings.demonstrations)
         models = {role: self._auxiliary(settings, role, model) for role, model in roles.items() if model}
         vocabulary = vocabulary_artefact(keywords.vocabulary, graph)
-        return TeacherPipeline(teacher, written, keywords, models, graph, vocabulary)
+        return TeacherPipeline(teacher, written, keywords, models, graph, vocabulary, settings.structured_replies)
 
     def _auxiliary(self, settings: DistillSettings, role: str, model: AuxiliaryModel) -> ModelFiles:
         return self._find_model(model.beside(settings.backbone), role.replace("tagger", "keywords.tagger"))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import batched
 from typing import Any
 
 from knowsweep.errors import InputError
@@ -24,6 +25,7 @@ _UNEXPLAINED = ExplainSettings(questions=0, pictures=0)
 _CONCEPT_SETTINGS = {"form", "question", "concepts", "neighbours", "max_concepts", "nodes"}
 _FUNCTIONS = {
     "text vector": "knowsweep_fusion.model.inputs.text_vectors",
+    "sentence vector": "knowsweep_fusion.model.sentences.sentence_vectors",
     "name vector": "knowsweep_fusion.graph.training.name_vectors",
     "graph encoder": "knowsweep_fusion.graph.training.graph_encoder",
     "rewired graph": "knowsweep_fusion.graph.edges.rewired_graph",
@@ -108,6 +110,11 @@ def _text(split: Split, **spec: Any) -> list[Artefact]:
         _artefact("text vector", spec | {"questions": questions[start : start + _QUESTIONS_IN_A_PART]})
         for start in range(0, len(questions), _QUESTIONS_IN_A_PART)
     ]
+
+
+def _sentences(split: Split, backbone: str) -> list[Artefact]:
+    parts = batched((each.content for each in split.questions), _QUESTIONS_IN_A_PART, strict=False)
+    return [_artefact("sentence vector", {"backbone": backbone, "questions": part}) for part in parts]
 
 
 def _links(split: Split, graph: Artefact, semrep: Artefact | None, linker: LinkerSettings) -> Artefact:

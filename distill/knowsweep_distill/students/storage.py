@@ -63,11 +63,12 @@ def stored_pipeline(
     if manifest.gate == 1 and prompt.system == read_demonstrations("general").role:
         keywords = keywords.model_copy(update={"vocabulary": "general"})
     vocabulary = vocabulary_artefact(keywords.vocabulary, graph)
+    rest = models, graph, vocabulary, prompt.structured
     if manifest.gate == VERSION:
         passed = Artefact("briefing", {"saved": prompt.model_dump()})
         ArtefactCache().get(passed, lambda: Item(prompt.model_dump()))
     else:
         # Another gate made it. Its keywords have been thinned or replaced already.
         whole = keywords.model_copy(update={"send": "keywords", "share": 1.0})
-        passed = TeacherPipeline(teacher, demonstrations_in(prompt), whole, models, graph, vocabulary).prompt
-    return TeacherPipeline(teacher, passed, keywords, models, graph, vocabulary)
+        passed = TeacherPipeline(teacher, demonstrations_in(prompt), whole, *rest).prompt
+    return TeacherPipeline(teacher, passed, keywords, *rest)

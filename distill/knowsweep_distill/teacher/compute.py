@@ -37,7 +37,8 @@ def shared_prompts(_: object, artefacts: Sequence[Artefact], items: Items) -> li
     written, vocabulary = Demonstrations.parse(artefact.spec["demonstrations"]), _vocabulary(artefact, items)
     settings = KeywordSettings.model_construct(**artefact.spec["keywords"])
     flagged, max_tokens = _flagged(artefact, written.contents(), items), artefact.spec["max_tokens"]
-    return [Item(shared_prompt(written, flagged, settings, vocabulary, max_tokens).model_dump())]
+    prompt = shared_prompt(written, flagged, settings, vocabulary, max_tokens)
+    return [Item(prompt.model_dump() | {"structured": "structured" in artefact.spec})]
 
 
 def payloads(trainer: Trainer[Any, Any], artefacts: Sequence[Artefact], items: Items) -> list[Item]:

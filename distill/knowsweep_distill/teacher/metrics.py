@@ -51,7 +51,9 @@ def _teacher(cases: Sequence[Record]) -> Summary:
         if said
     }
     abstained = [len(each["decision"] or ()) != 1 for each in said]
-    return shares({"teacher_accuracy": right, "teacher_abstention": abstained}) | Summary(missing)
+    whole = [not each["missing"] for each in said]
+    hits = {"teacher_accuracy": right, "teacher_abstention": abstained, "well_formed": whole}
+    return shares(hits) | Summary(missing)
 
 
 def _privacy(cases: Sequence[Record]) -> Summary:

@@ -4,12 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from knowsweep.io.words import sentences
 from knowsweep.questions.questions import LETTERS
 
-# Not after an initial or a label, so that "The answer is B. Insulin." is one sentence.
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\n"
-)
 _PRAISE = r"(?:correct|right|best|final|(?:most )?(?:likely|appropriate|suitable|accurate))"
 _ANNOUNCES = re.compile(
     r"(?<!\bhis )(?<!\bher )(?<!\btheir )(?<!['\u2019]s )\banswers?(?: choices?| options?)?"
@@ -43,10 +40,6 @@ class Context:
     overall: str
     specific: tuple[str, ...]  # for each option, by its place
     decision: frozenset[int] | None = None  # empty for "None", and absent if there is none to be found
-
-
-def sentences(text: str) -> list[str]:
-    return [each.strip() for each in _SENTENCE_END.split(text) if each.strip()]
 
 
 def split_relation(specific: str) -> tuple[str, str]:

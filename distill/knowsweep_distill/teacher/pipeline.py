@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knowsweep.io.artefacts import Artefact, ArtefactCache, Item
 from knowsweep.llm.chat import Reply, SharedPrompt
+from knowsweep.llm.layout import Layout
 from knowsweep.llm.settings import EndpointTeacher, LocalTeacher
 from knowsweep.models.files import ModelFiles
 from knowsweep.questions.questions import Question
@@ -16,7 +17,7 @@ from knowsweep_distill.privacy.gate import Payload, refuse_if_little_passes
 from knowsweep_distill.privacy.text import plain
 from knowsweep_distill.privacy.vocabulary import VERSION, Vocabulary
 from knowsweep_distill.settings import KeywordSettings
-from knowsweep_distill.teacher.prompt import Demonstrations
+from knowsweep_distill.teacher.prompt import Demonstrations, reply_layout
 
 # The kinds are the cache's folder names. A "briefing" is the shared prompt.
 _FUNCTIONS = {
@@ -26,7 +27,7 @@ _FUNCTIONS = {
     "context": "knowsweep_distill.teacher.compute.local_replies",
     "surprisal": "knowsweep_distill.teacher.compute.surprisals",
 }
-type Ask = Callable[[SharedPrompt, Sequence[str]], Sequence[Reply]]
+type Ask = Callable[[SharedPrompt, Sequence[str], Sequence[Layout]], Sequence[Reply]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class TeacherPipeline:
     models: dict[str, ModelFiles]  # by role: screen, tagger and teacher, where each is used
     graph: Artefact | None
     vocabulary: Artefact
+    structured: bool
 
     def __hash__(self) -> int:
         return hash((self.teacher, self.prompt, self.keywords))
@@ -51,7 +53,7 @@ class TeacherPipeline:
             "demonstrations": written.model_dump(),
             "keywords": self.keywords.model_dump(exclude={"tagger"}),
             "max_tokens": self.teacher.max_tokens,
-        }
+        } | ({"structured": True} if self.structured else {})
         screenings = [each for content in written.contents() for each in self._screening(content)]
         return _artefact("briefing", None, spec, (self.vocabulary, *screenings))
 
@@ -100,8 +102,9 @@ def prompt_of(reply: Artefact, items: Items) -> SharedPrompt:
 def ask_teacher(ask: Ask, artefacts: Sequence[Artefact], items: Items) -> list[Item]:
     """Every request to a teacher goes through here. Of a reply that was cut off, only that fact is kept."""
     payloads = [payload_of(each, items) for each in artefacts]
-    queries = [payload.query for payload in payloads if not payload.is_empty]
-    given = iter(ask(prompt_of(artefacts[0], items), queries) if queries else ())
+    prompt, asked = prompt_of(artefacts[0], items), [each for each in payloads if not each.is_empty]
+    layouts = [reply_layout(len(each.options)) for each in asked if prompt.structured]
+    given = iter(ask(prompt, [each.query for each in asked], layouts) if asked else ())
     replies = [Reply("", False) if payload.is_empty else next(given) for payload in payloads]
     return [Item({"text": reply.text * reply.complete, "complete": reply.complete}) for reply in replies]
 

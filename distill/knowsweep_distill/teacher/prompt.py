@@ -7,6 +7,7 @@ from pathlib import Path
 from knowsweep.errors import InputError
 from knowsweep.io.words import Span
 from knowsweep.llm.chat import SharedPrompt
+from knowsweep.llm.layout import Layout, Line
 from knowsweep.questions.questions import LETTERS
 from knowsweep.settings import Settings
 from knowsweep_distill.keywords.phrases import phrases
@@ -92,6 +93,12 @@ def shared_prompt(
         parts.append("\n".join([f"{payload.query} {overall}", *lines, f"{_VERDICT} {answer}."]))
     system, opening = prose(written.role, flagged[-1][0]), "\n\n".join(parts) + "\n\n"
     return SharedPrompt(system=system, opening=opening, max_tokens=max_tokens, stop=KEYWORDS_LABEL)
+
+
+def reply_layout(options: int) -> Layout:
+    letters = LETTERS[:options]
+    verdict = Line("answer", f"{_VERDICT} ", tuple(f"({letter})." for letter in letters))
+    return Layout((Line("context"), *(Line(f"candidate_{letter}", f"({letter}): ") for letter in letters), verdict))
 
 
 def demonstrations_in(prompt: SharedPrompt) -> Demonstrations:

@@ -9,10 +9,15 @@ from knowsweep.io.words import folded
 
 _WORD = re.compile(r"[^\W_]+")
 _LONGEST_SYMBOL = 4
+_LONGEST_ABBREVIATION = 6
 
 
 def _is_symbol(word: str) -> bool:
     return len(word) <= _LONGEST_SYMBOL or not word.isalpha()
+
+
+def is_abbreviation(name: str) -> bool:
+    return name.isupper() and name.isalpha() and len(name) <= _LONGEST_ABBREVIATION
 
 
 def _normalised(text: str) -> str:
@@ -25,6 +30,7 @@ def relation_key(name: str) -> str:
     return _normalised(name).casefold().rstrip(".") or name
 
 
+@lru_cache
 def name_key(name: str) -> str:
     """Fold case and spacing, except for capitals within a symbol: CO is not Co, and TP53 is not Tp53."""
     name = _normalised(name)

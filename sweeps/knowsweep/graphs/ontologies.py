@@ -1,5 +1,6 @@
-"""OBO ontologies, and the disease graph of QA-GNN (Yasunaga et al. 2021)."""
+"""OBO ontologies, the Human Phenotype Ontology, and the disease graph of QA-GNN (Yasunaga et al. 2021)."""
 
+import csv
 import json
 import re
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 from knowsweep.errors import InputError
 from knowsweep.graphs.graph import GraphBuilder
+from knowsweep.graphs.names import name_key
 from knowsweep.io.files import open_text, reading
 
 _DISEASE_RELATIONS = {
@@ -27,6 +29,8 @@ _DISEASE_RELATIONS = {
     "30": "is_an_ingredient_of",
     "233": "may_treat",
 }
+# By an annotation's aspect. The others qualify a phenotype or give a disease's history.
+_HPO_RELATIONS = {"P": "has_phenotype", "I": "has_inheritance", "C": "has_course"}
 _EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)+)"\s+EXACT')
 
 
@@ -46,6 +50,21 @@ def read_obo(graph: GraphBuilder, path: Path) -> None:
         node.aliases = [re.sub(r"\\(.)", r"\1", found[1]) for found in synonyms if found]
     for head, tail, relation in ontology.edges(keys=True):
         graph.edge(head, relation, tail)
+
+
+def read_hpo(graph: GraphBuilder, ontology: Path, annotations: Path) -> None:
+    """A disease is known by its name, since OMIM and Orphanet each give it an id."""
+    read_obo(graph, ontology)
+    with reading(annotations), open_text(annotations) as stream:
+        lines = (line for line in stream if not line.startswith("#"))
+        rows = csv.DictReader(lines, restval="", delimiter="\t", quoting=csv.QUOTE_NONE)
+        if missing := {"disease_name", "qualifier", "hpo_id", "aspect"}.difference(rows.fieldnames or ()):
+            raise InputError(f"{annotations} has no column {min(missing)}, so it is not as HPO publishes it.")
+        for row in rows:
+            if row["qualifier"] != "NOT" and (relation := _HPO_RELATIONS.get(row["aspect"])):
+                node = graph.node(identifier := f"disease:{name_key(row['disease_name'])}")
+                node.name, node.kind = node.name or row["disease_name"].strip(), "disease"
+                graph.edge(identifier, relation, row["hpo_id"])
 
 
 def read_disease_graph(graph: GraphBuilder, names: Path, relations: Path) -> None:

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
 from contextlib import contextmanager, suppress
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import IO, TextIO, cast
 
@@ -37,6 +38,11 @@ def file_digest(path: Path) -> str:
 def format_of(path: Path) -> str:
     """Return the file's suffix in lower case, passing over that of any compression."""
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
+def packaged_file(package: str, path: str) -> Path:
+    """Locate a file without importing its package: some load data, or a file in the home, on import."""
+    return Path(str(distribution(package).locate_file(path)))
 
 
 def open_bytes(path: Path) -> IO[bytes]:

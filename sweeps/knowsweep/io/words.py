@@ -1,4 +1,4 @@
-"""Words with their offsets, English function words, and finding known phrases."""
+"""Sentences, words with their offsets, English function words, and finding known phrases."""
 
 import re
 import unicodedata
@@ -40,6 +40,14 @@ COMMON_WORDS = FUNCTION_WORDS | NARRATIVE_WORDS | NEGATIONS
 
 # A possessive stays with its word, and a sign with what it marks: CD4+ is not CD4.
 _WORD = re.compile(r"(?:[^\W_][\u0300-\u036f]*)+(?:['\u2019][sS]\b|\++(?!\w))?")
+# Not after an initial or a label, so that "The answer is B. Insulin." is one sentence.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<![ (][A-Z]\.)(?<!^[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bAns\.)\s+|\n"
+)
+
+
+def sentences(text: str) -> list[str]:
+    return [each.strip() for each in _SENTENCE_END.split(text) if each.strip()]
 
 
 def folded(text: str) -> str:

@@ -12,6 +12,7 @@ class SharedPrompt(Settings):
     opening: str
     max_tokens: int
     stop: str  # a reply ends before this text
+    structured: bool = False  # whether each query is to come with the layout of its reply
 
     def messages(self, query: str) -> list[dict[str, str]]:
         return [{"role": "system", "content": self.system}, {"role": "user", "content": self.opening + query}]

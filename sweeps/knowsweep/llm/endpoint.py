@@ -3,11 +3,13 @@
 import json
 import math
 import os
+import re
 import threading
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ import openai
 from knowsweep.errors import InputError
 from knowsweep.io.artefacts import PAID, Artefact, ArtefactCache, Item
 from knowsweep.llm.chat import Reply, SharedPrompt
+from knowsweep.llm.layout import Layout
 from knowsweep.llm.settings import Limits
 from knowsweep.llm.spending import SpendingLog
 
@@ -28,17 +31,28 @@ def _reply_limit(body: dict[str, Any]) -> int:
     return int(body.get("max_tokens") or body["max_completion_tokens"])
 
 
+@dataclass(frozen=True)
+class _Request:
+    prompt: SharedPrompt
+    query: str
+    layout: Layout | None
+
+
 class Endpoint:
     def __init__(self, url: str, model: str, limits: Limits, log: Path, section: str = "teacher") -> None:
         self._url, self._model, self._limits = url, model, limits
         self._spending, self._cache = SpendingLog(log, limits.dollars, section), ArtefactCache()
         self._turn, self._next_start = threading.Lock(), 0.0
         self._stopping = threading.Event()
-        self._refused: frozenset[str] = frozenset()  # the sampling parameters that this model does not take
+        self._refused: frozenset[str] = frozenset()  # the parameters that this model does not take
 
-    def replies(self, prompt: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
-        """After a failure or an interruption nothing more is sent, and replies on their way are kept."""
+    def replies(self, prompt: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()) -> list[Reply]:
+        """With `layouts`, one for each query, the endpoint is asked for structured output.
+
+        After a failure or an interruption nothing more is sent, and replies on their way are kept.
+        """
         limits = self._limits
+        requests = [_Request(prompt, *each) for each in zip_longest(queries, layouts)]
         # The client retries by itself, and honours Retry-After. The hook paces its retries too.
         http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._wait_turn]})
         key = os.environ.get("OPENAI_API_KEY") or "none"
@@ -49,38 +63,43 @@ class Endpoint:
             ThreadPoolExecutor(limits.concurrency) as pool,
         ):
             try:
-                futures = [pool.submit(self._ask, client, prompt, each) for each in dict.fromkeys(queries)]
+                futures = [pool.submit(self._ask, client, each) for each in dict.fromkeys(requests)]
                 for future in futures:
                     future.result()
             except openai.OpenAIError as error:
                 raise InputError(f"{self._url} failed: {error} Replies so far are kept.") from None
             finally:
                 self._stopping.set()
-        return [Reply(**self._cache[self._paid(prompt, query)].facts) for query in queries]
+        return [Reply(**self._cache[self._paid(each)].facts) for each in requests]
 
-    def _ask(self, client: Any, prompt: SharedPrompt, query: str) -> None:
-        if self._stopping.is_set() or (paid := self._paid(prompt, query)) in self._cache:
+    def _ask(self, client: Any, request: _Request) -> None:
+        if self._stopping.is_set() or (paid := self._paid(request)) in self._cache:
             return
         try:
-            self._cache[paid] = Item(asdict(self._complete(client, prompt, query)))
+            self._cache[paid] = Item(asdict(self._complete(client, request)))
         except BaseException:
             self._stopping.set()
             raise
 
-    def _complete(self, client: Any, prompt: SharedPrompt, query: str) -> Reply:
-        """OpenAI's reasoning models name a parameter that they refuse, and are asked again without it."""
+    def _complete(self, client: Any, request: _Request) -> Reply:
+        """A server that names a parameter which it refuses is asked again without it."""
         while True:
-            body = self._body(prompt, query, self._refused)
+            body = self._body(request, self._refused)
             try:
-                return self._send(client, prompt, query, body)
-            except openai.BadRequestError as error:
-                refusable = body.keys() & {"max_tokens", "stop", "temperature", "top_p"}
-                if error.param not in refusable or "unsupported" not in f"{error.code} {error}".lower():
+                return self._send(client, request, body)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                complaint = f"{error.code} {error}".lower()
+                sampling = body.keys() & {"max_tokens", "stop", "temperature", "top_p"}
+                if "response_format" in body and re.search("response_format|json_schema", complaint):
+                    self._refused |= {"response_format"}
+                elif error.param in sampling and "unsupported" in complaint:  # OpenAI's reasoning models
+                    self._refused |= {error.param}
+                else:
                     raise
-                self._refused |= {error.param}
 
-    def _send(self, client: Any, prompt: SharedPrompt, query: str, body: dict[str, Any]) -> Reply:
-        size = len((prompt.system + prompt.opening + query).encode())  # a byte makes at most one token
+    def _send(self, client: Any, request: _Request, body: dict[str, Any]) -> Reply:
+        prompt, schema = request.prompt, json.dumps(body["response_format"]) if "response_format" in body else ""
+        size = len((prompt.system + prompt.opening + request.query + schema).encode())  # a byte makes at most one token
         cost = most = self._limits.cost(size + _TEMPLATE_TOKENS, _reply_limit(body))
         self._spending.send(most, {"url": self._url, "body": body})
         try:
@@ -96,17 +115,20 @@ class Endpoint:
             raise InputError(f"{self._url} did not answer with a chat completion. Does it end in /v1?")
         choice = response.choices[0]
         text = (choice.message.content or "").partition(prompt.stop)[0]
+        text = request.layout.as_text(text) if request.layout else text
         return Reply(text, choice.finish_reason == "stop" and bool(text.strip()))
 
-    def _body(self, prompt: SharedPrompt, query: str, refused: Collection[str] = ()) -> dict[str, Any]:
+    def _body(self, request: _Request, refused: Collection[str] = ()) -> dict[str, Any]:
+        prompt = request.prompt
         sampling = {"temperature": 0, "top_p": 1, "max_tokens": prompt.max_tokens, "stop": [prompt.stop]}
+        sampling |= {"response_format": request.layout.response_format()} if request.layout else {}
         sampling = {name: value for name, value in sampling.items() if name not in refused}
         if "max_tokens" in refused:
             sampling["max_completion_tokens"] = prompt.max_tokens + _REASONING_TOKENS
-        return {"model": self._model, "messages": prompt.messages(query), **sampling}
+        return {"model": self._model, "messages": prompt.messages(request.query), **sampling}
 
-    def _paid(self, prompt: SharedPrompt, query: str) -> Artefact:
-        return Artefact(PAID, {"url": self._url.rstrip("/"), "body": self._body(prompt, query)})
+    def _paid(self, request: _Request) -> Artefact:
+        return Artefact(PAID, {"url": self._url.rstrip("/"), "body": self._body(request)})
 
     def _wait_turn(self, request: Any) -> None:
         """Spaces requests evenly. Providers reckon a request's tokens from its size and its limit, too."""

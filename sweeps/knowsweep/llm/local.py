@@ -1,12 +1,17 @@
 """Gets greedy replies from a local chat model, in batches that share one pass over the shared prompt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import llguidance.hf
 import torch
+from llguidance import LLMatcher, LLTokenizer
 
 from knowsweep.errors import InputError
 from knowsweep.llm.chat import Reply, SharedPrompt
+from knowsweep.llm.layout import Layout
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.generation import Generation, generate
 from knowsweep.models.packing import KeyValues, Pack
@@ -32,7 +37,8 @@ class LocalChat:
         self._cached: tuple[list[int], KeyValues] | None = None
 
     @torch.inference_mode()
-    def replies(self, shared: SharedPrompt, queries: Sequence[str]) -> list[Reply]:
+    def replies(self, shared: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()) -> list[Reply]:
+        """With `layouts`, one for each query, decoding is constrained to them."""
         decoder, tokenizer = self.decoder, self.decoder.tokenizer
         prompts = [prompt_tokens(tokenizer, shared, query) for query in queries]
         if (longest := max(map(len, prompts))) >= decoder.max_positions:
@@ -50,11 +56,33 @@ class LocalChat:
         for prompt in prompts:
             room = min(shared.max_tokens, decoder.max_positions - len(prompt))
             jobs.append(Generation(prompt[len(opening) :], None, room, finished=finished))
-        replies = []
-        for made in generate(decoder, jobs, opening=self._past_of(opening) if opening else None):
+        if layouts:
+            jobs = list(map(self._constrained, jobs, layouts, strict=True))
+        outputs, replies = generate(decoder, jobs, opening=self._past_of(opening) if opening else None), []
+        for job, made in zip(jobs, outputs, strict=True):
             text = tokenizer.decode(made, skip_special_tokens=True).partition(shared.stop)[0]
-            replies.append(Reply(text, finished(made) and bool(text.strip())))
+            replies.append(Reply(text, job.finished(made) and bool(text.strip())))
         return replies
+
+    def _constrained(self, job: Generation, layout: Layout) -> Generation:
+        matcher, seen = LLMatcher(self._vocabulary, LLMatcher.grammar_from_regex(layout.pattern())), list[int]()
+
+        def finished(made: list[int]) -> bool:
+            if not matcher.consume_tokens(made[len(seen) :]):
+                raise InputError(f"This tokenizer cannot write the reply's layout: {matcher.get_error()}")
+            seen[:] = made
+            return matcher.is_stopped()
+
+        def allowed() -> torch.Tensor:
+            return torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8) > 0
+
+        return replace(job, finished=finished, allowed=allowed)
+
+    @cached_property
+    def _vocabulary(self) -> LLTokenizer:
+        # A model often has more outputs than its tokenizer has tokens.
+        outputs = self.decoder.model.get_output_embeddings().weight.shape[0]
+        return llguidance.hf.from_tokenizer(self.decoder.tokenizer, outputs)
 
     def _past_of(self, opening: list[int]) -> KeyValues:
         if not self._cached or self._cached[0] != opening:

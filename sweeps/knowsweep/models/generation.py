@@ -22,6 +22,7 @@ class Generation:
     max_new_tokens: int
     draws: Sequence[float] | None = None
     finished: Callable[[list[int]], bool] = lambda _: False  # called after every token
+    allowed: Callable[[], Tensor] | None = None  # marks the tokens that may come next
 
 
 @torch.inference_mode()
@@ -48,6 +49,9 @@ def generate(
             starts = [len(jobs[i].prompt) + len(outputs[i]) - 1 for i in live]
             pack = Pack([outputs[i][-1:] for i in live], decoder.device, starts, past)
         logits = decoder.logits(pack, pack.ends - 1, hooks(pack, [jobs[i].intervention for i in live]))
+        for row, index in enumerate(live):
+            if allowed := jobs[index].allowed:
+                logits[row].masked_fill_(~allowed().to(logits.device), -torch.inf)
         # A draw of zero takes the top token.
         draws = [draws[len(outputs[i])] if (draws := jobs[i].draws) else 0.0 for i in live]
         for index, token in zip(live, _sample(logits, draws, top_k), strict=True):

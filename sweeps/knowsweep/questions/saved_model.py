@@ -13,6 +13,7 @@ from knowsweep.questions.questions import LETTERS, Question
 from knowsweep.questions.reader import read_questions, typed_question
 from knowsweep.settings import Config, Settings
 
+FORMAT_VERSION = 2
 FILE = "model.safetensors"
 WEIGHTS = "weights/"
 
@@ -23,12 +24,12 @@ class ModelManifest(Manifest):
     label: ClassVar[str]  # its key in the file's metadata
     kind: ClassVar[str]  # what messages call the file
 
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, file: str | Path) -> tuple[Self, Item]:
         """Returns a file's manifest, and the item that holds its arrays."""
-        manifest = cls.parse(read_manifest(Path(file), cls.label, cls.kind, newest=1), str(file))
+        manifest = cls.parse(read_manifest(Path(file), cls.label, cls.kind, newest=FORMAT_VERSION), str(file))
         return manifest, Item.read(Path(file).expanduser(), cls.label)
 
     @classmethod

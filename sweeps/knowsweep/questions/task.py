@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
+from uuid import UUID, uuid4
 
 from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -74,6 +75,7 @@ class Epoch[Data: SplitData]:
     seed: int
     train: Data
     valid: Data
+    trial: UUID  # the same for all epochs of one plan
 
     @property
     def needs(self) -> list[Artefact]:
@@ -150,7 +152,7 @@ class MultipleChoiceTask:
             name: loader.for_scoring(each, any(file.resolve() in own for file in each.split_files().values()))
             for name, each in settings.transfer.items()
         }
-        data = data_of(train), data_of(valid)
+        data = data_of(train), data_of(valid), uuid4()
         shards: list[Shard] = [Epoch(n + 1, training, settings.seed, *data) for n in range(training.epochs)]
         shards += [Evaluation(data_of(scored), training, settings.save_model)]
         shards += [Evaluation(data_of(split), training, transfer=name) for name, split in transfer.items()]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
+from uuid import UUID
 
 import numpy as np
 import torch
@@ -32,6 +33,7 @@ class Trainer[Data: SplitData, Example](ABC):
     def __init__(self, backbone: Pretrained) -> None:
         self.backbone = backbone
         self._auxiliary: dict[tuple[str, Any], Any] = {}
+        self._inputs: dict[UUID, tuple[Sequence[Example], Sequence[Example]]] = {}  # of the latest trial
 
     @abstractmethod
     def build(self, data: Data) -> MultipleChoiceModel[Example]:
@@ -50,8 +52,11 @@ class Trainer[Data: SplitData, Example](ABC):
         return self.train(shard, items) if isinstance(shard, Epoch) else self.evaluate(shard, items)
 
     def train(self, epoch: Epoch[Data], items: Items) -> StageEnd:
-        examples = self.examples(epoch.train, items, training=True), self.examples(epoch.valid, items)
-        return run_epoch(epoch, partial(self.build, epoch.train), *examples, items.get(CHECKPOINT))
+        if epoch.trial not in self._inputs:
+            self._inputs.clear()
+            train = self.examples(epoch.train, items, training=True)
+            self._inputs[epoch.trial] = train, self.examples(epoch.valid, items)
+        return run_epoch(epoch, partial(self.build, epoch.train), *self._inputs[epoch.trial], items.get(CHECKPOINT))
 
     def predict(self, shard: Evaluation[Data], items: Items) -> tuple[list[Record], Any, Any, Any]:
         """Returns each question's record, and the best epoch's model with its inputs and probabilities."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from knowsweep.errors import InputError
 from knowsweep.io.processes import end_with_children
 from knowsweep.llm.chat import Reply, SharedPrompt
 from knowsweep.llm.endpoint import Endpoint
+from knowsweep.llm.layout import Layout, Line
 from knowsweep.llm.local import LocalChat, prompt_tokens
 from knowsweep.llm.settings import Limits
 from knowsweep.models.decoder import Decoder
@@ -27,6 +29,7 @@ from tests.servers import completion, scripted
 
 PROMPT = SharedPrompt(system="Be brief.", opening="Name a drug for this: ", max_tokens=20, stop="q")
 QUERIES = ["gout", "asthma in a child", "a cough", "type 2 diabetes with obesity", "pain", "gout and fever"]
+LAYOUT = Layout((Line("why"), Line("answer", "So: ", ("(a).", "(b)."))))
 
 
 def chat(path):
@@ -54,6 +57,31 @@ def test_rows_leave_a_batch_at_their_own_ends(teacher):
     assert [reply.complete for reply in replies] == [
         each < 20 and bool(reply.text.strip()) for each, reply in zip(lengths, replies, strict=True)
     ]
+
+
+def test_a_random_model_is_held_to_the_layout(teacher):
+    local, prompt = chat(teacher), PROMPT.model_copy(update={"max_tokens": 700, "stop": "never said"})
+    shape = r" ?[^\n]+\.\nSo: \([ab]\)\."
+    assert not re.fullmatch(shape, local.replies(PROMPT, QUERIES[:1])[0].text)
+    other = Layout((Line("answer", "", ("yes", "no")),))
+    first, second = local.replies(prompt, QUERIES[:2], [LAYOUT, other])
+    assert first.complete and re.fullmatch(shape, first.text)
+    assert second.complete and second.text.strip() in ("yes", "no")
+    assert not local.replies(PROMPT.model_copy(update={"max_tokens": 3}), ["gout"], [LAYOUT])[0].complete
+
+
+def test_structured_output_is_asked_for_until_a_server_refuses_it(endpoint):
+    def answer(number, _):
+        if number == 1:
+            return 400, {}, {"error": {"message": "response_format is not supported"}}
+        return completion("plain" if number else json.dumps({"answer": "(b).", "why": "One.\nTwo."}))
+
+    with scripted(answer) as server:
+        replies = endpoint(server.url, concurrency=1).replies(PROMPT, QUERIES[:3], [LAYOUT] * 3)
+    assert [each.text for each in replies] == ["One. Two.\nSo: (b).", "plain", "plain"]
+    assert ["response_format" in body for body in server.bodies] == [True, True, False, False]
+    schema = server.bodies[0]["response_format"]["json_schema"]["schema"]
+    assert schema["required"] == ["why", "answer"] and schema["properties"]["answer"]["enum"] == ["(a).", "(b)."]
 
 
 def test_a_query_cannot_end_its_message(teacher):

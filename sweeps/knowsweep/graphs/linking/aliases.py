@@ -6,9 +6,9 @@ from itertools import chain
 
 from knowsweep.graphs.graph import Graph
 from knowsweep.graphs.linking.mentions import Mention, to_mentions
+from knowsweep.graphs.names import is_abbreviation
 from knowsweep.io.words import COMMON_WORDS, Phrases, Span, longest_first, stems, word_spans
 
-_LONGEST_SYMBOL = 6
 _BREAK = re.compile(r"[.;?!]\s+[A-Z]|\n|,\s+\D")  # a mention crosses one only if its name does too
 
 
@@ -35,20 +35,16 @@ class AliasLinker:
             span = (spans[first][0], spans[after - 1][1])
             if fitting := [(concept, name) for concept, name in candidates if _fits(name, text, *span)]:
                 # A symbol fits only as it is written, so the text CO is carbon monoxide and not cobalt.
-                symbols = [each for each in fitting if _is_symbol(each[1])]
+                symbols = [each for each in fitting if is_abbreviation(each[1])]
                 found[span] = (symbols or fitting)[0][0]
         return to_mentions(text, {span: found[span] for span in longest_first(list(found))})
-
-
-def _is_symbol(name: str) -> bool:
-    return name.isupper() and name.isalpha() and len(name) <= _LONGEST_SYMBOL
 
 
 def _fits(name: str, text: str, start: int, end: int) -> bool:
     written = text[start:end]
     if _BREAK.search(written) and not _BREAK.search(name):
         return False
-    if not _is_symbol(name):
+    if not is_abbreviation(name):
         return written.lower() not in COMMON_WORDS
     # A symbol, such as the gene WAS, is told from a word only by its capitals, and not at all amid capitals.
     beside = text[max(0, start - 12) : start] + text[end : end + 12]
