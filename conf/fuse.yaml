@@ -4,8 +4,8 @@ defaults:
   - backbone: minilm
   - dataset: questions
   - graph: sample
-  - linker: alias
-  - fusion: cma
+  - linker: embedding
+  - fusion: paths
   - sweep
 
 training:

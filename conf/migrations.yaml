@@ -48,6 +48,12 @@ former_defaults:
   editor.covariance_tokens: 32000
   training.warmup_steps: 200
 
+# Default presets that have changed, each with a setting that shows that a folder was begun with it.
+former_presets:
+  fusion=cma: {fusion.name: cma}
+  linker=alias: {linker.name: alias}
+  teacher=smollm2-135m: {teacher.path: HuggingFaceTB/SmolLM2-135M-Instruct}
+
 # In a folder that was begun under protocol 1, each of these values stands for another.
 protocol_1:
   prompt_format: {auto: plain}

@@ -39,9 +39,9 @@ build:
   templates: *no_graph
 fuse:
   backbone.architectures: [in this command]
-  graph: &no_concepts [fusion.concepts=none]
+  graph: &no_concepts [fusion.concepts=none, fusion.hops=null]
   linker: *no_concepts
-  graph_encoder: *no_concepts
+  graph_encoder: [fusion.concepts=none, fusion.hops=null, fusion.hops=1, fusion.hops=2]
   fusion.max_concepts: *no_concepts
   fusion.neighbours: *no_concepts
   fusion.nodes: *no_concepts

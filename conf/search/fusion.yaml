@@ -1,5 +1,8 @@
 # @package _global_
-defaults: [questions, _self_]
+defaults:
+  - questions
+  - _self_
+  - override /fusion: cma
 
 search:
   space:

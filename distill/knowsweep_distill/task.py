@@ -104,7 +104,9 @@ class DistillTask(MultipleChoiceTask):
         written = read_demonstrations(settings.demonstrations)
         models = {role: self._auxiliary(settings, role, model) for role, model in roles.items() if model}
         vocabulary = vocabulary_artefact(keywords.vocabulary, graph)
-        return TeacherPipeline(teacher, written, keywords, models, graph, vocabulary, settings.structured_replies)
+        return TeacherPipeline(
+            teacher, written, keywords, models, graph, vocabulary, settings.structured_replies
+        )
 
     def _auxiliary(self, settings: DistillSettings, role: str, model: AuxiliaryModel) -> ModelFiles:
         return self._find_model(model.beside(settings.backbone), role.replace("tagger", "keywords.tagger"))

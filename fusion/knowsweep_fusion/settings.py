@@ -1,8 +1,16 @@
 """The fusion task's settings."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from knowsweep.graphs.linking.mentions import LinkerSettings
 from knowsweep.graphs.sources import GraphSettings
@@ -36,6 +44,25 @@ class ModelSettings(Settings):
         return self
 
 
+class PathSettings(Settings):
+    name: str
+    hops: Literal[1, 2] | None  # None leaves the graph out
+    max_paths: PositiveInt
+    rewired: bool
+    nearest: NonNegativeInt
+    stored_questions: PositiveInt
+    ridge: NonNegativeFloat
+
+
+def _model_settings(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    return (PathSettings if "hops" in given else ModelSettings).parse(given, "fusion")
+
+
+type AnyModel = Annotated[ModelSettings | PathSettings, BeforeValidator(_model_settings)]
+
+
 class GraphEncoderSettings(Settings):
     lr: PositiveFloat
     steps: PositiveInt
@@ -55,7 +82,7 @@ class ExplainSettings(Settings):
 
 
 class FusionSettings(MultipleChoiceSettings):
-    fusion: ModelSettings
+    fusion: AnyModel
     graph: GraphSettings
     graph_encoder: GraphEncoderSettings
     linker: LinkerSettings

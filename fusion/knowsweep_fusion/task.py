@@ -11,9 +11,9 @@ from knowsweep.questions.task import MultipleChoiceTask
 from knowsweep.report.panels import Panel
 from knowsweep.settings import Config
 from knowsweep.task import Plan, Record, Summary
-from knowsweep_fusion.artefacts import DataBuilder, FusionData, graph_artefacts
+from knowsweep_fusion.artefacts import DataBuilder, FusionData, PathData, graph_artefacts
 from knowsweep_fusion.explain.report import explanation_panels, summarise
-from knowsweep_fusion.settings import FusionSettings
+from knowsweep_fusion.settings import FusionSettings, ModelSettings
 
 
 class FusionTask(MultipleChoiceTask):
@@ -31,10 +31,17 @@ class FusionTask(MultipleChoiceTask):
             raise InputError(f"Fusion reads text with an encoder such as BERT, and {backbone.name} is none.")
         kg = graph_artefacts(settings, backbone.fingerprint)
 
-        def data_of(split: Split) -> FusionData:
-            return replace(self._builder.of(split, model, backbone.fingerprint, kg), explain=settings.explain)
+        def data_of(split: Split) -> FusionData | PathData:
+            builder, encoder = self._builder, backbone.fingerprint
+            if isinstance(model, ModelSettings):
+                return replace(builder.for_attention(split, model, encoder, kg), explain=settings.explain)
+            train, _ = self._loader.for_training(settings.dataset)
+            stored = builder.datastore(train, encoder, model.stored_questions) if model.nearest else None
+            data = builder.for_paths(split, model, encoder, kg, stored, split is train)
+            return replace(data, explain=settings.explain)
 
-        plan = self._plan(settings, config, backbone, data_of, trains_backbone=bool(model.unfreeze))
+        trains_backbone = isinstance(model, ModelSettings) and bool(model.unfreeze)
+        plan = self._plan(settings, config, backbone, data_of, trains_backbone)
         public, data = {**plan.settings, "fusion": model.model_dump()}, dict(plan.data)
         if kg:
             public |= {"graph": {"name": graph.name}, "linker": {"name": settings.linker.name}}

@@ -98,7 +98,9 @@ def shared_prompt(
 def reply_layout(options: int) -> Layout:
     letters = LETTERS[:options]
     verdict = Line("answer", f"{_VERDICT} ", tuple(f"({letter})." for letter in letters))
-    return Layout((Line("context"), *(Line(f"candidate_{letter}", f"({letter}): ") for letter in letters), verdict))
+    return Layout(
+        (Line("context"), *(Line(f"candidate_{letter}", f"({letter}): ") for letter in letters), verdict)
+    )
 
 
 def demonstrations_in(prompt: SharedPrompt) -> Demonstrations:

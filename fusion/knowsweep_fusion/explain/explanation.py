@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,15 @@ from matplotlib.figure import Figure
 
 from knowsweep.graphs.graph import Graph
 from knowsweep.graphs.linking.mentions import Mention
+from knowsweep.io.files import seed_from
 from knowsweep.questions.questions import Question
 from knowsweep.questions.saved_model import option_labels
 from knowsweep.task import Items, Record
 from knowsweep_fusion.artefacts import FusionData
 from knowsweep_fusion.explain.faithfulness import Deletions
-from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, mentions_of
+from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, Mentions, mentions_of
+from knowsweep_fusion.model.inputs import Example, Inputs
+from knowsweep_fusion.model.network import FusionModel
 
 NO_CONCEPT = "no concept"
 _COLUMNS, _POINTS, _LINE_INCHES = 104, 9, 0.2
@@ -35,6 +38,7 @@ class Explanation:
     concepts: Sequence[int]
     labels: Sequence[str]  # of the null concept, then of `concepts`
     attention: Sequence[float]  # likewise
+    measure: str = "Attention"  # what the shares in `attention` are
 
     @property
     def chosen(self) -> int:
@@ -49,7 +53,9 @@ class Explanation:
         def shade(weight: float) -> Any:
             return colormaps["Oranges"](0.08 + 0.45 * weight / max(self.attention))
 
-        lines, weights = self._lines(), dict(zip(self.concepts, self.attention[1:], strict=True))
+        # Of several paths from one concept, the strongest shades it.
+        pairs = zip(self.concepts, self.attention[1:], strict=True)
+        lines, weights = self._lines(), dict(sorted(pairs, key=lambda pair: pair[1]))
         width, height = _COLUMNS * _CHARACTER_INCHES, len(lines) * _LINE_INCHES
         figure = Figure((width, height + 0.7))
         page = figure.add_axes((0, 0.7 / (height + 0.7), 1, height / (height + 0.7)))
@@ -66,11 +72,11 @@ class Explanation:
         strip.imshow([[shade(weight) for _, weight in cells]], aspect="auto")
         for place, (_, weight) in enumerate(cells):
             strip.text(place, 0, f"{100 * weight:.0f}", ha="center", va="center", size=7)
-        names = [textwrap.shorten(label, 48, placeholder="…") for label, _ in cells]
+        names = [textwrap.shorten(label, 90, placeholder="…") for label, _ in cells]
         strip.set_xticks(range(len(cells)), names, rotation=40, ha="right", size=8, parse_math=False)
         strip.set_yticks([])
         cut = f", the top {len(cells)} of {len(self.labels)}" * (len(cells) < len(self.labels))
-        strip.set_title(f"Attention in per cent{cut}. A dotted mention is negated.", loc="left", size=8)
+        strip.set_title(f"{self.measure} in per cent{cut}. A dotted mention is negated.", loc="left", size=8)
         picture = io.BytesIO()
         # A whole number of pixels to a character, or the highlights would drift along a line.
         figure.savefig(picture, format="png", dpi=10 / _CHARACTER_INCHES, bbox_inches="tight")
@@ -95,24 +101,37 @@ class Explanation:
         return lines
 
 
-class Explainer:
-    def __init__(self, data: FusionData, items: Items) -> None:
+def coverage(mentions: Mentions, empty_inputs: np.ndarray) -> Record:
+    question, *options = mentions
+    return {
+        "mentions": sum(map(len, mentions)),
+        "negated_mentions": sum(each.negated for text in mentions for each in text),
+        "linked_questions": 100.0 * bool(question),
+        "linked_options": 100 * sum(map(bool, options)) / len(options),
+        "empty_inputs": 100 * float(empty_inputs.mean()),
+    }
+
+
+class AttentionExplainer:
+    def __init__(self, data: FusionData, items: Items, model: FusionModel) -> None:
         assert data.kg and data.links and data.concepts
         self._data, self._graph = data, items[data.kg.graph.key]
         self._mentions = mentions_of(items[data.links.key])
         self._sets = items[data.concepts.key].arrays
+        self._deletions = lru_cache(1)(partial(Deletions, model))
 
     def coverage(self, index: int, rows: range) -> Record:
-        question, *options = self._mentions[index]
-        return {
-            "mentions": sum(map(len, self._mentions[index])),
-            "negated_mentions": sum(each.negated for text in self._mentions[index] for each in text),
-            "linked_questions": 100.0 * bool(question),
-            "linked_options": 100 * sum(map(bool, options)) / len(options),
-            "empty_inputs": 100 * float(np.mean(~self._sets["roles"][rows].any(1))),
-        }
+        return coverage(self._mentions[index], ~self._sets["roles"][rows].any(1))
 
-    def explain(self, index: int, probabilities: np.ndarray, deletions: Deletions) -> Explanation:
+    def faithfulness(self, index: int, example: Example[Inputs]) -> Record:
+        random, deletions = (
+            np.random.default_rng(seed_from(self._data.questions[index].content)),
+            self._deletions(example),
+        )
+        return deletions.measures(random) if deletions.count else {}
+
+    def explain(self, index: int, probabilities: np.ndarray, example: Example[Inputs]) -> Explanation:
+        deletions = self._deletions(example)
         row, count = deletions.row, deletions.count
         concepts, roles = (self._sets[name][row, :count].tolist() for name in ("concepts", "roles"))
         notes = [_NOTES.get(role, "") for role in roles]

@@ -8,7 +8,7 @@ import torch
 from scipy.stats import kendalltau
 from torch import Tensor
 
-from knowsweep_fusion.model.inputs import Example
+from knowsweep_fusion.model.inputs import Example, Inputs
 from knowsweep_fusion.model.network import FusionModel
 
 _TOP_PER_CENT = (1, 5, 10, 20, 50)
@@ -18,7 +18,7 @@ _RANDOM_RANKINGS = 5
 class Deletions:
     """Repeats one prediction with concepts masked, while the other options' scores are held fixed."""
 
-    def __init__(self, model: FusionModel, example: Example) -> None:
+    def __init__(self, model: FusionModel, example: Example[Inputs]) -> None:
         self._model, self._example = model.eval(), example
         with torch.no_grad():
             text, concepts, visible = model.gather([example])

@@ -31,24 +31,29 @@ def _faithfulness(tested: Sequence[Record]) -> Summary:
         return Summary({"unexplained": len(tested)} if tested else {})
     columns = {name: np.array([each[name] for each in measured], float) for name in measured[0]}
     # Signed so that attention is the better ranking where they are above zero.
-    for name, sign in (("comprehensiveness", 1), ("sufficiency", -1)):
+    is_ranked = "comprehensiveness_attention" in columns
+    for name, sign in (("comprehensiveness", 1), ("sufficiency", -1)) * is_ranked:
         columns[f"{name}_gain"] = sign * columns[f"{name}_attention"] - sign * columns[f"{name}_random"]
     resamples = Resamples(len(measured))
     means = {name: resamples.mean(values.tolist()) for name, values in columns.items()}
     metrics = {name: float(values[0]) for name, values in means.items() if not math.isnan(values[0])}
     intervals = {name: interval(means[name][1:]) for name in metrics if name.endswith(_WITH_INTERVALS)}
-    faithful = all(intervals[name][0] > 0 for name in ("comprehensiveness_gain", "sufficiency_gain"))
+    if is_ranked:
+        metrics["faithful"] = int(
+            all(intervals[f"{name}_gain"][0] > 0 for name in ("comprehensiveness", "sufficiency"))
+        )
     counts = {"explained": len(measured), "unexplained": len(tested) - len(measured)}
-    return Summary(metrics | counts | {"faithful": int(faithful)}, intervals)
+    return Summary(metrics | counts, intervals)
 
 
 def explanation_panels(records: Sequence[Record], folder: Path) -> Iterator[Panel]:
     summary = summarise(records)
-    if rows := [
-        [name, "{:.1f} [{:.1f}, {:.1f}]".format(summary.metrics[name], *bounds)]
-        for name, bounds in summary.intervals.items()
-        if name.endswith(_WITH_INTERVALS)
-    ]:
+    if "faithful" in summary.metrics:
+        rows = [
+            [name, "{:.1f} [{:.1f}, {:.1f}]".format(summary.metrics[name], *bounds)]
+            for name, bounds in summary.intervals.items()
+            if name.endswith(_WITH_INTERVALS)
+        ]
         verdict = "is" if summary.metrics["faithful"] else "is not shown to be"
         note = f"A gain is attention's lead over a random ranking of concepts. Attention {verdict} faithful."
         yield Table("Are the explanations faithful?", ["measure", "value"], rows, note, prose_columns=1)

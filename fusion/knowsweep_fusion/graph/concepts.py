@@ -38,9 +38,14 @@ def linker_for(settings: LinkerSettings, graph: Item, semrep: Item | None = None
 
 
 def link(linker: Linker, questions: Sequence[Sequence[str]]) -> Item:
-    found = linker([text for texts in questions for text in texts])
-    flat = [(index, *mention) for index, mentions in enumerate(found) for mention in mentions]
-    sizes = np.array([len(texts) for texts in questions])
+    found = iter(linker([text for texts in questions for text in texts]))
+    return as_item([[next(found) for _ in texts] for texts in questions])
+
+
+def as_item(questions: Sequence[Mentions]) -> Item:
+    by_text = (mentions for question in questions for mentions in question)
+    flat = [(index, *mention) for index, mentions in enumerate(by_text) for mention in mentions]
+    sizes = np.array([len(question) for question in questions])
     return Item({}, {"mentions": np.array(flat, np.int32).reshape(-1, 5), "texts": sizes})
 
 

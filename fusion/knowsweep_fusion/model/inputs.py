@@ -31,14 +31,14 @@ class Inputs:
     table: Tensor
 
 
-class Example:
+class Example[Rows]:
     """One question's rows of `inputs`. It is no dataclass, which DistributedDataParallel would copy."""
 
-    def __init__(self, inputs: Inputs, rows: range, options: int) -> None:
+    def __init__(self, inputs: Rows, rows: range, options: int) -> None:
         self.inputs, self.rows, self.options = inputs, rows, options
 
 
-def examples_of(backbone: Pretrained, data: FusionData, items: Items) -> list[Example]:
+def examples_of(backbone: Pretrained, data: FusionData, items: Items) -> list[Example[Inputs]]:
     model, device = data.model, backbone.device
     text: Tensor | list[Row]
     if data.text:
@@ -51,10 +51,17 @@ def examples_of(backbone: Pretrained, data: FusionData, items: Items) -> list[Ex
     roles, slots = (torch.tensor(arrays.get(name, nothing), device=device) for name in ("roles", "slots"))
     table = torch.tensor(arrays.get("table", np.zeros((0, backbone.files.width), np.float32)), device=device)
     # Name vectors and GraphSAGE's differ in scale, which must not decide a comparison between them.
-    inputs = Inputs(text, roles, slots, layer_norm(table, table.shape[1:]))
+    return examples_in(
+        Inputs(text, roles, slots, layer_norm(table, table.shape[1:])), data.questions, model.form
+    )
+
+
+def examples_in[Rows](
+    inputs: Rows, questions: Sequence[Question], form: Form = "per_option"
+) -> list[Example[Rows]]:
     examples, start = [], 0
-    for question in data.questions:
-        end = start + (len(question.options) if model.form == "per_option" else 1)
+    for question in questions:
+        end = start + (len(question.options) if form == "per_option" else 1)
         examples.append(Example(inputs, range(start, end), len(question.options)))
         start = end
     return examples

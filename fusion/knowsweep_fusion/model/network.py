@@ -11,11 +11,11 @@ from knowsweep.questions.model import MultipleChoiceModel, by_letter, by_questio
 from knowsweep.questions.questions import LETTERS
 from knowsweep_fusion.graph.concepts import ROLES
 from knowsweep_fusion.model.attention import CrossAttentionBlock
-from knowsweep_fusion.model.inputs import Example, first_token_states
+from knowsweep_fusion.model.inputs import Example, Inputs, first_token_states
 from knowsweep_fusion.settings import ModelSettings
 
 
-class FusionModel(MultipleChoiceModel[Example]):
+class FusionModel(MultipleChoiceModel[Example[Inputs]]):
     def __init__(self, backbone: Pretrained, settings: ModelSettings) -> None:
         super().__init__()
         width, self.is_joint = backbone.files.width, settings.form == "joint"
@@ -30,11 +30,11 @@ class FusionModel(MultipleChoiceModel[Example]):
         self.head = nn.Linear(width, len(LETTERS) if self.is_joint else 1)
         self.backbone = _unfrozen(backbone, settings.unfreeze) if settings.unfreeze else None
 
-    def scores(self, examples: Sequence[Example]) -> Tensor:
+    def scores(self, examples: Sequence[Example[Inputs]]) -> Tensor:
         text, concepts, visible = self.gather(examples)
         return self.arrange(self.read(text, concepts, visible[:, None])[0][:, 0], examples)
 
-    def gather(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
+    def gather(self, examples: Sequence[Example[Inputs]]) -> tuple[Tensor, Tensor, Tensor]:
         """Returns text [inputs, width], concepts [inputs, 1 + n, width] after the null, and their mask."""
         inputs, rows = examples[0].inputs, [row for example in examples for row in example.rows]
         if isinstance(inputs.text, Tensor):
@@ -57,7 +57,7 @@ class FusionModel(MultipleChoiceModel[Example]):
             attention = attention + weights / len(self.blocks)
         return self.head(self.dropout(states)), attention
 
-    def arrange(self, outputs: Tensor, examples: Sequence[Example]) -> Tensor:
+    def arrange(self, outputs: Tensor, examples: Sequence[Example[Inputs]]) -> Tensor:
         """Turns the head's outputs, [inputs, head width], into scores, [questions, most options]."""
         counts = [example.options for example in examples]
         return by_letter(outputs, counts) if self.is_joint else by_question(outputs[:, 0], counts)

@@ -7,26 +7,28 @@ from knowsweep.io.artefacts import Artefact, Item, prefixed
 from knowsweep.models.files import ModelFiles
 from knowsweep.questions.saved_model import Arrays, ModelManifest
 from knowsweep.task import Items
-from knowsweep_fusion.artefacts import FusionData, GraphArtefacts
-from knowsweep_fusion.settings import ModelSettings
+from knowsweep_fusion.artefacts import FusionData, GraphArtefacts, PathData
+from knowsweep_fusion.settings import AnyModel
+
+DATASTORE = "datastore/"
 
 
 class FusionManifest(ModelManifest):
     label, kind = "knowsweep_fusion", "fusion model"
 
-    model: ModelSettings
+    model: AnyModel
     linker: LinkerSettings | None
 
 
-def saved_bytes(backbone: ModelFiles, data: FusionData, weights: Arrays, items: Items) -> bytes:
+def saved_bytes(backbone: ModelFiles, data: FusionData | PathData, weights: Arrays, items: Items) -> bytes:
     kg, arrays = data.kg, dict[str, np.ndarray]()
-    if kg:
-        arrays |= prefixed("graph/", items[kg.graph.key].arrays)
-        for role, artefacts in kg.for_concepts(data.model).items():
-            if parts := [items[each.key].arrays for each in artefacts]:
-                # Unless they were rewired, the edges' item is the whole graph, which is stored already.
-                names = ["edges"] if role == "edges" else parts[0]
-                arrays |= {f"{role}/{name}": np.concatenate([part[name] for part in parts]) for name in names}
+    if isinstance(data, PathData) and data.datastore:
+        arrays |= prefixed(DATASTORE, items[data.datastore.key].arrays)
+    for role, artefacts in kg.to_save(data.model).items() if kg else ():
+        if parts := [items[each.key].arrays for each in artefacts]:
+            # Unless they were rewired, the edges' item is the whole graph, which is stored already.
+            names = ["edges"] if role == "edges" else parts[0]
+            arrays |= {f"{role}/{name}": np.concatenate([part[name] for part in parts]) for name in names}
     return FusionManifest.to_bytes(backbone, weights, arrays, model=data.model, linker=kg and kg.linker)
 
 

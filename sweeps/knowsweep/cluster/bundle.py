@@ -17,7 +17,7 @@ _SPLITS = ("train", "valid", "dev", "test")
 def copy_code(modules: Sequence[str], target: Path) -> None:
     """Copy our packages as if installed, and the Python files of the packages that `modules` are in."""
     for name in _OURS:
-        _copy_package(name, (".py", ".html", ".json", ".csv", ".txt"), target)
+        _copy_package(name, (".py", ".html", ".json", ".csv", ".txt", ".yaml"), target)
     for name in {module.replace(":", ".").partition(".")[0] for module in modules} - set(_OURS):
         _copy_package(name, (".py",), target)
     _copy_files(CONF.rglob("*.yaml"), CONF, target / "knowsweep" / "conf")

@@ -82,7 +82,7 @@ class Sweep:
         first = optional.compose(*_first_point(overrides))
         out = OmegaConf.select(first, "out", throw_on_resolution_failure=False)
         self.migration = Migration(RunLocation.parse({"out": out}).folder() if out else None)
-        fixed += self.migration.overrides(first.get)
+        fixed += self.migration.overrides(first.get, {each.key_or_group for each in overrides})
         # What every trial is given beyond its config. It follows from the whole sweep, and from its folder.
         self.shared: dict[str, Any] = {"protocol_version": 1} if self.migration.is_protocol_1 else {}
         searched = [each for each in sweeps if _is_searched(each, first)]

@@ -9,8 +9,8 @@ from knowsweep.graphs.names import is_abbreviation, name_key
 def merge(graphs: Mapping[str, Graph]) -> Graph:
     """A node joins one of an earlier graph if the name of either is a name or an alias of the other.
 
-    Two aliases are not enough, and an abbreviation such as AS or TTP never is: each stands for too many things.
-    A joined node keeps its first id and name. Any other id begins with its graph's name, unless that is the first.
+    Two aliases are not enough, and nor is an abbreviation such as AS, which stands for too many things.
+    A joined node keeps its first id and name. An id from a later graph begins with that graph's name.
     """
     merged = GraphBuilder(None)
     by_name, by_alias = dict[str, str](), dict[str, str]()

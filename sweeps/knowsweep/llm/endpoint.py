@@ -46,7 +46,9 @@ class Endpoint:
         self._stopping = threading.Event()
         self._refused: frozenset[str] = frozenset()  # the parameters that this model does not take
 
-    def replies(self, prompt: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()) -> list[Reply]:
+    def replies(
+        self, prompt: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()
+    ) -> list[Reply]:
         """With `layouts`, one for each query, the endpoint is asked for structured output.
 
         After a failure or an interruption nothing more is sent, and replies on their way are kept.
@@ -98,8 +100,13 @@ class Endpoint:
                     raise
 
     def _send(self, client: Any, request: _Request, body: dict[str, Any]) -> Reply:
-        prompt, schema = request.prompt, json.dumps(body["response_format"]) if "response_format" in body else ""
-        size = len((prompt.system + prompt.opening + request.query + schema).encode())  # a byte makes at most one token
+        prompt, schema = (
+            request.prompt,
+            json.dumps(body["response_format"]) if "response_format" in body else "",
+        )
+        size = len(
+            (prompt.system + prompt.opening + request.query + schema).encode()
+        )  # a byte makes at most one token
         cost = most = self._limits.cost(size + _TEMPLATE_TOKENS, _reply_limit(body))
         self._spending.send(most, {"url": self._url, "body": body})
         try:

@@ -33,7 +33,12 @@ class Layout:
             line.name: {"type": "string"} | ({"enum": list(line.choices)} if line.choices else {})
             for line in self.lines
         }
-        schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+        schema = {
+            "type": "object",
+            "properties": fields,
+            "required": [*fields],
+            "additionalProperties": False,
+        }
         return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
 
     def as_text(self, reply: str) -> str:

@@ -37,7 +37,9 @@ class LocalChat:
         self._cached: tuple[list[int], KeyValues] | None = None
 
     @torch.inference_mode()
-    def replies(self, shared: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()) -> list[Reply]:
+    def replies(
+        self, shared: SharedPrompt, queries: Sequence[str], layouts: Sequence[Layout] = ()
+    ) -> list[Reply]:
         """With `layouts`, one for each query, decoding is constrained to them."""
         decoder, tokenizer = self.decoder, self.decoder.tokenizer
         prompts = [prompt_tokens(tokenizer, shared, query) for query in queries]
@@ -65,7 +67,10 @@ class LocalChat:
         return replies
 
     def _constrained(self, job: Generation, layout: Layout) -> Generation:
-        matcher, seen = LLMatcher(self._vocabulary, LLMatcher.grammar_from_regex(layout.pattern())), list[int]()
+        matcher, seen = (
+            LLMatcher(self._vocabulary, LLMatcher.grammar_from_regex(layout.pattern())),
+            list[int](),
+        )
 
         def finished(made: list[int]) -> bool:
             if not matcher.consume_tokens(made[len(seen) :]):

@@ -56,7 +56,9 @@ class Trainer[Data: SplitData, Example](ABC):
             self._inputs.clear()
             train = self.examples(epoch.train, items, training=True)
             self._inputs[epoch.trial] = train, self.examples(epoch.valid, items)
-        return run_epoch(epoch, partial(self.build, epoch.train), *self._inputs[epoch.trial], items.get(CHECKPOINT))
+        return run_epoch(
+            epoch, partial(self.build, epoch.train), *self._inputs[epoch.trial], items.get(CHECKPOINT)
+        )
 
     def predict(self, shard: Evaluation[Data], items: Items) -> tuple[list[Record], Any, Any, Any]:
         """Returns each question's record, and the best epoch's model with its inputs and probabilities."""

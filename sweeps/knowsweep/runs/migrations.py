@@ -38,10 +38,17 @@ class Migration:
         self.bound_keys = set(self._bound)
         self.is_protocol_1 = bool(stored) and VERSION_KEY not in stored.get("data", ())
 
-    def overrides(self, value_of: Callable[[str], object]) -> list[str]:
+    def overrides(self, value_of: Callable[[str], object], given: Collection[str]) -> list[str]:
         """Make the overrides that give settings the meaning that they had when the folder was begun."""
         table = self._table["protocol_1"].items() if self.is_protocol_1 else ()
-        return [f"{key}={then}" for key, each in table for now, then in each.items() if value_of(key) == now]
+        presets = [
+            line
+            for line, sign in self._table["former_presets"].items()
+            if sign.items() <= self._bound.items() and line.partition("=")[0] not in given
+        ]
+        return presets + [
+            f"{key}={then}" for key, each in table for now, then in each.items() if value_of(key) == now
+        ]
 
     def changes(self, settings: Config, typed: Collection[str], presets: Config) -> dict[str, Any]:
         """Give moved classes their present names, and keep what the folder was begun with by default."""

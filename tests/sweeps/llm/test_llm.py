@@ -81,7 +81,10 @@ def test_structured_output_is_asked_for_until_a_server_refuses_it(endpoint):
     assert [each.text for each in replies] == ["One. Two.\nSo: (b).", "plain", "plain"]
     assert ["response_format" in body for body in server.bodies] == [True, True, False, False]
     schema = server.bodies[0]["response_format"]["json_schema"]["schema"]
-    assert schema["required"] == ["why", "answer"] and schema["properties"]["answer"]["enum"] == ["(a).", "(b)."]
+    assert schema["required"] == ["why", "answer"] and schema["properties"]["answer"]["enum"] == [
+        "(a).",
+        "(b).",
+    ]
 
 
 def test_a_query_cannot_end_its_message(teacher):

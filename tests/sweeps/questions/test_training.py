@@ -37,7 +37,9 @@ def train(tmp_path, build=Small, **changes):
         for part in (ANSWERS[:50], ANSWERS[50:])
     ]
     for number in range(1, settings.epochs + 1):
-        end = run_epoch(Epoch(number, settings, 0, *sets, None), build, FEATURES[:50], FEATURES[50:], checkpoint)
+        end = run_epoch(
+            Epoch(number, settings, 0, *sets, None), build, FEATURES[:50], FEATURES[50:], checkpoint
+        )
         (tmp_path / "checkpoint").write_bytes(end.checkpoint.to_bytes())
         checkpoint = Item.read(tmp_path / "checkpoint")
         records.append(end.record)

@@ -41,7 +41,7 @@ type Linker = Callable[[Sequence[str]], list[list[Mention]]]
 
 
 class LinkerSettings(Settings):
-    name: Literal["alias", "scispacy", "semrep"] = "alias"
+    name: Literal["alias", "embedding", "scispacy", "semrep"] = "alias"
     path: Path | None = None  # SemRep's output
     pipeline: str = "en_core_sci_sm"
     threshold: float = Field(0.9, ge=0, le=1)
