@@ -13,7 +13,7 @@ from tests.inline import sweep_of
 from tests.staged import Trial
 
 if __name__ == "__main__":
-    trial = Trial(FusionTask(), sweep_of("fuse", sys.argv[1:])[0].config())
+    trial = Trial(FusionTask(), sweep_of("fuse", ["fusion=cma", "linker=alias", *sys.argv[1:]])[0].config())
     (_, first), (_, later) = timed(trial.run), timed(trial.run)
     print(f"first trial {first:.1f} s, later {later:.2f} s")
 

@@ -10,9 +10,15 @@ def small(bert):
     """Settings that suit the tiny encoder."""
     sizes = ["fusion.heads=2", "graph_encoder.steps=4", "explain.pictures=0", "explain.questions=3"]
     training = ["training.epochs=2", "training.lr=0.01", "training.warmup_steps=0", "training.batch=16"]
-    return [f"backbone.path={bert}", "wandb.mode=disabled", *sizes, *training]
+    return [f"backbone.path={bert}", "wandb.mode=disabled", "linker=alias", *sizes, *training]
+
+
+def with_cma(changes):
+    """Most tests are of the paper's model."""
+    is_chosen = any(each.startswith(("fusion=", "experiment=")) for each in changes)
+    return [*["fusion=cma"] * (not is_chosen), *changes]
 
 
 @pytest.fixture
 def trial(small):
-    return lambda *changes: Trial(FusionTask(), sweep_of("fuse", [*small, *changes])[0].config())
+    return lambda *changes: Trial(FusionTask(), sweep_of("fuse", [*small, *with_cma(changes)])[0].config())

@@ -20,6 +20,7 @@ from knowsweep.runs.folder import RunFolder
 from knowsweep_fusion.api import Model
 from knowsweep_fusion.task import FusionTask
 from tests import commands
+from tests.fusion.conftest import with_cma
 from tests.inline import ask, run_inline, sweep_of
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -29,7 +30,7 @@ FEW = ["dataset.train_limit=4", "dataset.valid_limit=4", "dataset.limit=4", "exp
 @pytest.fixture
 def fuse(small, tmp_path):
     def run(*arguments, out="out", pool=None):
-        assert run_inline(sweep_of("fuse", [*small, f"out={tmp_path / out}", *arguments]), pool)
+        assert run_inline(sweep_of("fuse", [*small, f"out={tmp_path / out}", *with_cma(arguments)]), pool)
         return tmp_path / out
 
     return run
@@ -56,6 +57,7 @@ def test_the_controls_differ_and_are_compared(fuse, capsys):
         ["fusion=joint"],
         ["fusion=names"],
         ["fusion=finetuned"],
+        ["fusion=names", "linker=embedding"],
     ],
 )
 def test_a_saved_model_answers_as_in_its_run(settings, trial, tmp_path, monkeypatch):
@@ -154,7 +156,7 @@ def test_a_search_prunes_by_epoch_and_saves_only_the_winner(fuse, write):
 
 def test_frozen_and_unfrozen_trials_of_a_search_share_workers(fuse, small):
     (resident,) = SweepPlan(sweep_of("fuse", [*small, "search=fusion"])).residents
-    assert resident.gpu_bytes > SweepPlan(sweep_of("fuse", small)).residents[0].gpu_bytes
+    assert resident.gpu_bytes > SweepPlan(sweep_of("fuse", with_cma(small))).residents[0].gpu_bytes
     out = fuse("search=fusion", "search.trials=4", "training.epochs=1", *FEW)
     assert len({row["fusion.unfreeze"] for row in commands.rows(out)}) > 1
 
@@ -170,7 +172,9 @@ def test_two_ray_workers_train_the_model_that_one_does_even_if_one_is_killed(fus
     ]
     settings += ["training.lr=1e-3", "training.accumulate=2"]
     alone = fuse(*settings, out="alone")
-    command = commands.Process(tmp_path, "fuse", *small, *settings, "training.processes=2", "out=pair")
+    command = commands.Process(
+        tmp_path, "fuse", *with_cma(small), *settings, "training.processes=2", "out=pair"
+    )
     commands.until(
         lambda: (tmp_path / "pair/trials/0/shards/0.json").exists() or command.popen.poll() is not None, 300
     )
@@ -196,8 +200,10 @@ def test_presets_compose_and_uploads_are_named(small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     task = FusionTask()
     for choice in [f"dataset={','.join(names)}", "linker=scispacy"]:  # other tests run every fusion preset
-        assert all(task.plan(point.config()).stages == 2 for point in sweep_of("fuse", [*small, choice]))
-    config = sweep_of("fuse", [*small, "dataset=medqa", "graph.path=g.csv"])[0].config()
+        assert all(
+            task.plan(point.config()).stages == 2 for point in sweep_of("fuse", [*with_cma(small), choice])
+        )
+    config = sweep_of("fuse", [*with_cma(small), "dataset=medqa", "graph.path=g.csv"])[0].config()
     assert task.input_files(config) == [
         *(f"data/medqa/{name}.csv" for name in ("train", "valid", "test")),
         "g.csv",
@@ -210,7 +216,7 @@ def test_presets_compose_and_uploads_are_named(small, tmp_path, monkeypatch):
         *(
             (f"graph={name}", "does not exist. Point it at your copy")
             for name in presets("graph")
-            if name != "sample"
+            if name not in ("sample", "hpo")
         ),
         ("dataset=mmlu", "does not exist"),
         ("dataset=medcf", "medcf holds edits"),

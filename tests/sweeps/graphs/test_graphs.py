@@ -205,3 +205,43 @@ def test_a_source_beside_a_head_is_no_head_and_a_negated_edge_no_edge(write, wri
     edge = {"relation": "treats", "tail": "b", "source": "PubMed"}
     with pytest.raises(InputError, match="row 2, field head: missing"):
         read("triples", write_rows([edge | {"head": "a"}, edge]))
+
+
+def test_graphs_merge_by_name_or_alias_but_not_by_abbreviation(write):
+    write("a/nodes.csv", "id,name,aliases\n1,Pyrexia,fever\n2,Aortic stenosis,AS\n3,Syncope,collapse\n")
+    first = write("a/edges.csv", "head,relation,tail\n2,causes,3\n2,causes,1\n").parent
+    write(
+        "b/nodes.csv",
+        "id,name,aliases\n1,FEVER pattern,\n2,Fever,\n3,AS,\n4,Atelectasis,collapse\n5,Faint,syncope\n",
+    )
+    second = write("b/edges.csv", "head,relation,tail\n3,causes,2\n4,causes,5\n").parent
+    edges, aliases = read(
+        "triples", first, merged={"b": GraphSettings(name="b", format="triples", path=second)}
+    )
+    assert {(head, tail) for head, _, tail in edges} == {
+        ("Aortic stenosis", "Syncope"),
+        ("Aortic stenosis", "Pyrexia"),
+        ("AS", "Pyrexia"),
+        ("Atelectasis", "Syncope"),
+    }
+    assert "Faint" in aliases["Syncope"]
+
+
+def test_hpo_joins_a_disease_by_its_name_and_leaves_out_what_it_lacks(write):
+    write(
+        "hpo/hp.obo",
+        "ontology: hp\n\n[Term]\nid: HP:1\nname: Tall stature\n\n[Term]\nid: HP:2\nname: Obesity\n",
+    )
+    rows = [
+        "OMIM:1\tMarfan syndrome\t\tHP:1\tP",
+        "ORPHA:2\tMarfan Syndrome\t\tHP:1\tP",
+        "OMIM:1\tMarfan syndrome\tNOT\tHP:2\tP",
+    ]
+    file = write(
+        "hpo/phenotype.hpoa",
+        "\n".join(["#version: 1", "database_id\tdisease_name\tqualifier\thpo_id\taspect", *rows]),
+    )
+    assert read("hpo", file.parent)[0] == {("Marfan syndrome", "has_phenotype", "Tall stature")}
+    file.write_text("disease_name\n")
+    with pytest.raises(InputError, match="has no column aspect"):
+        read("hpo", file.parent)
