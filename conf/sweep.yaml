@@ -19,6 +19,9 @@ wandb:
   mode: offline      # offline, online or disabled
   project: knowsweep
   entity: null
+  group: null        # the run folder's name by default
+  tags: []
+  best_edit: false   # also send the best trial's weight updates, as an artifact
   cases: false       # also send each case's record, prompts and answers included
   host: false        # also send the driver's host name and platform
   patience_seconds: 30  # how long a finished sweep waits on a server that takes nothing

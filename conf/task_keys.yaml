@@ -42,3 +42,27 @@ saved_files:
   knowsweep_edit: {kind: a saved edit, settings: [prompt, max_tokens]}
   knowsweep_fusion: {kind: a fusion model, settings: [question, options, answers, out, semrep]}
   knowsweep_student: {kind: a student, settings: [question, options, answers, context, teacher]}
+
+
+# The entries of a protocol that a LaTeX caption leaves out.
+not_captioned: [content, drift, max_target_tokens]
+
+# For the bold value of a LaTeX column, by the first pattern that fits: -1 is better low, and 0 is neither. The rest are better high.
+directions:
+  "*_gain": 1
+  seconds*: -1
+  bytes: -1
+  perplexity: -1
+  privacy_budget*: -1
+  missing_*: -1
+  empty_inputs: -1
+  teacher_abstention: -1
+  before_*: 0
+  prompted_*: 0
+  graph_*: 0
+  "*_bits_*": 0
+  from the best: 0
+
+
+# These settings of a command hold prose, which is taken as typed.
+prose: [prompt, question, context, subject]

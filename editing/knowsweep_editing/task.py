@@ -27,7 +27,7 @@ from knowsweep_editing.data.selection import Selector
 from knowsweep_editing.data.setup import Setup
 from knowsweep_editing.editors.base import Editor, Mode, parse_editor
 from knowsweep_editing.evaluation.drift_data import DriftSettings, drift_of
-from knowsweep_editing.evaluation.metrics import MetricSettings, summarise
+from knowsweep_editing.evaluation.metrics import MetricSettings, metrics_lacking, summarise
 from knowsweep_editing.trials.panels import panels, trace_signal
 from knowsweep_editing.trials.sequence import (
     FinalShard,
@@ -37,6 +37,7 @@ from knowsweep_editing.trials.sequence import (
     summarise_stages,
 )
 from knowsweep_editing.trials.shards import EditShard
+from knowsweep_editing.trials.sharing import shareable_edits
 
 if TYPE_CHECKING:
     from knowsweep.models import backbone
@@ -46,6 +47,8 @@ if TYPE_CHECKING:
 else:  # they import torch, which only workers need, or the OpenAI client, which few runs do
     judge = LazyModule("knowsweep_editing.evaluation.judge")
     backbone, worker = LazyModule("knowsweep.models.backbone"), LazyModule("knowsweep_editing.trials.worker")
+
+_STEPS_TO_SCORE = 20  # scoring a case takes about as long as this many steps of training
 
 
 class EditingSettings(Settings):
@@ -181,6 +184,8 @@ class EditingTask:
             if settings.scored_cases and settings.scored_cases < len(cases):
                 protocol |= {"scored_cases": settings.scored_cases}
         return Plan(
+            lacks=metrics_lacking(cases, metrics) if settings.search else {},
+            cost=checkpoint.parameters * len(cases) * (_STEPS_TO_SCORE + editor.stopping_point[0]),
             stages=stages,
             group=group,
             stack=stack,
@@ -225,6 +230,9 @@ class EditingTask:
 
     def panels(self, records: Sequence[Record], folder: Path) -> list[Panel]:
         return list(panels([record for record in records if "case" in record], self.reduce(records)))
+
+    def best_files(self, folder: Path, with_text: bool) -> dict[str, bytes]:
+        return shareable_edits(folder, with_text)
 
     def load(self, source: Checkpoint) -> Backbone:
         return backbone.Backbone(source.on_this_node())

@@ -1,6 +1,7 @@
 """The errors that users see without a traceback."""
 
 import errno
+import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
@@ -30,7 +31,13 @@ def plain_errors() -> Iterator[None]:
 
     signal.signal(signal.SIGTERM, terminate)
     try:
-        yield
+        try:
+            yield
+        finally:
+            sys.stdout.flush()  # here, since a closed pipe could not be caught at exit
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except InputError as error:
         _leave(str(error), 2)
     except KeyboardInterrupt:

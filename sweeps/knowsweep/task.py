@@ -61,6 +61,8 @@ class Plan:
     stack: tuple[str, int] | None = None
     # Artefacts that cost less beside others of their kind, so those of later trials are computed with them.
     batched: Sequence[Artefact] = ()
+    lacks: Mapping[str, str] = field(default_factory=dict)  # metrics that this data cannot give, with why
+    cost: float = 1  # its work beside the sweep's other trials, by which progress is weighed
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Task(Protocol):
     - `review(config, records, folder)`, which amends a trial's records on the driver, as a judge does.
     - `objective(config)`, the metric that a search maximises by default, in place of the first headline.
     - `tie_breaker`, the metric whose higher value decides between trials that are equal in the objective.
+    - `best_files(folder, with_text)`, the files of a trial's folder, by name, that W&B may have if asked.
     - `panels(records, folder)`, what the report shows of one trial, and `trade_off`, across trials.
     """
 

@@ -122,6 +122,28 @@ def combined_metrics(
     return means
 
 
+def metrics_lacking(cases: Sequence[Case], settings: MetricSettings) -> dict[str, str]:
+    """Names the metrics that need a kind of probe which no case has."""
+
+    def reachable(kinds: set[str]) -> set[str]:
+        return set(
+            combined_metrics([{pre + kind: 1 for kind in kinds for pre in ("", "generated_")}], np.array)
+        )
+
+    present = {probe.metric for case in cases for probe in settings.probes(case)}
+    kinds = {
+        "locality": "locality_any",
+        "generality": "generality",
+        "portability": "portability",
+        "use": "use_any",
+    }
+    return {
+        name: f"the cases have no {label} probes"
+        for label, kind in kinds.items()
+        for name in reachable(present | {kind}) - reachable(present)
+    }
+
+
 def _shares_of_harmonic_mean(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Gives each case's share in the harmonic mean of the parts' means, to first order (the delta method).
 

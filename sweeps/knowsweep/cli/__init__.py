@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
+from knowsweep.cli.completion import complete
 from knowsweep.cli.help import command_help, listed_presets
 from knowsweep.command import Command
 from knowsweep.errors import InputError, alternatives, plain_errors
@@ -38,6 +39,9 @@ def main() -> None:
     commands, arguments = all_commands(), sys.argv[1:]
     parser, names = _parser(commands)
     first = "".join(arguments[:1])
+    if first == "complete" and not {"-h", "--help"} & set(arguments[1:2]):
+        complete(commands, names)
+        return
     if first and not first.startswith("-") and first not in names:
         raise InputError(f"There is no command {first}. {alternatives(first, names)}")
     # Hydra reads what follows a command's name.
@@ -50,9 +54,12 @@ def main() -> None:
     else:
         submitted, handler = first != name, None if commands[name].action else "knowsweep.cli.sweep:run"
         if "--dry-run" in rest:
-            if not handler:
+            if not handler and first != "submit":
                 raise InputError(f"`knowsweep {name}` runs no sweep, so it has no --dry-run.")
-            handler, rest = "knowsweep.cli.dry_run:dry_run", [each for each in rest if each != "--dry-run"]
+            handler = (
+                "knowsweep.cli.submit:rehearse" if first == "submit" else "knowsweep.cli.dry_run:dry_run"
+            )
+            rest = [each for each in rest if each != "--dry-run"]
         elif submitted:
             handler = f"knowsweep.cli.submit:{first}"
         pkgutil.resolve_name("knowsweep.config.launch:launch")(name, commands[name], rest, handler, submitted)
@@ -83,6 +90,7 @@ def _parser(commands: Mapping[str, Command]) -> tuple[argparse.ArgumentParser, l
     cache.add_argument("action", nargs="?", choices=["list", "clean"], default="list")
     cache.add_argument("kinds", nargs="*", help="only these; clean spares paid replies unless they are named")
     cache.add_argument("--older-than", type=float, default=0, metavar="DAYS", help="only such items")
+    add("complete", 'complete commands in bash, after: eval "$(knowsweep complete)"')
     for name, summary in _BEFORE_A_COMMAND.items():
         add(name, summary).add_argument("inner", choices=commands)
     for name, summary in _ON_A_FOLDER.items():

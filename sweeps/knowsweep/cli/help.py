@@ -19,7 +19,9 @@ _NEVER_TYPED = ("defaults", "hydra", "answerers", "task", "chosen", "typed")
 
 
 def command_help(name: str, command: Command) -> str:
-    settings = "\n".join(f"  {line}" for text in _texts(command.config) for line in _setting_lines(text))
+    settings = "\n".join(
+        f"  {line}" for text in config_texts(command.config) for line in _setting_lines(text)
+    )
     parts = [
         f"usage: knowsweep {name} [flags] [key=value ...]",
         f"{command.summary[0].upper()}{command.summary[1:]}.",
@@ -33,7 +35,9 @@ def command_help(name: str, command: Command) -> str:
 
 def offered_presets(command: Command) -> dict[str, list[str]]:
     """List the presets that suit a command, by group. The default is marked with a star."""
-    entries = (each for text in _texts(command.config) for each in _defaults(text) if isinstance(each, dict))
+    entries = (
+        each for text in config_texts(command.config) for each in _defaults(text) if isinstance(each, dict)
+    )
     chosen = {group: name for each in entries for group, name in each.items() if group.isidentifier()}
     patterns = conf_table("help").get(command.config, {})
     offered = {
@@ -56,15 +60,28 @@ def listed_presets(command: Command, heading: str) -> str:
     return "\n".join([f"{heading} (* by default):", *lines]) if lines else ""
 
 
-def _texts(config: str) -> Iterator[str]:
-    """Yield the text of a primary config, then of those that it extends."""
-    if file := preset_files("").get(config):
+def config_texts(config: str, group: str = "") -> Iterator[str]:
+    """Yield the text of a primary config or a preset, then of those that it extends."""
+    if file := preset_files(group).get(config):
         yield (text := file.read_text("utf-8"))
-        yield from (each for name in _defaults(text) if isinstance(name, str) for each in _texts(name))
+        yield from (
+            each for name in _defaults(text) if isinstance(name, str) for each in config_texts(name, group)
+        )
+
+
+def own_settings(text: str) -> Iterator[str]:
+    """Yield the dotted names of what a user may type, of the settings in one config file."""
+
+    def names(node: object, prefix: str) -> Iterator[str]:
+        for key, value in node.items() if isinstance(node, dict) else ():
+            if key not in _NEVER_TYPED and not str(key).startswith("_"):
+                yield from names(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}"]
+
+    return names(yaml.load(text, yaml.CSafeLoader), "")
 
 
 def _defaults(text: str) -> list[object]:
-    return list(yaml.load(text, yaml.CSafeLoader).get("defaults", ()))
+    return list((yaml.load(text, yaml.CSafeLoader) or {}).get("defaults", ()))
 
 
 def _setting_lines(text: str) -> Iterator[str]:

@@ -7,8 +7,10 @@ import tempfile
 import time
 import uuid
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -67,17 +69,39 @@ def unpack(archive: zipfile.ZipFile, folder: Path) -> None:
     archive.extractall(folder)
 
 
-def submit_to_ray(
-    address: str, arguments: list[str], modules: list[str], inputs: list[Path], configs: Mapping[str, Path]
-) -> str:
-    """Upload code, inputs and configs, and start `knowsweep` with `arguments`. Returns the job's id."""
+@dataclass(frozen=True)
+class Upload:
+    arguments: list[str]  # of `knowsweep`
+    modules: list[str]
+    inputs: list[Path]
+    configs: Mapping[str, Path]
+
+    @contextmanager
+    def staged(self) -> Iterator[tuple[Path, Path]]:
+        """Gather the files in a folder. Yields that, and the one within it in which the command runs."""
+        with _bundle(self.modules) as bundle:
+            here = copy_inputs(self.inputs, bundle)
+            for name, file in self.configs.items():
+                write_atomically(here / name, file.read_bytes())
+            yield bundle, here
+
+    def sizes(self) -> Counter[str]:
+        """Give the bytes of each package, and of each of the user's files."""
+        sizes = Counter[str]()
+        with self.staged() as (bundle, here):
+            for file in sorted(filter(Path.is_file, bundle.rglob("*"))):
+                top = file.relative_to(bundle).parts[0]
+                is_input = top == here.relative_to(bundle).parts[0]
+                sizes[str(file.relative_to(here, walk_up=True)) if is_input else top] += file.stat().st_size
+        return +sizes
+
+
+def submit_to_ray(address: str, upload: Upload) -> str:
+    """Upload code, inputs and configs, and start `knowsweep`. Returns the job's id."""
     if not address.startswith(("http://", "https://")):
         raise InputError(f"To submit, cluster.address={address} must be the dashboard's http://HOST:8265.")
-    with _bundle(modules) as bundle, _client(address) as client:
-        here = copy_inputs(inputs, bundle)
-        for name, file in configs.items():
-            write_atomically(here / name, file.read_bytes())
-        return _submit(client, bundle, here, "knowsweep", *arguments)
+    with upload.staged() as (bundle, here), _client(address) as client:
+        return _submit(client, bundle, here, "knowsweep", *upload.arguments)
 
 
 @contextmanager

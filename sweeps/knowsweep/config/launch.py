@@ -18,7 +18,7 @@ from omegaconf import DictConfig
 
 from knowsweep.command import Command
 from knowsweep.config.composition import as_input_errors, register_preset_searches, resolved
-from knowsweep.config.overrides import drop_tuned_settings, parsed, sets_one_value
+from knowsweep.config.overrides import as_text, drop_tuned_settings, parsed, sets_one_value
 from knowsweep.config.sweep import Sweep
 from knowsweep.config.unused import refuse_hydra_arguments, refuse_overruled, refuse_unused
 from knowsweep.errors import InputError, plain_errors
@@ -73,6 +73,7 @@ def launch(name: str, command: Command, arguments: list[str], handler: str | Non
     flags = argparse.ArgumentParser(f"knowsweep {name}", add_help=False, allow_abbrev=False)
     flags.add_argument("--config-dir", "-cd", type=Path, default=os.environ.get(OWN_FOLDER) or None)
     ours, rest = flags.parse_known_args(arguments)
+    rest = list(map(as_text, rest)) if command.action else rest
     # Hydra would check these against the default presets, not against those that the sweep goes through.
     only_shows = any(each.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for each in rest)
     held = [] if command.action or only_shows else [each for each in rest if sets_one_value(each)]

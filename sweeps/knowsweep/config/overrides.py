@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import ConfigCompositionException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 
@@ -19,6 +19,20 @@ type Compose = Callable[[list[str]], DictConfig]
 
 def parsed(arguments: Sequence[str]) -> list[Override]:
     return list(OverridesParser.create().parse_overrides(list(arguments)))
+
+
+def as_text(argument: str) -> str:
+    """Quote the value of a setting that holds prose, unless the user has quoted it or given a list."""
+    key, equals, value = argument.partition("=")
+    if (
+        not equals
+        or key not in conf_table("task_keys")["prose"]
+        or value == "null"
+        or value[:1] + value[-1:] in ("[]", "''", '""')
+    ):
+        return argument
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return f"{key}={QuotedString(literal, Quote.single).with_quotes()}"
 
 
 def sets_one_value(argument: str) -> bool:

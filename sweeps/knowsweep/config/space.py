@@ -5,11 +5,12 @@ from copy import deepcopy
 from itertools import islice
 from typing import Any
 
-from hydra.core.override_parser.types import IntervalSweep, Override, Transformer
+from hydra.core.override_parser.types import Glob, IntervalSweep, Override, Transformer
 from hydra.errors import HydraException
 
 from knowsweep.config.overrides import parsed
 from knowsweep.errors import InputError, alternatives
+from knowsweep.presets import presets
 from knowsweep.search.settings import MAX_TRIALS, SearchSettings
 from knowsweep.search.space import Space, choice_of, interval_of
 from knowsweep.settings import Config, flatten
@@ -43,6 +44,10 @@ def choices(override: Override) -> list[tuple[str, Any]]:
     """List each value of a discrete sweep, as typed and as parsed."""
     override = deepcopy(override)
     sweep: Any = override.value()
+    if isinstance(sweep, Glob):
+        if not (names := sweep.filter(presets(override.key_or_group))):
+            raise InputError(f"{override.input_line} matches no preset.")
+        return [(name, name) for name in names]
     sweep.shuffle = False  # Hydra's shuffle is unseeded, so a resumed grid would number its trials anew
     pairs = zip(override.sweep_string_iterator(), override.sweep_iterator(Transformer.encode), strict=True)
     found = list(islice(pairs, MAX_TRIALS + 1))

@@ -76,6 +76,9 @@ class Sweep:
         if experiment:
             own = [each for each in parsed(experiment.overrides()) if each.key_or_group not in self.typed]
             overrides = own + overrides
+            for each in overrides:
+                if each.key_or_group == experiment.rows and not each.is_sweep_override():
+                    self.experiment = experiment.model_copy(update={"only_row": each.get_value_string()})
         fixed = [str(each.input_line) for each in overrides if not each.is_sweep_override()]
         sweeps = [each for each in overrides if each.is_sweep_override()]
         optional = OptionalOverrides(compose, fixed)

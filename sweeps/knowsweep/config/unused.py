@@ -20,6 +20,7 @@ _HEEDED = re.compile(r"hydra\.(mode|searchpath|aliases|help|hydra_help)\b")
 _FILLED_IN = re.compile(r"hydra\.(runtime|overrides|job\.(name|config_name|override_dirname))\b")
 _INSTEAD = {
     "run|sweep|output_subdir|job.chdir": "Name the output with out=.",
+    "launcher.*(submitit|slurm)": "For Slurm, put submit before the command and add cluster=slurm.",
     "launcher": "Choose where trials run with cluster= and workers=.",
     "sweeper": "Give a grid as key=a,b, or a search with search=.",
     "job.env_": "Set the variable in your shell.",
@@ -30,7 +31,7 @@ def refuse_hydra_arguments(arguments: Sequence[str]) -> None:
     """Refuse `hydra.*` arguments before Hydra reads them, since it would make the folders that they name."""
     for argument in arguments:
         if found := re.match(r"[+~]*(hydra(?:[./][^=]*)?)(=|$)", argument):
-            _refuse_unless_heeded(found[1])
+            _refuse_unless_heeded(found[1], argument.partition("=")[2])
 
 
 def _refuse_hydra_section(section: DictConfig) -> None:
@@ -114,8 +115,10 @@ def _holds(condition: str, config: Config, submitted: bool) -> bool:
     return key in config and (json.dumps(config[key]).strip('"') == value) != bool(negated)
 
 
-def _refuse_unless_heeded(key: str) -> None:
+def _refuse_unless_heeded(key: str, value: str = "") -> None:
     if not _HEEDED.match(dotted := key.replace("/", ".")):
-        hints = (hint for names, hint in _INSTEAD.items() if re.match(rf"hydra\.({names})", dotted))
+        hints = (
+            hint for names, hint in _INSTEAD.items() if re.match(rf"hydra\.({names})", f"{dotted}={value}")
+        )
         hint = next(hints, "Leave it out.")
         raise InputError(f"{key} has no effect, since knowsweep runs the trials itself. {hint}")

@@ -50,7 +50,7 @@ def run_sweep(sweep: Sweep, open_pool: OpenPool) -> bool:
             driver.write_pace(notes=tuple(searches.notes))
             view = Report([run], plan.task, state, searches).write(folder / PAGE)
         print_overview(view, folder)
-        tracker.log_summary(plan.public)
+        tracker.log_summary(plan.public, plan.headline, searches, plan.task)
     return searches.decided and "failed" not in run.statuses.values()
 
 
@@ -65,7 +65,8 @@ class _Driver:
         self._source_of: dict[str, TrialSource] = {}
         self._failures: deque[str | None] = deque(maxlen=plan.settings.limits.same_failures)
         self._tables_due = self._pace_due = 0.0
-        self._shards_done = 0
+        self._cost_done = 0.0
+        self._cost_left: dict[str, float] = {}  # of the trials under way
         self._gave_up: str | None = None
         for source in plan.sources:
             progress.expect("trial", source.open(run))
@@ -74,12 +75,14 @@ class _Driver:
 
     def keep_shard(self, trial: Trial, shard: int, outcome: Outcome) -> None:
         self._run.keep_shard(trial, shard, outcome)
-        self._shards_done += 1
+        share = trial.plan.cost / len(trial.plan.shards)
+        self._cost_left[trial.name] = self._cost_left.get(trial.name, trial.plan.cost) - share
+        self._cost_done += share
         if time.time() >= self._pace_due:
             self.write_pace()
 
     def write_pace(self, **changes: Any) -> None:
-        """Store the pace. It counts shards as well as trials, since a lone trial has only shards."""
+        """Store the pace. Each shard counts by its share of its trial's cost."""
         plan, now = self._plan, time.time()
         done, expected = self._progress.done["trial"], self._progress.expected["trial"]
         minutes = plan.settings.search and plan.settings.search.minutes
@@ -87,7 +90,7 @@ class _Driver:
             started=self._started,
             measured=now,
             trials_left=None if any(search.is_endless for search in plan.searches) else expected - done,
-            done=min(1, max(done, self._shards_done / plan.shards_a_trial) / max(1, expected)),
+            done=min(1, self._cost_done / (sum(source.cost for source in plan.sources) or 1)),
             deadline=self._started + 60 * minutes * len(plan.searches) if minutes else None,
         )
         self._run.write_state(self._state.model_copy(update={"pace": pace, **changes}))
@@ -152,6 +155,7 @@ class _Driver:
         if rung.pruned:  # under other names, so that nothing can rank them with complete scores
             metrics = {PARTIAL + name: metrics[name] for name in source.metrics if name in metrics}
             intervals = {}
+        self._cost_done += self._cost_left.pop(rung.trial.name, rung.trial.plan.cost)
         protocol = rung.trial.plan.protocol
         unscored = sum(protocol.get(key, 0) for key in conf_table("task_keys")["unscored_counts"])
         result = Result(

@@ -40,7 +40,6 @@ class SweepPlan:
         configs = (resolved(each.config) for each in sweep.compositions.values())
         self.modules = [name for config in configs for name in classes_named(config)]
         self.shards = 0
-        self.shards_a_trial = 1  # at most
         self.artefacts = 0  # still to compute, for the first trial on each resident
         self.batched: dict[int, dict[str, Artefact]] = {}  # of all trials, by the resident's place
         self.searches: list[SearchSource] = []
@@ -87,7 +86,6 @@ class SweepPlan:
         self.shards += trials * (1 if plan.stages else len(plan.shards))  # stages keep only one worker busy
         self._on_plan(plan)
         self.data |= plan.data
-        self.shards_a_trial = max(self.shards_a_trial, len(plan.shards))
         self.public |= {*plan.settings, *flatten(plan.settings), *plan.protocol}
         if plan.resident not in self.residents:
             stored, needs = ArtefactCache(), {need for shard in plan.shards for need in shard.needs}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from knowsweep.config.space import settings_from
@@ -31,6 +32,7 @@ class SearchSource:
 
     def __init__(self, task: Task, point: Point, prefix: str, journal: Callable[[Path], Any]) -> None:
         self._journal = journal
+        self._costs, self.cost = list[float](), 0.0  # of the examples, of which the last is the winner's
         self._task, self.point, self._prefix = task, point, prefix
         self._space = point.composition.space or {}
         config = point.config()
@@ -82,13 +84,23 @@ class SearchSource:
             trial = self._trial("", params)
             if trial.plan.protocol.get("split") == "test":
                 raise InputError("A search must not choose its winner on the test split. Score it on valid.")
+            self._check(trial)
             scored_on.add(trial.plan.protocol.get("content"))
             if len(scored_on) > 1:
                 raise InputError(
                     "The trials of a search must share their cases. To vary the data, give a comma list."
                 )
             yield trial
-        yield self._trial(FINAL, params)
+        yield self._check(self._trial(FINAL, params))
+
+    def _check(self, trial: Trial) -> Trial:
+        self._costs.append(trial.plan.cost)
+        for name in filter(trial.plan.lacks.__contains__, self.metrics):
+            raise InputError(
+                f"The search needs {name}, but {trial.plan.lacks[name]}. "
+                "Add them, or choose another search.objective."
+            )
+        return trial
 
     def plans_between(self) -> Iterator[Plan]:
         """Yield plans from across the space, which show what the search's trials are likely to need."""
@@ -123,7 +135,9 @@ class SearchSource:
         left = len(study.unfinished) + max(0, study.budget - len(study.points))
         # A winner that has its final score may well stay the winner.
         to_come = self._settings.repeats * bool(self._settings.final and left and study.winner is None)
-        return 0 if self.is_endless else left + len(self._finals_due()) + to_come
+        finals = len(self._finals_due()) + to_come
+        self.cost = left * fmean(self._costs[:-1]) + finals * self._costs[-1]
+        return 0 if self.is_endless else left + finals
 
     def ask(self) -> Rung | None:
         study = self._study

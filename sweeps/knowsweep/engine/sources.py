@@ -38,6 +38,7 @@ class Rung:
 class TrialSource(Protocol):
     resident: Resident  # what its trials need loaded
     metrics: Sequence[str]  # what every trial must give
+    cost: float  # of the trials that were left when it was opened
 
     def open(self, run: RunFolder) -> int:
         """Take up what the folder holds. Returns how many trials are left, or 0 if that is unknown."""
@@ -82,10 +83,12 @@ class GridSource:
     def __init__(self, task: Task, sweep: Sweep, resident: Resident) -> None:
         self._task, self._sweep, self.resident = task, sweep, resident
         self.groups = Groups[int]()
+        self._costs, self.cost = dict[int, float](), 0.0
         self._due: deque[tuple[int, bool]] = deque()
 
     def add(self, index: int, plan: Plan) -> bool:
         """Take a point, and tell whether it needs jobs of its own."""
+        self._costs[index] = plan.cost
         return (self.groups.add(index, plan) - 1) % LARGEST_GROUP == 0
 
     def open(self, run: RunFolder) -> int:
@@ -101,6 +104,7 @@ class GridSource:
             )
             for index in peers
         )
+        self.cost = sum(self._costs[index] for index, _ in self._due)
         return len(self._due)
 
     def ask(self) -> Rung | None:

@@ -20,6 +20,7 @@ from knowsweep.settings import Config, Settings
 from knowsweep.task import PROTOCOL_VERSION, Items, Plan, Record, Resident, Shard
 
 _WARMUP_STEPS = 200
+_HEAD = 1_000_000  # about how many parameters train above a frozen backbone
 _BYTES_PER_TRAINED_PARAMETER = 16  # in fp32: itself, its gradient and Adam's two moments
 
 
@@ -168,6 +169,7 @@ class MultipleChoiceTask:
             resident=resident,
             shards=shards,
             stages=training.epochs,
+            cost=len(train.questions) * training.epochs * (backbone.parameters if trains_backbone else _HEAD),
             # No rung follows the first epoch, which may be all warm-up.
             rungs=[2**power for power in range(1, 20) if 3 * 2**power <= 2 * training.epochs],
             protocol=protocol | {"content": scored.content[:8]},

@@ -1,4 +1,4 @@
-"""Draws panels and analyses as SVG, and an experiment's figure as PNG."""
+"""Draws panels, analyses and an experiment's figure."""
 
 import io
 import math
@@ -137,8 +137,8 @@ def heat_maps_chart(heat: HeatMaps) -> Picture:
     return sheet.picture(heat.title, heat.note)
 
 
-def experiment_figure(experiment: Experiment, tables: Mapping[str, Rows]) -> bytes:
-    """Draw an experiment's tables as one PNG, in matplotlib's default style."""
+def experiment_figure(experiment: Experiment, tables: Mapping[str, Rows]) -> Figure:
+    """Draw an experiment's tables as one figure, in matplotlib's default style."""
     figure, x = Figure((8, 3.6 * len(tables)), layout="constrained"), experiment.x
     plots = figure.subplots(len(tables), squeeze=False)[:, 0]
     for plot, (title, rows) in zip(plots, tables.items(), strict=True):
@@ -155,7 +155,12 @@ def experiment_figure(experiment: Experiment, tables: Mapping[str, Rows]) -> byt
         plot.set_xlabel(x or experiment.rows, parse_math=False)
         plot.set_title(title, parse_math=False, fontsize="small")
         plot.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+    return figure
+
+
+def rendered(figure: Figure, format: str) -> bytes:
+    undated = {"CreationDate": None} if format == "pdf" else None
+    figure.savefig(picture := io.BytesIO(), format=format, dpi=110, metadata=undated)
     return picture.getvalue()
 
 

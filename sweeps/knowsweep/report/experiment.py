@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from knowsweep.report.panels import Table
-from knowsweep.report.results import FINAL, Result, SearchSummary, origin_of
+from knowsweep.report.results import FINAL, Result, SearchSummary, averaged, origin_of
 from knowsweep.report.statistics import corrected_test, paired_interval, sign_test
-from knowsweep.report.tables import described, shown
+from knowsweep.report.tables import caption_of, described, direction, shown
 from knowsweep.settings import Settings
 from knowsweep.task import Summary
 
@@ -29,6 +29,7 @@ class Experiment(Settings):
     x: str | None = None  # a metric to draw the curve against, in place of the rows' labels
     compare: str | None = None  # the row that is tested against each other, by the first metric
     compare_all: bool = False  # every pair of rows is tested, with a correction for their number
+    only_row: str = ""  # the value that the command line has fixed `rows` at
 
     def overrides(self) -> list[str]:
         return [*self.grid, *([f"{VARIANT}={','.join(self.variants)}"] if self.variants else [])]
@@ -45,7 +46,7 @@ class Experiment(Settings):
         tables: dict[str, dict[str, list[Result]]] = {}
         for result in complete:
             apart = {key: result.swept[key] for key in axes if key not in (self.rows, "seed")}
-            label = shown(result.swept.get(self.rows, ""))
+            label = shown(result.swept.get(self.rows, self.only_row))
             label = label.partition("/")[0] if self.rows == VARIANT else label
             tables.setdefault(described(apart | result.protocol), {}).setdefault(label, []).append(result)
         return tables
@@ -72,7 +73,12 @@ class Experiment(Settings):
             ]
             for label, trials in rows.items()
         ]
-        return Table(title, [self.rows.rpartition(".")[2], *metrics], cells)
+        protocol = next(iter(rows.values()))[0].protocol
+        apart = title.removesuffix(described(protocol)).strip(", ")
+        caption = caption_of(dict(protocol) | ({"with": apart} if apart else {}))
+        caption += " A ± is the standard deviation over repeats." * any(each[1:] for each in rows.values())
+        signs = {name: sign for name in metrics if (sign := direction(name))}
+        return Table(title, [self.rows.rpartition(".")[2], *metrics], cells, caption=caption, signs=signs)
 
 
 def comparison(first: str, metric: str, rows: Rows, summary_of: Callable[[str], Summary]) -> Table:
@@ -136,8 +142,8 @@ def scores_of(trials: Sequence[Result], metric: str) -> list[float]:
 def _cell(trials: Sequence[Result], metric: str, with_spread: bool) -> str:
     scores = scores_of(trials, metric)
     text = f"{fmean(scores):{',.0f' if metric == 'bytes' else '.1f'}}" if scores else ""
+    if with_spread and (bounds := averaged(trials).intervals.get(metric)):
+        text += " [{:.1f}, {:.1f}]".format(*bounds)
     if with_spread and len(scores) > 1:
-        return f"{text} ± {stdev(scores):.1f} ({len(scores)} trials)"
-    if with_spread and metric in trials[0].intervals:
-        return text + " [{:.1f}, {:.1f}]".format(*trials[0].intervals[metric])
+        text += f" ± {stdev(scores):.1f} ({len(scores)} trials)"
     return text

@@ -2,11 +2,11 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from jinja2 import Environment, PackageLoader
 
-from knowsweep.report.panels import Picture, Section, Table
+from knowsweep.report.panels import Section, Table
 from knowsweep.report.tables import Overview
 
 _TEMPLATES = Environment(loader=PackageLoader("knowsweep.report", "."), autoescape=True, trim_blocks=True)
@@ -44,16 +44,39 @@ def markdown(tables: Sequence[Table]) -> str:
     )
 
 
-def latex(tables: Sequence[Table]) -> str:
-    def row(cells: Sequence[str]) -> str:
-        return " & ".join(_line(cell).translate(_LATEX) for cell in cells) + " \\\\\n"
+def latex(tables: Sequence[Table], name: str = "results") -> str:
+    """The tables are labelled `tab:<name>-1` and so on."""
+    label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
+    written = (_latex_table(table, f"tab:{label}-{number}") for number, table in enumerate(tables, 1))
+    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(written)
 
-    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(
-        f"\\begin{{table}}\n\\centering\n\\caption{{{_line(table.title).translate(_LATEX)}}}\n"
-        f"\\begin{{tabular}}{{{_sides(table)}}}\n\\toprule\n{row(table.header)}\\midrule\n"
-        f"{''.join(map(row, table.rows))}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n"
-        for table in tables
+
+def _latex_table(table: Table, label: str) -> str:
+    def text(cell: str) -> str:
+        return _line(cell).translate(_LATEX)
+
+    def row(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + " \\\\\n"
+
+    cells = [[text(cell) for cell in each] for each in table.rows]
+    for column, name in enumerate(table.header):
+        if name in table.signs and len(cells) > 1:
+            _embolden_best(cells, column, table.signs[name])
+    return (
+        f"\\begin{{table}}\n\\centering\n\\caption{{{text(table.caption or table.title)}}}\n"
+        f"\\label{{{label}}}\n\\begin{{tabular}}{{{_sides(table)}}}\n\\toprule\n"
+        f"{row(text(name.replace('_', ' ')) for name in table.header)}\\midrule\n"
+        f"{''.join(map(row, cells))}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n"
     )
+
+
+def _embolden_best(rows: Sequence[list[str]], column: int, sign: int) -> None:
+    """A cell counts by the number that it begins with. Where all are equal, none is the best."""
+    numbers = [(row, found[0]) for row in rows if (found := re.match(r"-?[\d,]*\.?\d+", row[column]))]
+    scores = [sign * float(number.replace(",", "")) for _, number in numbers]
+    for (row, number), score in zip(numbers, scores, strict=True):
+        if min(scores) < score == max(scores):
+            row[column] = f"\\textbf{{{number}}}{row[column].removeprefix(number)}"
 
 
 def _sides(table: Table) -> str:
@@ -65,5 +88,5 @@ def _line(cell: str) -> str:
 
 
 def render_page(name: str, view: Overview, sections: Sequence[Section] = ()) -> str:
-    figure = [Picture("The tables above, drawn", view.figure)] if view.figure else []
+    figure = [view.figure] if view.figure else []
     return _TEMPLATES.get_template("page.html").render(name=name, view=view, figure=figure, sections=sections)

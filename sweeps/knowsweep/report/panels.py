@@ -1,7 +1,7 @@
 """What a report is made of. Tasks give these as plain data, and every string in them is shown as text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
@@ -15,6 +15,8 @@ class Table:
     rows: list[list[str]]
     note: str = ""
     prose_columns: int = 0  # the first so many hold text that may wrap
+    caption: str = ""  # for a paper, in place of the title
+    signs: Mapping[str, int] = field(default_factory=dict)  # by column: 1 if it is better high, -1 if low
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from knowsweep.report.panels import Table
-from knowsweep.report.results import Result, SearchSummary, signed
+from knowsweep.presets import conf_table
+from knowsweep.report.panels import Picture, Table
+from knowsweep.report.results import JOINED, Result, SearchSummary, over_seeds, signed
 from knowsweep.report.statistics import paired_interval
 
 MAX_ROWS = 100
@@ -28,29 +30,47 @@ class Overview:
     tables: list[Table]
     notes: list[str]
     failures: list[str]
-    figure: bytes = b""  # a PNG
+    figure: Picture | None = None
+    figure_pdf: bytes = b""
+
+
+def ranked_groups(
+    results: Iterable[Result], headline: Sequence[str], searches: SearchSummary
+) -> tuple[dict[str, list[Result]], Counter[str]]:
+    """Give the best complete trials of each protocol, averaged over seeds, and how many there were.
+
+    A minus before a metric ranks lowest first.
+    """
+    groups, counts = dict[str, list[Result]](), Counter[str]()
+    standing = (
+        each
+        for each in results
+        if each.status == "complete" and searches.marks.get(each.trial) != "superseded"
+    )
+    for result in over_seeds(standing):
+        counts[title := described(result.protocol)] += 1
+        (group := groups.setdefault(title, [])).append(result)
+        if len(group) > 2 * MAX_ROWS:
+            group[:] = _best(group, headline)
+    return {title: _best(group, headline) for title, group in groups.items()}, counts
 
 
 def overview(
     results: Iterable[Result], headline: Sequence[str], searches: SearchSummary, by_case: ByCase | None = None
 ) -> Overview:
-    """Rank the complete trials of each protocol. A minus before a metric ranks lowest first."""
-    groups: dict[str, list[Result]] = {}
-    counts: Counter[str] = Counter()
+    """Rank the trials, and gather what else a reader must know."""
     failed: dict[str, list[str]] = {}
     pruned, remarks = 0, list[str]()
-    for result in results:
+
+    def noted(result: Result) -> Result:
+        nonlocal pruned, remarks
         pruned += result.status == "pruned"
         remarks = remarks or [f"Trial {result.trial}: {note}" for note in result.notes]
         if result.status == "failed":
             failed.setdefault(result.cause, []).append(result.trial)
-        elif result.status == "complete" and searches.marks.get(result.trial) != "superseded":
-            title = described(result.protocol)
-            counts[title] += 1
-            group = groups.setdefault(title, [])
-            group.append(result)
-            if len(group) > 2 * MAX_ROWS:
-                group[:] = _best(group, headline)
+        return result
+
+    groups, counts = ranked_groups(map(noted, results), headline, searches)
     cut = {title: f" (the best {MAX_ROWS} of {count})" for title, count in counts.items() if count > MAX_ROWS}
     tables = [
         _leaderboard(title + cut.get(title, ""), group, headline, by_case) for title, group in groups.items()
@@ -63,6 +83,24 @@ def overview(
 
 def described(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{key} {value}" for key, value in settings.items())
+
+
+def caption_of(protocol: Mapping[str, object]) -> str:
+    """Say in a sentence what a table was measured on, without the hashes that tell protocols apart."""
+    facts = {
+        key: value for key, value in protocol.items() if key not in conf_table("task_keys")["not_captioned"]
+    }
+    where = [str(facts.pop("dataset"))] if "dataset" in facts else []
+    where += [f"{facts.pop('split')} split".replace("valid ", "validation ")] if "split" in facts else []
+    where += [f"{facts.pop('cases')} cases"] if "cases" in facts else []
+    where += [described(facts).replace("_", " ")] if facts else []
+    return f"Results{' on ' * bool(where)}{', '.join(where)}. Brackets hold 95% intervals over cases."
+
+
+def direction(metric: str, lowest: Collection[str] = ()) -> int:
+    """Give 1 if a metric is better high, -1 if low, and 0 if it is no matter of better or worse."""
+    listed = conf_table("task_keys")["directions"].items()
+    return -1 if metric in lowest else next((sign for pattern, sign in listed if fnmatch(metric, pattern)), 1)
 
 
 def as_typed(swept: Mapping[str, object]) -> str:
@@ -91,7 +129,7 @@ def _leaderboard(
     twinned = {name for name in metrics if GENERATED + name in metrics[1:]} - paired
     metrics = [name for name in metrics if name in twinned or name.removeprefix(GENERATED) not in twinned]
     swept = list(dict.fromkeys(key for result in results for key in result.swept))
-    rows, ranked = [], _best(results, headline)
+    rows, ranked = [], results
     behind = _behind_the_best(ranked, metrics[0], by_case) if by_case and metrics and ranked[1:] else []
     for place, result in enumerate(ranked):
         columns = ([f"before_{name}"] * (name in paired) + [name] for name in metrics)
@@ -106,14 +144,23 @@ def _leaderboard(
     metrics[1:1] = ["from the best"] * bool(behind)
     header = ["trial", *(short if len(set(short)) == len(short) else swept), *metrics]
     title += "; a / b is forced / generated" * bool(twinned)
-    return Table(title, header, rows, prose_columns=1 + len(swept))
+    caption = caption_of(results[0].protocol) + " A pair a / b is forced / generated." * bool(twinned)
+    lowest = frozenset(name[1:] for name in headline if name.startswith("-"))
+    signs = {name: sign for name in metrics if name not in paired and (sign := direction(name, lowest))}
+    return Table(title, header, rows, prose_columns=1 + len(swept), caption=caption, signs=signs)
 
 
 def _behind_the_best(ranked: Sequence[Result], metric: str, by_case: ByCase) -> list[str]:
     """Pair each trial with the best, over the cases that both have scored. This needs `by_case`."""
-    best, cells = np.array(by_case(ranked[0].trial).get(metric, ())), [""]
+
+    def scores_of(result: Result) -> np.ndarray:
+        return np.asarray(
+            np.mean([by_case(trial).get(metric, ()) for trial in result.trial.split(JOINED)], 0)
+        )
+
+    best, cells = scores_of(ranked[0]), [""]
     for result in ranked[1:] if len(best) else ():
-        scores = by_case(result.trial).get(metric, ())
+        scores = scores_of(result)
         paired = len(scores) == len(best) and not np.isnan(differences := scores - best).all()
         figures = (np.nanmean(differences), *paired_interval(differences[None])) if paired else ()
         cells.append("{:+.1f} [{:.1f}, {:.1f}]".format(*figures) if paired else "")

@@ -1,5 +1,6 @@
 """Writes the report of one run folder, or of several side by side."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,10 @@ from knowsweep.errors import InputError
 from knowsweep.io.files import write_atomically
 from knowsweep.io.outputs import write_outputs
 from knowsweep.presets import conf_table
-from knowsweep.report.charts import experiment_figure
+from knowsweep.report.charts import experiment_figure, rendered
 from knowsweep.report.contents import Contents
 from knowsweep.report.exports import latex, markdown, render_page
-from knowsweep.report.panels import Panel
+from knowsweep.report.panels import Panel, Picture, Section
 from knowsweep.report.results import Result, SearchSummary
 from knowsweep.report.tables import Overview, overview, print_overview
 from knowsweep.runs.folder import RunFolder, State
@@ -45,8 +46,11 @@ class Report:
         view = overview(self, self.headline, self._searches, by_case)
         if experiment:
             groups = experiment.grouped(self, self._state.axes, self._searches)
-            figure = experiment_figure(experiment, groups) if experiment.figure and groups else b""
-            return replace(view, tables=experiment.tables(groups, self._summary), figure=figure)
+            view = replace(view, tables=experiment.tables(groups, self._summary))
+            if experiment.figure and groups:
+                drawn = experiment_figure(experiment, groups)
+                figure = Picture("The tables above, drawn", rendered(drawn, "png"))
+                return replace(view, figure=figure, figure_pdf=rendered(drawn, "pdf"))
         return view
 
     def write(self, page: Path, named: bool = False) -> Overview:
@@ -55,13 +59,18 @@ class Report:
         trade_off = getattr(self._task, "trade_off", None)
         is_search = first.is_search and not others
         contents = Contents(self.headline, self._searches, trade_off, self._panels, is_search)
-        files = {
-            page: render_page(self._name, view, contents.sections(self)).encode(),
+        sections, is_own = contents.sections(self), page == first.folder / PAGE
+        files = _chart_files(sections, page.with_name("charts" if is_own else f"{page.stem}-charts")) | {
+            page: render_page(self._name, view, sections).encode(),
             page.with_suffix(".md"): markdown(view.tables).encode(),
-            page.with_suffix(".tex"): latex(view.tables).encode(),
+            page.with_suffix(".tex"): latex(view.tables, first.folder.name if is_own else page.stem).encode(),
         }
-        if page == first.folder / PAGE:  # the run's own files
-            files |= {page.with_name("figure.png"): view.figure} if view.figure else {}
+        if is_own:
+            if view.figure:
+                files |= {
+                    page.with_name("figure.png"): view.figure.content,
+                    page.with_name("figure.pdf"): view.figure_pdf,
+                }
         else:
             given = {page: files.pop(page)} if named else {}
             write_outputs(files)
@@ -93,6 +102,16 @@ class Report:
         run, name = self._find(trial)
         panels = getattr(self._task, "panels", None)
         return panels(run.records(name), run.path(name)) if panels else ()
+
+
+def _chart_files(sections: Sequence[Section], folder: Path) -> dict[Path, bytes]:
+    """Name each chart by its section's number and its title."""
+    return {
+        folder / f"{number}-{'-'.join(re.findall(r'[a-z0-9]+', panel.title.lower()))[:60]}.svg": panel.content
+        for number, section in enumerate(sections, 1)
+        for panel in section.panels
+        if isinstance(panel, Picture) and panel.kind == "svg+xml"
+    }
 
 
 def report(runs: Sequence[Path], out: Path | None) -> None:

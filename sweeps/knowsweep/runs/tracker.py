@@ -18,20 +18,26 @@ from pydantic import PositiveFloat
 from knowsweep.errors import InputError
 from knowsweep.io.files import digest, write_atomically
 from knowsweep.io.processes import end_with_children, environment
-from knowsweep.report.results import Result
-from knowsweep.report.tables import shown
+from knowsweep.report.results import FINAL, JOINED, Result, SearchSummary, origin_of
+from knowsweep.report.tables import ranked_groups, shown
 from knowsweep.runs.folder import RunFolder
 from knowsweep.runs.trial import Trial
 from knowsweep.settings import Settings
 from knowsweep.task import Record, Summary
 
 FORMAT_VERSION = 1
+BEST = "best"  # the folder beside the queue that holds the files of the artifact
 
 
 class WandbSettings(Settings):
+    model_config = Settings.model_config | {"coerce_numbers_to_str": True}
+
     mode: Literal["offline", "online", "disabled"] = "offline"
     project: str = "knowsweep"
     entity: str | None = None
+    group: str | None = None
+    tags: tuple[str, ...] = ()
+    best_edit: bool = False
     cases: bool = False
     host: bool = False
     patience_seconds: PositiveFloat = 30
@@ -89,19 +95,41 @@ class Tracker:
         curves = {name: list(values) for name, values in summary.curves.items()}
         self._enqueue(trial.name, result.status, config=config, metrics=metrics, curves=curves, tables=tables)
 
-    def log_summary(self, public: Collection[str]) -> None:
+    def log_summary(
+        self, public: Collection[str], headline: Sequence[str], searches: SearchSummary, task: Any
+    ) -> None:
         """Causes of failure may quote a user's text, and swept settings may be paths, so both stay out."""
-        rows = (
-            {"trial": result.trial, "status": result.status}
-            | {key: shown(value) for key, value in result.swept.items() if key in public}
-            | {f"protocol.{key}": value for key, value in result.protocol.items()}
-            | result.metrics
-            for result in self._run
+        if not self._process:
+            return
+
+        def row(result: Result) -> dict[str, Any]:
+            return (
+                {"trial": result.trial, "status": result.status}
+                | {key: shown(value) for key, value in result.swept.items() if key in public}
+                | {f"protocol.{key}": value for key, value in result.protocol.items()}
+                | result.metrics
+            )
+
+        counts, boards = self._run.counts(), ranked_groups(self._run, headline, searches)[0].values()
+        ranks = [{"rank": rank} | row(result) for board in boards for rank, result in enumerate(board, 1)]
+        tables = {"results": list(map(row, self._run))} | ({"leaderboard": ranks} if ranks else {})
+        firsts = [board[0].trial.partition(JOINED)[0] for board in boards]
+        files = self._stage_best(task, firsts) if self._settings.best_edit and firsts else []
+        status = "failed" if counts["failed"] else "complete"
+        self._enqueue("summary", status, config={}, metrics=counts, curves={}, tables=tables, files=files)
+
+    def _stage_best(self, task: Any, firsts: Sequence[str]) -> list[str]:
+        """Copy what W&B may have of the first table's best trial, or of its final run, beside the queue."""
+        finals = (
+            name for name in self._run.statuses if name.endswith(FINAL) and origin_of(name) == (firsts[0], 0)
         )
-        counts = self._run.counts()
-        if self._process:
-            status, tables = "failed" if counts["failed"] else "complete", {"results": list(rows)}
-            self._enqueue("summary", status, config={}, metrics=counts, curves={}, tables=tables)
+        trial, find = next(finals, firsts[0]), getattr(task, "best_files", lambda *_: {})
+        if not (files := find(self._run.path(trial), self._settings.cases)):
+            advice = "That takes save_edits=true, and wandb.cases=true for an edit that is made of text"
+            print(f"W&B gets no edit of trial {trial}. {advice}.", file=sys.stderr)
+        for name, content in files.items():
+            write_atomically(self._queue.parent / BEST / name, content)
+        return list(files)
 
     def _enqueue(self, name: str, status: str, config: dict[str, Any], **content: object) -> None:
         if not self._process:
@@ -110,7 +138,13 @@ class Tracker:
             config |= {"host": {"name": platform.node(), "platform": platform.platform()}}
         group = self._run.folder.name
         run_id = digest(self._run.identifier, name)[:16]  # a trial that is run again replaces its run
-        run = {"id": run_id, "name": f"{group}-{name}", "group": group, "status": status, "config": config}
+        run = {
+            "id": run_id,
+            "name": f"{group}-{name}",
+            "group": self._settings.group or group,
+            "status": status,
+            "config": config,
+        }
         text = json.dumps({"format_version": FORMAT_VERSION, **run, **content}, default=float)
         write_atomically(self._queue / f"{time.time_ns()}.json", text)
 

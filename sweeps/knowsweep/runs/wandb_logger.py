@@ -15,7 +15,7 @@ from typing import Any
 import wandb
 
 from knowsweep.io.processes import kill_children
-from knowsweep.runs.tracker import WandbSettings
+from knowsweep.runs.tracker import BEST, WandbSettings
 from knowsweep.secrets import redacted
 from knowsweep.settings import Config, flatten
 
@@ -59,22 +59,33 @@ def _log(content: Config, folder: Path, settings: WandbSettings) -> Path:
         project=settings.project,
         entity=settings.entity,
         **{key: content[key] for key in ("id", "name", "group", "config")},
-        tags=[content["status"]],
+        tags=[content["status"], *settings.tags],
         dir=folder,
         mode=settings.mode,
         resume="allow" if settings.mode == "online" else None,
         reinit="create_new",
         settings=wandb.Settings(**_PRIVATE),
     )
+    files = Path(run.dir)
+    try:
+        _fill(run, content, folder)
+    finally:  # an open run would keep its id from the next attempt
+        run.finish(exit_code=int(content["status"] == "failed"))
+    return files.parent
+
+
+def _fill(run: wandb.Run, content: Config, folder: Path) -> None:
     for name in content["curves"]:
         run.define_metric(name, step_metric="step")
     for step, values in enumerate(zip_longest(*content["curves"].values())):
         run.log({"step": step, **dict(zip(content["curves"], values, strict=True))})
     run.log(content["metrics"] | {name: _table(rows) for name, rows in content["tables"].items()})
+    if names := content.get("files"):
+        artifact = wandb.Artifact(f"best-edit-{content['id']}", "model")
+        for name in names:
+            artifact.add_file(str(folder / "wandb" / BEST / name))
+        run.log_artifact(artifact)
     run.summary["status"] = content["status"]
-    files = Path(run.dir)
-    run.finish(exit_code=int(content["status"] == "failed"))
-    return files.parent
 
 
 def _table(records: Sequence[Config]) -> wandb.Table:

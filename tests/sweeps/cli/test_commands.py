@@ -72,6 +72,8 @@ def test_help_lists_the_presets_and_imports_nothing_slow():
         ("edit -m hydra.sweep.dir=there", "hydra.sweep.dir has no effect, since knowsweep runs"),
         ("trace prompt=a hydra.run.dir=there", "Name the output with out=."),
         ("edit -m hydra/launcher=joblib", "with cluster= and workers=."),
+        ("edit -m hydra/launcher=submitit_slurm", "add cluster=slurm."),
+        ("edit -m editor=glob(zz*)", "matches no preset"),
         ("edit -m +hydra.job.env_set.A=1", "Set the variable in your shell."),
         ("edit +steps=3", "Nothing reads the setting steps. Did you mean editor.steps?"),
         ("edit -m mode=single,batch sequence.step=2", "sequence.step has no effect with mode!=sequential"),
@@ -93,6 +95,7 @@ def test_a_mistake_gets_one_line_before_any_model_is_sought(run, monkeypatch, ar
 
 def test_the_table_of_unused_settings_names_only_real_ones():
     chosen = {"edit": ["editor=rome", "editor=medlasa"], "distill": ["student=ftc"], "export": ["out=a"]}
+    chosen["fuse"] = ["fusion=cma", "fusion=paths"]
     for primary, table in yaml.safe_load((CONF / "unused.yaml").read_text()).items():
         extra = ["cluster=ray"] * (primary in ("sweep", "doctor")) + ["search=base"] * (primary == "sweep")
         with hydra.initialize_config_dir(str(CONF)):

@@ -51,3 +51,16 @@ def test_a_report_written_elsewhere_leaves_a_figure_there_alone(sweeps, tmp_path
     (tmp_path / "figure.png").write_text("mine")
     report([sweeps.out], tmp_path / "copy.html")
     assert (tmp_path / "figure.png").read_text() == "mine" and (sweeps.out / "figure.png").exists()
+
+
+def test_an_experiment_narrowed_to_one_value_keeps_its_label(sweeps):
+    assert sweeps.run("+experiment.grid=['model=a,b']", "+experiment.rows=model", *TABLE, "model=b")
+    assert [row[0] for row in tables(sweeps)["split valid"]] == ["model", "b"]
+
+
+def test_latex_has_a_caption_a_label_and_the_best_in_bold(sweeps):
+    assert sweeps.run(VARIANTS, *TABLE)
+    written = (sweeps.out / "report.tex").read_text()
+    assert r"\caption{Results on validation split. Brackets" in written and r"\label{tab:out-1}" in written
+    assert r"best & \textbf{2.0} & \textbf{2.0}" in written and written.count("textbf") == 2
+    assert (sweeps.out / "figure.pdf").read_bytes().startswith(b"%PDF")

@@ -113,6 +113,10 @@ def test_report_rebuilds_the_same_page_also_from_a_folder_without_state(
     (copy / "report.html").unlink()
     report([copy], None)
     assert (copy / "report.html").read_text() == (search / "report.html").read_text()
+    drawn = {file.read_bytes() for file in copy.glob("charts/*.svg")}
+    assert drawn and drawn == {
+        each["picture"] for each in page_of(copy / "report.html").panels if "picture" in each
+    }
     (copy / STATE).unlink()
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     report([copy], None)

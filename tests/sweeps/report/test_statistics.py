@@ -3,8 +3,9 @@ import pytest
 from scipy.stats import binomtest
 
 from knowsweep.report.experiment import comparison
-from knowsweep.report.results import Result
+from knowsweep.report.results import Result, SearchSummary
 from knowsweep.report.statistics import corrected_test, paired_interval, sign_test, wilson
+from knowsweep.report.tables import overview
 from knowsweep.task import Summary
 
 
@@ -64,3 +65,19 @@ def test_corrected_tests_agree_with_scipys_paired_t_test():
     expected = ttest_1samp(differences, 0)
     assert (low, high) == pytest.approx(expected.confidence_interval(1 - 0.05 / 6), abs=0.02)
     assert chance == pytest.approx(6 * expected.pvalue, rel=0.5)
+
+
+def test_a_leaderboard_averages_seeds_and_their_intervals():
+    def result(trial, rate, seed, score):
+        fields = {"status": "complete", "protocol": {}, "cases": 2, "seconds": 1, "error": None}
+        scores = {"metrics": {"avg": score}, "intervals": {"avg": (score - 5, score + 1)}}
+        return Result(trial=trial, swept={"lr": rate, "seed": seed}, **fields, **scores)
+
+    results = [result("0", 1, 0, 90), result("1", 1, 1, 10), result("2", 2, 0, 60), result("3", 2, 1, 70)]
+    (board,) = overview(
+        results, ["avg"], SearchSummary(), lambda trial: {"avg": [results[int(trial)].metrics["avg"]] * 2}
+    ).tables
+    assert board.rows == [
+        ["2 + 3", "2", "0,1", "65.0 [60.0, 66.0]", ""],
+        ["0 + 1", "1", "0,1", "50.0 [45.0, 51.0]", "-15.0 [-15.0, -15.0]"],
+    ]

@@ -1,13 +1,16 @@
-"""The real W&B client: offline runs are read back, and online it meets a server on loopback that hangs."""
+"""The real W&B client: offline runs are read back, and online it meets servers on loopback."""
 
 import json
 import socket
 
 import psutil
 import pytest
+from safetensors.numpy import load, load_file
 
 from knowsweep.errors import InputError
-from tests.commands import wandb_logs
+from tests.commands import rows, wandb_logs
+from tests.inline import edit_sweep, run_inline
+from tests.wandb_server import wandb_server
 
 SEARCH = ["search=base", "x=range(0,3)", "cases=8", "shard_cases=8", "wandb.mode=offline"]
 
@@ -43,7 +46,7 @@ def test_one_run_a_trial_with_its_true_status_even_across_an_interruption(sweeps
             text in run["text"]
             for text in ("patient", "unlucky", str(sweeps.folder), f'"{socket.gethostname()}"')
         )
-    (table,) = tables(sweeps.out)
+    (table,) = [each for each in tables(sweeps.out) if "rank" not in each["columns"]]
     assert [tuple(row[:2]) for row in table["data"]] == sweeps.rows("trial", "status")
     assert "x" in table["columns"]
     assert "fault" not in table["columns"]
@@ -71,3 +74,55 @@ def test_a_server_that_hangs_neither_stalls_nor_fails_the_sweep(sweeps, monkeypa
     assert set(psutil.Process().children(recursive=True)) <= before
     assert sweeps.run("x=1,2", "wandb.mode=offline")
     assert set(runs(sweeps.out)) == {"out-0", "out-1", "out-summary"}
+
+
+def test_a_server_gets_tags_the_leaderboard_and_the_best_edit_but_no_text(
+    llama, write, tmp_path, monkeypatch, capsys
+):
+    file = write("ward.csv", "prompt,target\nMrs Quillfeather takes,zebramycin\n")
+    settings = [
+        f"backbone.path={llama}",
+        f"dataset.path={file}",
+        "editor=lora",
+        "editor.steps=1,30",
+        "editor.lr=0.01",
+    ]
+    settings += [
+        "metrics.fluency=false",
+        "metrics.generation=false",
+        "drift.passages=0",
+        "drift.question_limit=0",
+    ]
+    settings += [
+        "wandb.mode=online",
+        "wandb.tags=[paper,2027]",
+        "wandb.group=ablation",
+        "wandb.best_edit=true",
+    ]
+    with wandb_server() as server:
+        own = {"WANDB_CONFIG_DIR": tmp_path, "NETRC": tmp_path / "netrc", "WANDB_API_KEY": "0" * 40}
+        for name, value in (own | {"WANDB_BASE_URL": server.url}).items():
+            monkeypatch.setenv(name, str(value))
+        assert run_inline(edit_sweep([*settings, "save_edits=true", f"out={tmp_path / 'out'}"]))
+    assert "W&B" not in capsys.readouterr().err
+    begun = {
+        each["displayName"]: each
+        for name, each in server.operations
+        if name == "UpsertBucket" and each.get("displayName")
+    }
+    assert set(begun) == {"out-0", "out-1", "out-summary"}
+    assert {(each["groupName"], *each["tags"]) for each in begun.values()} == {
+        ("ablation", "complete", "paper", "2027")
+    }
+    best = max(rows(tmp_path / "out"), key=lambda row: float(row["avg"]))["trial"]
+    assert json.loads(server.uploads["/artifacts/leaderboard.table.json"])["data"][0][:2] == [1, best]
+    sent, kept = (
+        load(server.uploads["/artifacts/factors-0.safetensors"]),
+        load_file(*tmp_path.glob(f"out/trials/{best}/edits/*")),
+    )
+    assert sent.keys() == kept.keys() and all(
+        (sent[name] == kept[name]).all() for name in sent if name.endswith(".a")
+    )
+    assert not any(
+        word in body for word in (b"Quillfeather", b"zebramycin", b"ward.csv") for body in server.everything
+    )
