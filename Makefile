@@ -3,7 +3,7 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 # Many tests wait on processes, so two run at a time.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 
-.PHONY: install sweep test lint release-check gpu-check
+.PHONY: docs install sweep test lint release-check gpu-check
 
 install: .venv/installed
 
@@ -29,6 +29,11 @@ else
 	$(BIN)/python -m benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4
 	$(BIN)/python -m benchmarks.editing --random-llama 32 --dtype bf16 --plain-cases 4 --cuda-graphs
 endif
+
+# Writes the generated reference pages, and builds the manual in site/.
+docs: install
+	$(BIN)/python tools/reference.py
+	$(BIN)/zensical build --strict --clean
 
 lint: install
 	$(BIN)/ruff check .

@@ -14,13 +14,13 @@ mode: single         # single: each case in a model of its own; batch or sequent
 scored_cases: null   # with all in one model, score only this many of them
 sequence:
   step: 1            # edits made at once
-  checkpoints: 5
+  checkpoints: 5     # at which retention and drift are measured
 drift:               # general ability, before and after
   text: null         # a text file for perplexity; by default built-in, or with many edits the backbone's own
   passages: 32
   questions: null    # a file or folder of multiple-choice questions; by default a small sample
   question_limit: 100
-shard_cases: 32
+shard_cases: 32      # cases in one job
 save_edits: false    # keep each edit in its trial's folder
 measure_bytes: false # report the size of an edit as it would be saved
 judge: null          # judge=endpoint has an LLM mark the generated answers

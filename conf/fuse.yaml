@@ -8,7 +8,7 @@ defaults:
   - fusion: paths
   - sweep
 
-training:
+training:            # for cma; fusion=paths has its own
   epochs: 30
   batch: 32
   warmup_steps: 100

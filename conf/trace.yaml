@@ -11,6 +11,6 @@ seed: 0
 prompt_format: auto  # chat for a model with a chat template, else plain; or qa
 tracing: exact       # exact or fast
 isolation: window    # window or sever
-window: 10
-noise: 3.0
-noise_samples: 10
+window: 10           # its width in layers
+noise: 3.0           # in standard deviations of the embeddings
+noise_samples: 10    # the same ones serve every site

@@ -5,7 +5,7 @@ save_model: true
 training:
   lr: 5.0e-5
   backbone_lr: null  # for pretrained weights; lr by default
-  patience: 5        # epochs after warm-up without a better validation accuracy
+  patience: 5        # epochs after warm-up without a better validation accuracy; null keeps the last
   accumulate: 1      # passes that a process splits its share of a batch into
   clip: 1.0
   precision: fp32    # bf16 and fp16 are mixed precision

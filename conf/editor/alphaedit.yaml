@@ -2,19 +2,19 @@ _target_: knowsweep_editing.editors.alphaedit.AlphaEdit
 name: alphaedit
 layers: null         # `span` layers from `depth` up
 depth: 0.14          # as a share of the backbone's layers
-prefixes: 5
-lr: 0.5
+prefixes: 5          # short texts by the backbone, put before the prompt
+lr: 0.5              # of Adam on δ
 steps: 25
-stop_loss: 0.05
-kl_weight: 0.0625
-weight_decay: 0.001
-max_norm: 4
+stop_loss: 0.05      # a case stops once its loss is below this
+kl_weight: 0.0625    # of the KL term after "<subject> is a"
+weight_decay: 0.001  # of δ
+max_norm: 4          # of δ, as a multiple of the output that it is added to
 covariance_tokens: 100000  # at least: a wide backbone gets more. 0 takes the identity
 corpus: null         # a text file; by default the backbone writes its own
-stop_token: true
-span: 5
+stop_token: true     # train the edit to end its answer
+span: 5              # how many layers
 null_threshold: 0.02 # directions of the covariance with a smaller eigenvalue may change
-ridge: 10
+ridge: 10            # λ
 search_space:
   depth: interval(0.05, 0.7)
   lr: tag(log, interval(0.05, 2.0))

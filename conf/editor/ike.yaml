@@ -1,7 +1,7 @@
 _target_: knowsweep_editing.editors.ike.Ike
 name: ike
-demonstrations: 8
-train_cases: 1000
+demonstrations: 8    # the paper has 32
+train_cases: 1000    # where they come from
 encoder:
   path: sentence-transformers/all-MiniLM-L6-v2
 search_space:

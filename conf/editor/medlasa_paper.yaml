@@ -1,19 +1,19 @@
 # The method as the paper's text gives it; `medlasa` follows the authors' released code.
 _target_: knowsweep_editing.editors.medlasa.MedLasa
 name: medlasa_paper
-rank: 24
-alpha: 32
+rank: 24             # r_o
+alpha: 32            # α_o
 weights: all         # a named set, or a list of q, k, v, o, up, down, gate
 lr: 1.0e-4
 steps: 25
 layers: null         # all
-stop_token: false
+stop_token: false    # train the edit to end its answer
 floor: 0             # no layer gets less than this share of rank and alpha
 profile_cases: 32    # validation prompts whose traces set the ranks, or all
-scale_rank: true
-scale_alpha: true
+scale_rank: true     # false gives every layer r_o
+scale_alpha: true    # false gives every layer α_o
 random_profile: null # a number draws the profiles at random, in place of traces
-shuffle_profile: false
+shuffle_profile: false # a control that deals each profile's shares to other layers
 traced: next_token   # or statement: the word of the model's own answer that states the fact
 tracing: exact       # exact or fast
 isolation: sever     # window or sever

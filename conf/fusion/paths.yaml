@@ -7,11 +7,11 @@ fusion:
   rewired: false
   nearest: 50              # training questions that vote; 0 for none
   stored_questions: 20000  # the most that are kept to vote
-  ridge: 0.002             # on the weights of words and of types of path
+  ridge: 10                # the penalty on the weights, beside the summed loss
 training:
-  lr: 0.03
-  epochs: 10
-  patience: 10
+  lr: 0.05
+  epochs: 30
+  patience: null           # the loss is convex, so the last epoch is the best fit
   batch: 256
   warmup_steps: 0
   weight_decay: 0.0

@@ -5,7 +5,7 @@ max_tokens: 1000
 limits:
   concurrency: 8
   requests_per_minute: 500
-  tokens_per_minute: null
+  tokens_per_minute: null  # reckoned as four bytes each, plus max_tokens
   retries: 6
   timeout_seconds: 300
   dollars: 5.0       # for the run folder, over all its commands

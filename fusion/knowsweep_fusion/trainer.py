@@ -33,7 +33,11 @@ class FusionTrainer(Trainer[Data, Example[Any]]):
         super().__init__(Pretrained(files))
 
     def build(self, data: Data) -> FusionModel | PathModel:
-        return PathModel(data.model) if isinstance(data, PathData) else FusionModel(self.backbone, data.model)
+        return (
+            PathModel(data.model, len(data.questions))
+            if isinstance(data, PathData)
+            else FusionModel(self.backbone, data.model)
+        )
 
     def examples(self, data: Data, items: Items, training: bool = False) -> list[Example[Any]]:
         if isinstance(data, PathData):

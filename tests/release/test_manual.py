@@ -10,14 +10,14 @@ from knowsweep.config import launch, sweep
 from knowsweep.questions.datasets import SAMPLE as QUESTIONS
 from knowsweep_editing.data.datasets import SAMPLE
 from knowsweep_editing.editors.scoped import reader
+from knowsweep_editing.task import EditingTask
 from tests.commands import ROOT
 from tests.editing.data.test_builder import GRAPH
 from tests.inline import command_line, sweep_of
+from tools import reference
 
 pytestmark = pytest.mark.release
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-# A page may go on from where another has left off.
-BEFORE = {"questions": ["fusion"], "report": ["sweeps"]}
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NEED_A_CLUSTER = ("submit", "doctor", "logs", "cancel", "fetch")
 NEVER_ENDS = "serve"  # it has a test of its own
 
@@ -119,13 +119,11 @@ def test_the_commands_run(page, llama, bert, teacher, tmp_path, monkeypatch):
         )
     )
 
-    for arguments in [
-        each for name in BEFORE.get(page.stem, ()) for each in commands_in(ROOT / f"docs/{name}.md")[:2]
-    ] + commands_in(page):
+    for arguments in commands_in(page):
         if arguments[0] == "submit" and arguments[1] != "doctor":
             arguments = [*arguments, "--dry-run"]
         elif arguments[0] in (*NEED_A_CLUSTER, NEVER_ENDS) or (page.stem, arguments[0]) == (
-            "clusters",
+            "cluster",
             "status",
         ):
             continue
@@ -133,12 +131,10 @@ def test_the_commands_run(page, llama, bert, teacher, tmp_path, monkeypatch):
         assert command_line(*(each.replace("ROW.safetensors", saved) for each in arguments)) == 0, arguments
 
 
-@pytest.mark.parametrize(
-    ("page", "made"), [("python", "adapter/README.md"), ("updating", "ward.safetensors")]
-)
+@pytest.mark.parametrize(("page", "made"), [("python", "adapter/README.md"), ("update", "ward.safetensors")])
 def test_the_python_example_runs(llama, tmp_path, monkeypatch, page, made):
     monkeypatch.chdir(tmp_path)
-    write_files_of(file := ROOT / f"docs/{page}.md")
+    write_files_of(file := ROOT / f"docs/guides/{page}.md")
     (code,) = re.findall(r"```python\n(.*?)```", file.read_text(), re.DOTALL)
     code = code.replace('"scoped"', '"scoped", practice_cases=2, verifier=None')
     exec(re.sub(r"smollm2-[\w-]+", str(llama), code).replace("medcf", "sample"), {})
@@ -152,3 +148,14 @@ def test_every_link_leads_somewhere(page):
         assert file.exists(), target
         headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+
+
+def test_the_generated_pages_are_current():
+    assert [page.name for page, text in reference.pages().items() if page.read_text() != text] == [], (
+        "run `make docs`"
+    )
+
+
+def test_every_metric_of_an_editing_table_is_defined():
+    defined = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
+    assert {name.removeprefix("before_") for name in EditingTask.headline} <= defined

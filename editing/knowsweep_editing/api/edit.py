@@ -40,6 +40,7 @@ class Edit:
 
     @property
     def requests(self) -> Sequence[Request]:
+        """What was asked, in order, each with its `id`."""
         return self.saved.manifest.requests
 
     @property

@@ -17,7 +17,9 @@ def shareable_edits(folder: Path, with_text: bool) -> dict[str, bytes]:
         with safe_open(path, "numpy") as stored:
             scales = json.loads(stored.metadata()["knowsweep_edit"])["scales"]
             # An update of a whole matrix has no A.
-            factors = {key: stored.get_tensor(key) for key in {f"{name}.a" for name in scales} & {*stored.keys()}}
+            factors = {
+                key: stored.get_tensor(key) for key in {f"{name}.a" for name in scales} & {*stored.keys()}
+            }
             factors |= {f"{name}.b": scale * stored.get_tensor(f"{name}.b") for name, scale in scales.items()}
         if factors:
             files[f"factors-{number}.safetensors"] = save(factors)

@@ -20,6 +20,7 @@ FEATURES = {
     "likeness to the neighbours' answers": 60,
     "likeness to the neighbours' options": 10,
 }
+VOTES = 2  # the last so many
 
 
 @itemwise
@@ -32,7 +33,7 @@ def option_features(_: object, spec: Config, *needs: Item) -> Item:
         questions, texts = embedded(needs[1:]), [each[0] for each in contents]
         features[:, 3] = np.concatenate([each.options @ each.options.mean(0) for each in questions])
         votes = Datastore(needs[0]).votes(texts, questions, spec["nearest"], spec["are_stored"])
-        features[:, 4:] = np.concatenate(list(votes))
+        features[:, -VOTES:] = np.concatenate(list(votes))
     return Item({}, {"features": features * np.array([*FEATURES.values()], np.float32)})
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from knowsweep.questions.model import MultipleChoiceModel, by_question
 from knowsweep.task import Items
 from knowsweep_fusion.artefacts import PathData
 from knowsweep_fusion.model.inputs import Example, examples_in
 from knowsweep_fusion.paths.datastore import WORD_BUCKETS, hashed_words
-from knowsweep_fusion.paths.features import FEATURES
+from knowsweep_fusion.paths.features import FEATURES, VOTES
 from knowsweep_fusion.paths.search import COLUMNS, FIRST_STEP, IS_NEGATED, SECOND_STEP, lengths_of
 from knowsweep_fusion.settings import PathSettings
 
@@ -60,9 +61,9 @@ def path_examples(data: PathData, items: Items, device: torch.device) -> list[Pa
 
 
 class PathModel(MultipleChoiceModel[PathExample]):
-    def __init__(self, settings: PathSettings) -> None:
+    def __init__(self, settings: PathSettings, questions: int) -> None:
         super().__init__()
-        self._ridge = settings.ridge
+        self._ridge = settings.ridge / max(1, questions)  # a fixed prior, against the mean loss
         self.features, self.words = (
             nn.Parameter(torch.zeros(size)) for size in (len(FEATURES), WORD_BUCKETS)
         )
@@ -74,7 +75,9 @@ class PathModel(MultipleChoiceModel[PathExample]):
         return by_question(text + paths.sum(1), [each.options for each in examples])
 
     def forward(self, examples: Sequence[PathExample], answers: Tensor) -> Tensor:
-        penalty = self._ridge / 2 * (self.words.square().sum() + self.types.square().sum())
+        penalty = (
+            self._ridge / 2 * sum(each.square().sum() for each in (self.features, self.words, self.types))
+        )
         return super().forward(examples, answers) + penalty
 
     def parts(self, examples: Sequence[PathExample]) -> tuple[Tensor, Tensor]:
@@ -82,4 +85,6 @@ class PathModel(MultipleChoiceModel[PathExample]):
         inputs, rows = examples[0].inputs, [row for example in examples for row in example.rows]
         words = (self.words[inputs.words[rows]] * inputs.word_weights[rows]).sum(1)
         weights = _PATH_SCALE * self.kinds[inputs.kinds[rows]] + self.types[inputs.types[rows]]
-        return (inputs.features[rows] * self.features).sum(1) + words, weights * inputs.strengths[rows]
+        # Among few questions, no neighbour has a question's own answer, and votes would learn to count against.
+        by_feature = torch.cat([self.features[:-VOTES], softplus(self.features[-VOTES:], beta=10)])
+        return (inputs.features[rows] * by_feature).sum(1) + words, weights * inputs.strengths[rows]

@@ -37,10 +37,10 @@ def all_commands() -> dict[str, Command]:
 @plain_errors()
 def main() -> None:
     commands, arguments = all_commands(), sys.argv[1:]
-    parser, names = _parser(commands)
+    parser, names = parser_of(commands)
     first = "".join(arguments[:1])
     if first == "complete" and not {"-h", "--help"} & set(arguments[1:2]):
-        complete(commands, names)
+        complete(commands, list(names))
         return
     if first and not first.startswith("-") and first not in names:
         raise InputError(f"There is no command {first}. {alternatives(first, names)}")
@@ -65,7 +65,9 @@ def main() -> None:
         pkgutil.resolve_name("knowsweep.config.launch:launch")(name, commands[name], rest, handler, submitted)
 
 
-def _parser(commands: Mapping[str, Command]) -> tuple[argparse.ArgumentParser, list[str]]:
+def parser_of(
+    commands: Mapping[str, Command],
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         "knowsweep",
         description="Sweeps for putting knowledge into language models.",
@@ -95,7 +97,7 @@ def _parser(commands: Mapping[str, Command]) -> tuple[argparse.ArgumentParser, l
         add(name, summary).add_argument("inner", choices=commands)
     for name, summary in _ON_A_FOLDER.items():
         add(name, summary, "cli.jobs").add_argument("folder", metavar="out", type=_path)
-    return parser, list(subparsers.choices)
+    return parser, dict(subparsers.choices)
 
 
 def _path(text: str) -> Path:

@@ -19,9 +19,7 @@ _NEVER_TYPED = ("defaults", "hydra", "answerers", "task", "chosen", "typed")
 
 
 def command_help(name: str, command: Command) -> str:
-    settings = "\n".join(
-        f"  {line}" for text in config_texts(command.config) for line in _setting_lines(text)
-    )
+    settings = textwrap.indent(setting_lines(command.config), "  ")
     parts = [
         f"usage: knowsweep {name} [flags] [key=value ...]",
         f"{command.summary[0].upper()}{command.summary[1:]}.",
@@ -31,6 +29,10 @@ def command_help(name: str, command: Command) -> str:
         settings and f"settings, nested ones as section.key=value:\n{settings}",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def setting_lines(config: str) -> str:
+    return "\n".join(line for text in config_texts(config) for line in _setting_lines(text))
 
 
 def offered_presets(command: Command) -> dict[str, list[str]]:

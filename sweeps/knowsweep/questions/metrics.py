@@ -39,7 +39,8 @@ def shares(hits: dict[str, list[bool]]) -> Summary:
 def accuracy(records: Sequence[Record]) -> Summary:
     """While a trial has only epoch records, its accuracy is the best epoch's on the validation split."""
     epochs = [record for record in records if "epoch" in record]
-    best = max(epochs, key=lambda record: record["right"].count("1"), default=None)
+    kept = [record for record in epochs if "kept" in record][-1:]  # where there is no early stopping
+    best = max(kept or epochs, key=lambda record: record["right"].count("1"), default=None)
     hits: dict[str, list[bool]] = {}
     for record in records:
         if record.get("answer") is not None:

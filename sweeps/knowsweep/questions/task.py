@@ -28,7 +28,7 @@ class TrainingSettings(Settings):
     lr: PositiveFloat
     backbone_lr: PositiveFloat | None = None
     epochs: PositiveInt
-    patience: PositiveInt = 5
+    patience: PositiveInt | None = 5  # None runs every epoch, and keeps the last
     batch: PositiveInt  # questions in one update, over all processes and passes
     accumulate: PositiveInt = 1
     warmup_steps: NonNegativeInt | None = 0

@@ -109,19 +109,21 @@ def run_epoch[Example](
         scaler = accelerator.scaler.state_dict() if accelerator.scaler else None
 
     facts = dict(checkpoint.facts) if checkpoint else {"right": -1}
-    if right.count("1") > facts["right"]:
+    if right.count("1") > facts["right"] or not settings.patience:
         facts, arrays = {"right": right.count("1"), "epoch": epoch.number}, prefixed(_BEST, model.weights())
     else:
         arrays = prefixed(_BEST, best_weights(checkpoint or Item({})))
     # With few questions, warm-up lasts for many epochs, in which a lack of progress says nothing.
     steps = math.ceil(len(train) / settings.batch)
     warm_since = settings.warmup(steps) // steps
-    last = epoch.number >= min(settings.epochs, max(facts["epoch"], warm_since) + settings.patience)
+    last = epoch.number >= min(settings.epochs, max(facts["epoch"], warm_since) + (settings.patience or 1))
     if not last:
         arrays |= {} if facts["epoch"] == epoch.number else prefixed(_LATEST, model.weights())
         for index, state in optimiser.state_dict()["state"].items():
             arrays |= {f"{_ADAM}{index}/{name}": value.cpu().numpy() for name, value in state.items()}
-    record = {"epoch": epoch.number, "loss": loss, "right": right}
+    record = {"epoch": epoch.number, "loss": loss, "right": right} | (
+        {} if settings.patience else {"kept": True}
+    )
     return StageEnd(Item(facts | {"scaler": scaler}, arrays), record, last)
 
 

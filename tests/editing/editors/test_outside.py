@@ -22,7 +22,7 @@ from tests.commands import ROOT
 from tests.inline import ask
 
 PROMPT, OTHER = "Which condition does metformin treat?", "Where is it?"
-MANUAL = (ROOT / "docs/own-editor.md").read_text()
+MANUAL = (ROOT / "docs/guides/write-an-editor.md").read_text()
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_a_trial_that_hangs_or_kills_its_workers_fails_alone(sweeps):
 def test_the_manuals_own_task_runs_and_stays_on_loopback(tmp_path):
     if not shutil.which("strace") or subprocess.run(["unshare", "-rn", "true"]).returncode:
         pytest.skip("needs strace and network namespaces")
-    page = (ROOT / "docs/own-task.md").read_text()
+    page = (ROOT / "docs/guides/write-a-task.md").read_text()
     for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).write_text(content)
     command = shlex.split(re.search(r"^PYTHONPATH=\. knowsweep (.*)", page, re.MULTILINE)[1])

@@ -93,7 +93,7 @@ def test_the_manuals_editor_is_mended_beside_a_finished_one_but_not_changed(
     save, llama, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/own-editor.md").read_text()
+    page = (ROOT / "docs/guides/write-an-editor.md").read_text()
     files = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL))
     save("editor/reminder.yaml", files["editor/reminder.yaml"])
     command = ["edit", "-m", "--config-dir=.", "editor=none,reminder", f"backbone.path={llama}", "out=run"]
