@@ -52,7 +52,7 @@ SAVED_EDIT = API.replace("{n}", "40") + (
 # What must be there first, and is not timed.
 BEFORE = {
     **dict.fromkeys(["ask", "export", "export merged"], SAVED_EDIT),
-    "api fusion": f"fuse graph=ddb fusion=names {FEW_QUESTIONS} out=run",
+    "api fusion": f"fuse graph=ddb fusion=names linker=alias {FEW_QUESTIONS} out=run",
     "api distill": "distill student=sft training.epochs=1 out=run",
 }
 # A command, and its small size. The large one is ten times that, if it has a size.
@@ -67,11 +67,17 @@ WORK = {
         8,
     ),
     "trace": ("trace backbone=gpt2 tracing=fast subject=gout 'prompt={words} gout is treated with'", 10),
-    "fuse": (f"fuse graph=ddb fusion=names explain.questions=8 {QUESTIONS} out=run", 32),
+    "fuse": (f"fuse graph=ddb fusion=names linker=alias explain.questions=8 {QUESTIONS} out=run", 32),
     "distill": (f"distill student=sft {QUESTIONS} out=run", 32),
     "distill -m": (f"distill -m student=sft {QUESTIONS} out=run", 32),
-    "teacher": (f"distill teacher.max_tokens=40 bits.questions=2 {QUESTIONS} out=run", 2),
-    "graph": (f"fuse graph=ddb graph_encoder.steps={{n}} {FEW_QUESTIONS} out=run", 10),
+    "teacher": (
+        f"distill teacher=smollm2-135m teacher.max_tokens=40 bits.questions=2 {QUESTIONS} out=run",
+        2,
+    ),
+    "graph": (
+        f"fuse fusion=cma linker=alias graph=ddb graph_encoder.steps={{n}} {FEW_QUESTIONS} out=run",
+        10,
+    ),
     "ask": ("ask edit=edit.safetensors questions=questions.csv max_tokens=16", 4),
     "export": ("export edit=edit.safetensors out=made", 1),
     "export merged": ("export edit=edit.safetensors format=merged out=made", 1),

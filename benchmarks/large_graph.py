@@ -75,6 +75,8 @@ if __name__ == "__main__":
             BIN / "knowsweep",
             "fuse",
             "graph=umls",
+            "fusion=cma",
+            "linker=alias",
             "fusion.neighbours=10",
             *paths,
             *sizes,

@@ -11,7 +11,7 @@ from knowsweep.presets import CONF, read_yaml
 ROOT = Path(__file__).parents[1]
 NOTE = "<!-- `make docs` writes this page from the code. -->"
 GROUPS = {
-    "editor": "[Editors](editors.md) describes the methods. Some [backbones](backbones.md) bring other values.",
+    "editor": "[Editors](editors.md) has the methods. Some [backbones](backbones.md) bring other values.",
     "fusion": "[Fusion models](fusion-models.md) describes them.",
     "student": "[Teachers and students](teachers.md) describes these and the next two groups.",
     "teacher": "",
@@ -23,10 +23,10 @@ GROUPS = {
     "experiment": "An [experiment](sweeps.md#experiments) is a grid that ends in a table.",
 }
 API = {
-    "editing/knowsweep_editing/api/__init__.py": "load Model.edit Model.edit_each Model.edit_many Model.load_edit "
-    "Model.ask Model.ask_each Model.evaluate",
-    "editing/knowsweep_editing/api/edit.py": "Edit.applied Edit.requests Edit.conflicts Edit.updated Edit.without "
-    "Edit.used_for Edit.save Edit.export",
+    "editing/knowsweep_editing/api/__init__.py": "load Model.edit Model.edit_each Model.edit_many "
+    "Model.load_edit Model.ask Model.ask_each Model.evaluate",
+    "editing/knowsweep_editing/api/edit.py": "Edit.applied Edit.requests Edit.conflicts "
+    "Edit.updated Edit.without Edit.used_for Edit.save Edit.export",
     "editing/knowsweep_editing/testing.py": "check_editor",
     "fusion/knowsweep_fusion/api.py": "Model Model.ask Model.ask_all",
     "distill/knowsweep_distill/api.py": "Student Student.ask Student.ask_all",

@@ -181,7 +181,7 @@ class DataBuilder:
 
     def _linked(self, split: Split, backbone: str, kg: GraphArtefacts) -> Artefact:
         questions, by_vector = [each.content for each in split.questions], kg.linker.name == "embedding"
-        linker = (LinkerSettings() if by_vector else kg.linker).model_dump(exclude={"path"})
+        linker = (LinkerSettings.parse({}) if by_vector else kg.linker).model_dump(exclude={"path"})
         spec = {"version": _LINK_VERSION, "linker": linker, "questions": questions}
         links = _artefact("link", spec, kg.graph, *filter(None, [kg.semrep]))
         if not by_vector:

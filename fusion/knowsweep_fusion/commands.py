@@ -5,5 +5,5 @@ from knowsweep.command import Command
 FUSE = Command(
     "answer questions from text plus a knowledge graph; add -m for a grid or search",
     "fuse",
-    example="-m fusion=cma,text_only training.epochs=5 out=runs/fuse",
+    example="-m fusion=paths,paths_text_only out=runs/fuse",
 )

@@ -85,6 +85,6 @@ class PathModel(MultipleChoiceModel[PathExample]):
         inputs, rows = examples[0].inputs, [row for example in examples for row in example.rows]
         words = (self.words[inputs.words[rows]] * inputs.word_weights[rows]).sum(1)
         weights = _PATH_SCALE * self.kinds[inputs.kinds[rows]] + self.types[inputs.types[rows]]
-        # Among few questions, no neighbour has a question's own answer, and votes would learn to count against.
+        # Among few questions, no neighbour shares an answer, and votes would learn to count against.
         by_feature = torch.cat([self.features[:-VOTES], softplus(self.features[-VOTES:], beta=10)])
         return (inputs.features[rows] * by_feature).sum(1) + words, weights * inputs.strengths[rows]

@@ -123,8 +123,8 @@ class Tracker:
         finals = (
             name for name in self._run.statuses if name.endswith(FINAL) and origin_of(name) == (firsts[0], 0)
         )
-        trial, find = next(finals, firsts[0]), getattr(task, "best_files", lambda *_: {})
-        if not (files := find(self._run.path(trial), self._settings.cases)):
+        trial, find = next(finals, firsts[0]), getattr(task, "best_files", None)
+        if not (files := find(self._run.path(trial), self._settings.cases) if find else {}):
             advice = "That takes save_edits=true, and wandb.cases=true for an edit that is made of text"
             print(f"W&B gets no edit of trial {trial}. {advice}.", file=sys.stderr)
         for name, content in files.items():

@@ -6,7 +6,9 @@ import subprocess
 import pytest
 
 from knowsweep.cli.completion import SETUP
+from knowsweep.engine.worker import InlinePool
 from knowsweep.errors import InputError
+from knowsweep.runs.folder import RunFolder
 from tests.commands import BIN
 from tests.inline import command_line, edit_sweep, run_inline
 
@@ -87,3 +89,30 @@ def test_a_search_without_its_probes_is_refused_before_any_trial(llama, write, t
     with pytest.raises(InputError, match="needs portability, but the cases have no portability probes"):
         run_inline(edit_sweep([*common, "search.objective=portability"]))
     assert not (tmp_path / "run").exists()
+
+
+def test_progress_is_weighed_by_cost(llama, tmp_path, monkeypatch):
+    monkeypatch.setattr("knowsweep.engine.driver._SECONDS_BETWEEN_PACES", 0)
+
+    class Stopping(InlinePool):
+        def submit(self, worker, job):
+            if RunFolder(tmp_path).statuses:
+                raise KeyboardInterrupt
+            super().submit(worker, job)
+
+    settings = [
+        "editor=none,lora",
+        "editor.steps=169",
+        "dataset=sample",
+        "dataset.limit=1",
+        "wandb.mode=disabled",
+    ]
+    settings += [
+        "metrics.fluency=false",
+        "metrics.generation=false",
+        f"backbone.path={llama}",
+        f"out={tmp_path}",
+    ]
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(edit_sweep(settings), Stopping())
+    assert RunFolder(tmp_path).state().pace.done == pytest.approx(0.1)
