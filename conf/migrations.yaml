@@ -47,6 +47,7 @@ former_defaults:
   search.objective: avg
   editor.covariance_tokens: 32000
   training.warmup_steps: 200
+  teacher.max_tokens: 1000
 
 # Default presets that have changed, each with a setting that shows that a folder was begun with it.
 former_presets:

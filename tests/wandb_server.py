@@ -3,10 +3,10 @@
 import gzip
 import json
 import re
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+
+from tests.servers import JsonHandler, serving
 
 
 def _answer(operation, variables, url):
@@ -43,7 +43,7 @@ def _answer(operation, variables, url):
 def wandb_server():
     seen = SimpleNamespace(operations=[], uploads={}, everything=[])
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(JsonHandler):
         def do_POST(self):
             body, reply = self._body(), {}
             if self.path == "/graphql":
@@ -51,11 +51,11 @@ def wandb_server():
                 operation = re.search(r"(?:query|mutation) (\w+)", request["query"])[1]
                 seen.operations.append((operation, variables := request.get("variables") or {}))
                 reply = {"data": _answer(operation, variables, seen.url)}
-            self._send(reply)
+            self.reply(200, {}, reply)
 
         def do_PUT(self):
             seen.uploads[self.path] = self._body()
-            self._send({})
+            self.reply(200, {}, {})
 
         def _body(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -64,19 +64,5 @@ def wandb_server():
             )
             return seen.everything[-1]
 
-        def _send(self, reply):
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        seen.url = f"http://127.0.0.1:{server.server_port}"
-        try:
-            yield seen
-        finally:
-            server.shutdown()
+    with serving(Handler) as seen.url:
+        yield seen

@@ -84,6 +84,10 @@ def test_fusion(compare, bert, fusion):
     compare(FusionTask, "fuse", [f"fusion={fusion}", f"backbone.path={bert}", *sizes])
 
 
+def test_the_path_model(compare, bert):
+    compare(FusionTask, "fuse", [f"backbone.path={bert}", "explain.pictures=0"])
+
+
 @pytest.mark.parametrize(
     ("student", "kind"),
     [

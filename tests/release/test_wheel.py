@@ -43,7 +43,7 @@ def test_an_installed_wheel_sweeps_each_task(tmp_path, llama, bert, teacher):
             "dataset.limit=2",
             "editor.steps=2",
         ],
-        "fuse": ["fusion=cma,text_only", *training, "graph_encoder.steps=2", "explain.pictures=1"],
+        "fuse": ["fusion=cma,paths", *training, "graph_encoder.steps=2", "explain.pictures=1"],
         "distill": ["student=ftc,sft", *training, *teaching],
     }
     for task, settings in sweeps.items():

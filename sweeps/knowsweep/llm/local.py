@@ -12,6 +12,7 @@ from llguidance import LLMatcher, LLTokenizer
 from knowsweep.errors import InputError
 from knowsweep.llm.chat import Reply, SharedPrompt
 from knowsweep.llm.layout import Layout
+from knowsweep.models.batching import in_batches
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.generation import Generation, generate
 from knowsweep.models.packing import KeyValues, Pack
@@ -54,17 +55,25 @@ class LocalChat:
         def finished(made: list[int]) -> bool:
             return made[-1] in stops or shared.stop in tokenizer.decode(made[-len(shared.stop) :])
 
+        def reply_to(places: Sequence[int]) -> list[Reply]:
+            batch = [self._constrained(jobs[at], layouts[at]) if layouts else jobs[at] for at in places]
+            replies = []
+            for job, made in zip(
+                batch, generate(decoder, batch, opening=past if opening else None), strict=True
+            ):
+                text = tokenizer.decode(made, skip_special_tokens=True).partition(shared.stop)[0]
+                replies.append(Reply(text, job.finished(made) and bool(text.strip())))
+            return replies
+
         jobs = []
         for prompt in prompts:
             room = min(shared.max_tokens, decoder.max_positions - len(prompt))
             jobs.append(Generation(prompt[len(opening) :], None, room, finished=finished))
-        if layouts:
-            jobs = list(map(self._constrained, jobs, layouts, strict=True))
-        outputs, replies = generate(decoder, jobs, opening=self._past_of(opening) if opening else None), []
-        for job, made in zip(jobs, outputs, strict=True):
-            text = tokenizer.decode(made, skip_special_tokens=True).partition(shared.stop)[0]
-            replies.append(Reply(text, job.finished(made) and bool(text.strip())))
-        return replies
+        past = self._past_of(opening or prompts[0][:1])
+        # Every row gets room for the keys and values of the longest reply.
+        token_bytes = sum(each.nbytes for pair in past.stored.values() for each in pair) // past.capacity
+        row_bytes = token_bytes * max(len(job.prompt) + job.max_new_tokens for job in jobs)
+        return in_batches(reply_to, range(len(jobs)), lambda _: row_bytes, decoder.budget)
 
     def _constrained(self, job: Generation, layout: Layout) -> Generation:
         matcher, seen = (

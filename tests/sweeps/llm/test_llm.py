@@ -22,6 +22,7 @@ from knowsweep.llm.local import LocalChat, prompt_tokens
 from knowsweep.llm.settings import Limits
 from knowsweep.models.decoder import Decoder
 from knowsweep.models.files import BackboneSettings, find_model
+from knowsweep.models.generation import generate
 from knowsweep.settings import preset
 from tests.commands import BIN, until
 from tests.reference.plain_teacher import plain_reply
@@ -57,6 +58,17 @@ def test_rows_leave_a_batch_at_their_own_ends(teacher):
     assert [reply.complete for reply in replies] == [
         each < 20 and bool(reply.text.strip()) for each, reply in zip(lengths, replies, strict=True)
     ]
+
+
+def test_replies_are_made_within_the_memory_budget(teacher, monkeypatch):
+    local, sizes = chat(teacher), []
+    whole = local.replies(PROMPT, QUERIES)
+    monkeypatch.setattr(
+        "knowsweep.llm.local.generate",
+        lambda model, jobs, **more: sizes.append(len(jobs)) or generate(model, jobs, **more),
+    )
+    local.decoder.budget.total = 1
+    assert local.replies(PROMPT, QUERIES) == whole and sizes == [1] * len(QUERIES)
 
 
 def test_a_random_model_is_held_to_the_layout(teacher):
