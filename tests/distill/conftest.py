@@ -29,7 +29,7 @@ def small(bert, teacher, tmp_path):
 
 @pytest.fixture
 def local(teacher):
-    return [f"teacher.path={teacher}", "teacher.max_tokens=12"]
+    return [f"teacher.path={teacher}", "teacher.max_tokens=12", "structured_replies=false"]
 
 
 @pytest.fixture

@@ -68,6 +68,19 @@ def test_a_local_teacher_and_a_saved_student(distill, local, teacher, tmp_path, 
     assert "Question Keywords: gout\n" in capsys.readouterr().out
 
 
+def test_a_student_asks_for_structured_replies_also_once_saved(distill):
+    fields = {"context": "It hurts.", "answer": "(b)."} | {
+        f"candidate_{each}": f"About {each}." for each in "abcd"
+    }
+    with scripted(lambda *_: completion(json.dumps(fields))) as server:
+        out = distill(*remote(server))
+        answer = Student(out / "trials/0/model.safetensors", server.url).ask("Is it gout?", ["yes", "no"])
+    assert float(commands.rows(out)[0]["well_formed"]) == 100
+    assert (answer.context.specific, answer.context.decision) == (("About a.", "About b."), {1})
+    schema = server.bodies[-1]["response_format"]["json_schema"]["schema"]
+    assert schema["required"] == ["context", "candidate_a", "candidate_b", "answer"]
+
+
 def test_a_stored_student_of_format_1_still_answers():
     student = Student(STORED / "student-1.safetensors", path=str(STORED / "bert"))
     stored = json.loads((STORED / "student-1.json").read_text())

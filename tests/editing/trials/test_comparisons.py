@@ -78,7 +78,7 @@ def test_the_winners_config_is_scored_on_the_cases_that_it_won_on(llama, write_r
     assert run_inline(edit_sweep([*arguments, *search, *QUICK, *NO_DRIFT]))
     again = EditingTask().plan(yaml.safe_load((tmp_path / "run/best.yaml").read_text())).protocol
     assert (again["content"], again["split"]) == (rows(tmp_path / "run")[0]["protocol.content"], "valid")
-    assert "dataset own, split valid" in (tmp_path / "run/report.tex").read_text()
+    assert "dataset own, split valid" in (tmp_path / "run/report.md").read_text()
 
 
 def test_a_presets_name_goes_only_with_its_files(llama, write_rows):
