@@ -8,6 +8,7 @@ from typing import Any
 
 # The bounds stop a model that would ramble. A full stop within a word, as in 2.5, ends no sentence.
 _SENTENCE = r"[^\s(](?:[^\n.]|\.[^\s.]){2,200}\."
+_LONGEST = 600  # characters in a line of structured output
 _PROSE = rf"{_SENTENCE}(?: {_SENTENCE}){{0,2}}"
 
 
@@ -30,7 +31,8 @@ class Layout:
     def response_format(self) -> dict[str, Any]:
         """Ask for structured output, as OpenAI defines it."""
         fields = {
-            line.name: {"type": "string"} | ({"enum": list(line.choices)} if line.choices else {})
+            line.name: {"type": "string"}
+            | ({"enum": list(line.choices)} if line.choices else {"maxLength": _LONGEST})
             for line in self.lines
         }
         schema = {
