@@ -61,7 +61,9 @@ def shrink(config, models):
         if config.get("kind") == "explanation":
             put("dataset", path="explained.csv")
     put("dataset", limit=None if "rotate" in config else 2, train_limit=4, valid_limit=2, max_target_tokens=8)
-    put("graph", format="triples", path="graph.csv" if "rotate" in config else None, relations=None)
+    put(
+        "graph", format="triples", path="graph.csv" if "rotate" in config else None, relations=None, merged={}
+    )
     put(
         "editor",
         steps=1,

@@ -23,10 +23,10 @@ from knowsweep_fusion.graph.concepts import NEGATED, NEIGHBOUR, Mentions, mentio
 from knowsweep_fusion.model.inputs import Example, Inputs
 from knowsweep_fusion.model.network import FusionModel
 
-NO_CONCEPT = "no concept"
+NO_CONCEPT, ATTENTION = "no concept", "Attention"
 _COLUMNS, _POINTS, _LINE_INCHES = 104, 9, 0.2
 _CHARACTER_INCHES = 0.602 * _POINTS / 72  # of DejaVu Sans Mono, which comes with matplotlib
-_MOST_CELLS = 40
+_MOST_CELLS, _MOST_PATHS = 40, 10
 _NOTES = {NEGATED: " (negated)", NEIGHBOUR: " (neighbour)"}
 
 
@@ -38,7 +38,7 @@ class Explanation:
     concepts: Sequence[int]
     labels: Sequence[str]  # of the null concept, then of `concepts`
     attention: Sequence[float]  # likewise
-    measure: str = "Attention"  # what the shares in `attention` are
+    measure: str = ATTENTION  # what the shares in `attention` are
 
     @property
     def chosen(self) -> int:
@@ -67,14 +67,23 @@ class Explanation:
                     edge: dict[str, Any] = {"edgecolor": "black" if negated else "none", "linestyle": ":"}
                     page.barh(row + 0.5, end - start, 0.9, start, color=shade(weights[concept]), **edge)
 
-        cells = self.ranked()[:_MOST_CELLS]
-        strip = figure.add_axes((0, 0, min(1, len(cells) / 16), 0.35 / (height + 0.7)))
-        strip.imshow([[shade(weight) for _, weight in cells]], aspect="auto")
+        # Paths have long labels, and so are listed downwards.
+        is_listed, top = self.measure != ATTENTION, 0.35 / (height + 0.7)
+        cells = self.ranked()[: _MOST_PATHS if is_listed else _MOST_CELLS]
+        colours, depth = [shade(weight) for _, weight in cells], len(cells) * _LINE_INCHES / (height + 0.7)
+        if is_listed:
+            strip = figure.add_axes((0, top - depth, 0.05, depth), xticks=[])
+            strip.imshow([[each] for each in colours], aspect="auto")
+            strip.yaxis.tick_right()
+            strip.set_yticks(range(len(cells)), [label for label, _ in cells], size=8, parse_math=False)
+        else:
+            strip = figure.add_axes((0, 0, min(1, len(cells) / 16), top), yticks=[])
+            strip.imshow([colours], aspect="auto")
+            names = [textwrap.shorten(label, 48, placeholder="…") for label, _ in cells]
+            strip.set_xticks(range(len(cells)), names, rotation=40, ha="right", size=8, parse_math=False)
         for place, (_, weight) in enumerate(cells):
-            strip.text(place, 0, f"{100 * weight:.0f}", ha="center", va="center", size=7)
-        names = [textwrap.shorten(label, 90, placeholder="…") for label, _ in cells]
-        strip.set_xticks(range(len(cells)), names, rotation=40, ha="right", size=8, parse_math=False)
-        strip.set_yticks([])
+            x, y = (0, place) if is_listed else (place, 0)
+            strip.text(x, y, f"{100 * weight:.0f}", ha="center", va="center", size=7)
         cut = f", the top {len(cells)} of {len(self.labels)}" * (len(cells) < len(self.labels))
         strip.set_title(f"{self.measure} in per cent{cut}. A dotted mention is negated.", loc="left", size=8)
         picture = io.BytesIO()

@@ -22,7 +22,9 @@ class PathFinder:
         self._sources = ends[order]
         self._targets = np.concatenate([tails, heads])[order]
         self._steps = np.concatenate([2 * relations + 1, 2 * relations + 2])[order]
-        self._degrees = np.bincount(ends)
+        self._degrees = np.append(
+            np.bincount(ends), 0
+        )  # the last stands for any later node, which has no edge
 
     def between(self, question: Sequence[Mention], options: Sequence[Sequence[Mention]]) -> list[np.ndarray]:
         """Returns each option's paths, [paths, columns]. A concept is negated if all its mentions are."""
