@@ -2,6 +2,7 @@
 
 import hydra
 import pytest
+import yaml
 
 from knowsweep.config.composition import resolved
 from knowsweep.config.identity import identity_of
@@ -9,7 +10,8 @@ from knowsweep.config.space import settings_from
 from knowsweep.errors import InputError
 from knowsweep.presets import CONF, OWN_FOLDER, preset_files, read_yaml
 from knowsweep.settings import preset
-from tests.inline import command_line, edit_sweep
+from tests.commands import ROOT
+from tests.inline import command_line, edit_sweep, sweep_of
 
 
 def test_every_point_is_what_hydra_would_compose():
@@ -96,3 +98,10 @@ def test_the_config_folder_is_known_to_the_python_api_while_a_command_runs(own, 
     monkeypatch.setattr("knowsweep.cli.ask.ask", lambda _: seen.append(preset("editor", "gentle")["rank"]))
     assert command_line("ask", f"--config-dir={own}") == 0
     assert seen == [24] and "gentle" not in preset_files("editor")
+
+
+def test_the_kuberay_jobs_command_composes():
+    _, job = yaml.safe_load_all((ROOT / "deploy/rayjob.yaml").read_text())
+    _, command, _, *overrides = job["spec"]["entrypoint"].split()
+    config = sweep_of(command, overrides)[0].config()
+    assert config["cluster"]["address"] == "auto" and config["out"].startswith("/data/")
