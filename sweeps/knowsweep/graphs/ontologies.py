@@ -1,6 +1,5 @@
 """OBO ontologies, the Human Phenotype Ontology, and the disease graph of QA-GNN (Yasunaga et al. 2021)."""
 
-import csv
 import json
 import re
 from contextlib import suppress
@@ -10,7 +9,9 @@ from typing import Any
 from knowsweep.errors import InputError
 from knowsweep.graphs.graph import GraphBuilder
 from knowsweep.graphs.names import name_key
+from knowsweep.io.fields import Fields, parse_rows
 from knowsweep.io.files import open_text, reading
+from knowsweep.io.rows import read_rows
 
 _DISEASE_RELATIONS = {
     "0": "belongs_to_the_category_of",
@@ -55,16 +56,18 @@ def read_obo(graph: GraphBuilder, path: Path) -> None:
 def read_hpo(graph: GraphBuilder, ontology: Path, annotations: Path) -> None:
     """A disease is known by its name, since OMIM and Orphanet each give it an id."""
     read_obo(graph, ontology)
-    with reading(annotations), open_text(annotations) as stream:
-        lines = (line for line in stream if not line.startswith("#"))
-        rows = csv.DictReader(lines, restval="", delimiter="\t", quoting=csv.QUOTE_NONE)
-        if missing := {"disease_name", "qualifier", "hpo_id", "aspect"}.difference(rows.fieldnames or ()):
-            raise InputError(f"{annotations} has no column {min(missing)}, so it is not as HPO publishes it.")
-        for row in rows:
-            if row["qualifier"] != "NOT" and (relation := _HPO_RELATIONS.get(row["aspect"])):
-                node = graph.node(identifier := f"disease:{name_key(row['disease_name'])}")
-                node.name, node.kind = node.name or row["disease_name"].strip(), "disease"
-                graph.edge(identifier, relation, row["hpo_id"])
+
+    def add(fields: Fields) -> None:
+        name, phenotype = fields.text("disease_name"), fields.text("hpo_id")
+        relation = _HPO_RELATIONS.get(fields.text("aspect").upper())
+        if relation and not fields.text("qualifier", False):  # the only one is NOT
+            node = graph.node(identifier := f"disease:{name_key(name)}")
+            node.name, node.kind = node.name or name, "disease"
+            graph.edge(identifier, relation, phenotype)
+
+    columns = ("disease_name", "qualifier", "hpo_id", "aspect")
+    rows = read_rows(annotations, set(columns).issubset, f"the columns {', '.join(columns)}", any_size=True)
+    parse_rows(annotations, rows, add, harmless=re.compile(".*"))
 
 
 def read_disease_graph(graph: GraphBuilder, names: Path, relations: Path) -> None:

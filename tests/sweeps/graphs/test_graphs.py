@@ -243,5 +243,5 @@ def test_hpo_joins_a_disease_by_its_name_and_leaves_out_what_it_lacks(write):
     )
     assert read("hpo", file.parent)[0] == {("Marfan syndrome", "has_phenotype", "Tall stature")}
     file.write_text("disease_name\n")
-    with pytest.raises(InputError, match="has no column aspect"):
+    with pytest.raises(InputError, match="hpo_id, aspect"):
         read("hpo", file.parent)

@@ -11,7 +11,7 @@ from knowsweep.io.rows.values import Pairs as Pairs
 from knowsweep.io.rows.values import Rows as Rows
 
 SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet")
-_TABLES = (".csv", ".tsv", ".sif", ".xlsx")
+_TABLES = (".csv", ".tsv", ".sif", ".hpoa", ".xlsx")
 
 
 def read_rows(
