@@ -8,7 +8,7 @@ import numpy as np
 
 from knowsweep.io.artefacts import Item
 from knowsweep.io.words import sentences
-from knowsweep.models.embedding import mean_states
+from knowsweep.models.embedding import mean_states, unit
 from knowsweep.models.pretrained import Pretrained
 from knowsweep.settings import Config
 from knowsweep_fusion.artefacts import itemwise
@@ -39,7 +39,3 @@ def embedded(parts: Iterable[Item]) -> list[Embedded]:
         for start, end in pairwise(np.cumsum([0, *part.arrays["counts"]]))
     ]
     return list(map(Embedded, groups[::2], groups[1::2], strict=True))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9))

@@ -11,6 +11,7 @@ import pytest
 from knowsweep.errors import InputError
 from knowsweep.graphs.linking.mentions import Mention
 from knowsweep.io.artefacts import Artefact, Item
+from knowsweep.models.embedding import unit
 from knowsweep.questions.datasets import SAMPLE
 from knowsweep.questions.reader import read_questions
 from knowsweep_fusion.api import Model
@@ -18,7 +19,7 @@ from knowsweep_fusion.graph.concepts import as_item, mentions_of
 from knowsweep_fusion.graph.similar import similar_links, with_abbreviations
 from knowsweep_fusion.paths.datastore import Datastore, datastore
 from knowsweep_fusion.paths.search import PathFinder
-from knowsweep_fusion.sentences import embedded, unit
+from knowsweep_fusion.sentences import embedded
 from tests import commands
 from tests.inline import run_inline, sweep_of
 

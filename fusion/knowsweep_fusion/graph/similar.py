@@ -8,10 +8,11 @@ import numpy as np
 from knowsweep.graphs.linking.mentions import Mention, to_mentions
 from knowsweep.io.artefacts import Item
 from knowsweep.io.words import COMMONEST_FUNCTION_WORDS, stems
+from knowsweep.models.embedding import unit
 from knowsweep.settings import Config
 from knowsweep_fusion.artefacts import itemwise
 from knowsweep_fusion.graph.concepts import Mentions, as_item, mentions_of
-from knowsweep_fusion.sentences import embedded, unit
+from knowsweep_fusion.sentences import embedded
 
 _ABBREVIATION = re.compile(r"\b([A-Z]{2,6})s?\b")
 _DEFINITION = re.compile(rf" ?\({_ABBREVIATION.pattern}\)")

@@ -9,9 +9,10 @@ from scipy.sparse import csr_array, diags_array
 
 from knowsweep.io.artefacts import Item
 from knowsweep.io.words import stems
+from knowsweep.models.embedding import unit
 from knowsweep.settings import Config
 from knowsweep_fusion.artefacts import itemwise
-from knowsweep_fusion.sentences import Embedded, embedded, unit
+from knowsweep_fusion.sentences import Embedded, embedded
 
 WORD_BUCKETS = 2**17
 _VECTOR_WEIGHT = 0.3  # of two questions' cosine by the encoder, beside that by TF-IDF

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from knowsweep.cli.help import config_texts, offered_presets, own_settings
 from knowsweep.command import Command
-from knowsweep.presets import preset_files
 
 SETUP = "complete -o nospace -o default -C 'knowsweep complete' knowsweep"
 
@@ -41,6 +40,6 @@ def _overrides(command: Command, typed: Sequence[str], last: str) -> Iterator[st
         yield f"{group}="
         default = "".join(name[:-1] for name in names if name.endswith("*"))
         for preset in chosen.get(group, default).split(",") if key.startswith(f"{group}.") else ():
-            for text in config_texts(preset, group) if preset in preset_files(group) else ():
+            for text in config_texts(preset, group):
                 prefix = "" if "@package _global_" in text else f"{group}."
                 yield from (f"{prefix}{name}=" for name in own_settings(text))

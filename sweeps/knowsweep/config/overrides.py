@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from knowsweep.errors import InputError, alternatives
 from knowsweep.presets import conf_table
+from knowsweep.runs.folder import literal
 from knowsweep.tuning import is_copy_of
 
 type Compose = Callable[[list[str]], DictConfig]
@@ -31,8 +32,7 @@ def as_text(argument: str) -> str:
         or value[:1] + value[-1:] in ("[]", "''", '""')
     ):
         return argument
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    return f"{key}={QuotedString(literal, Quote.single).with_quotes()}"
+    return f"{key}={QuotedString(literal(value), Quote.single).with_quotes()}"
 
 
 def sets_one_value(argument: str) -> bool:

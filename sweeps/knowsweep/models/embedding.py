@@ -39,3 +39,7 @@ def token_states(
     kept = in_length_buckets([Row(ids) for ids in tokens["input_ids"]], encoder.device, run)
     offsets = [np.array(each[text_part(len(each))], np.int32) for each in tokens["offset_mapping"]]
     return list(zip(kept, offsets, strict=True))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9))

@@ -108,7 +108,7 @@ class RunFolder:
 
     def write_config(self, name: str, config: Config) -> Path:
         """Write a primary config. Where to run is left for the next command to say."""
-        settings = {key: _literal(value) for key, value in config.items() if key != "cluster"}
+        settings = {key: literal(value) for key, value in config.items() if key != "cluster"}
         path = self.folder / f"{name}.yaml"
         write_atomically(path, _yaml({"defaults": ["sweep", "_self_"], **settings}))
         return path
@@ -144,10 +144,10 @@ def _yaml(content: Config) -> str:
     return yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
-def _literal(value: Any) -> Any:
+def literal(value: Any) -> Any:
     """Hydra would read `${…}` in a user's text as an interpolation."""
     if isinstance(value, dict):
-        return {key: _literal(each) for key, each in value.items()}
+        return {key: literal(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_literal(each) for each in value]
+        return [literal(each) for each in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

@@ -18,7 +18,7 @@ from pydantic import PositiveFloat
 from knowsweep.errors import InputError
 from knowsweep.io.files import digest, write_atomically
 from knowsweep.io.processes import end_with_children, environment
-from knowsweep.report.results import FINAL, JOINED, Result, SearchSummary, origin_of
+from knowsweep.report.results import JOINED, Result, SearchSummary, final_name
 from knowsweep.report.tables import ranked_groups, shown
 from knowsweep.runs.folder import RunFolder
 from knowsweep.runs.trial import Trial
@@ -114,16 +114,14 @@ class Tracker:
         ranks = [{"rank": rank} | row(result) for board in boards for rank, result in enumerate(board, 1)]
         tables = {"results": list(map(row, self._run))} | ({"leaderboard": ranks} if ranks else {})
         firsts = [board[0].trial.partition(JOINED)[0] for board in boards]
-        files = self._stage_best(task, firsts) if self._settings.best_edit and firsts else []
+        files = self._stage_best(task, firsts[0]) if self._settings.best_edit and firsts else []
         status = "failed" if counts["failed"] else "complete"
         self._enqueue("summary", status, config={}, metrics=counts, curves={}, tables=tables, files=files)
 
-    def _stage_best(self, task: Any, firsts: Sequence[str]) -> list[str]:
+    def _stage_best(self, task: Any, best: str) -> list[str]:
         """Copy what W&B may have of the first table's best trial, or of its final run, beside the queue."""
-        finals = (
-            name for name in self._run.statuses if name.endswith(FINAL) and origin_of(name) == (firsts[0], 0)
-        )
-        trial, find = next(finals, firsts[0]), getattr(task, "best_files", None)
+        final, find = final_name(best, 0), getattr(task, "best_files", None)
+        trial = final if final in self._run.statuses else best
         if not (files := find(self._run.path(trial), self._settings.cases) if find else {}):
             advice = "That takes save_edits=true, and wandb.cases=true for an edit that is made of text"
             print(f"W&B gets no edit of trial {trial}. {advice}.", file=sys.stderr)

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import logsigmoid
 from tqdm import trange
 
-from knowsweep.models.embedding import mean_states
+from knowsweep.models.embedding import mean_states, unit
 from knowsweep.models.pretrained import Pretrained, worker_device
 from knowsweep_editing.data.builder.settings import RotateSettings
 
@@ -56,7 +56,7 @@ class RotatE:
 
 def unit_vectors(encoder: Pretrained, texts: Sequence[str]) -> np.ndarray:
     vectors = mean_states(encoder, texts, _TEXT_TOKENS)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
+    return unit(vectors)
 
 
 def nearest_texts(encoder: Pretrained, texts: Sequence[str], count: int) -> list[int]:
